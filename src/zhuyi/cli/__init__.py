@@ -1,0 +1,65 @@
+"""The `zhuyi` command: arguments in, results out."""
+
+import importlib
+import io
+import logging
+import os
+import sys
+import time
+from collections.abc import Sequence
+
+from zhuyi import UserError, __version__
+
+STARTED = time.monotonic()  # a training budget counts from here
+
+_COMMANDS = ("translate", "train", "evaluate", "score", "info")
+
+
+class _StandardError(logging.Handler):
+    """Looks the stream up each time, because a progress bar swaps it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        label = "note: " if record.levelno >= logging.WARNING else ""
+        print(label + record.getMessage(), file=sys.stderr, flush=True)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Exit status: 0; 2 for a user's mistake; 130 after Ctrl-C; 1 for anything else."""
+    import cyclopts
+
+    arguments = list(sys.argv[1:] if arguments is None else map(str, arguments))
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    log, handler = logging.getLogger("zhuyi"), _StandardError()
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+
+    app = cyclopts.App(
+        name="zhuyi",
+        help="Train, run and look inside Transformer translators.",
+        version=__version__,
+        help_format="plaintext",
+        default_parameter=cyclopts.Parameter(negative_iterable=(), negative_none=()),
+        result_action="return_value",
+    )
+    named = [name for name in _COMMANDS if arguments[:1] == [name]]
+    for name in named or _COMMANDS:  # only the command in use is imported
+        app.command(getattr(importlib.import_module(f"zhuyi.cli.{name}"), name))
+    try:
+        status = app(arguments, exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+        return int(status or 0)
+    except (UserError, cyclopts.CycloptsError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except BrokenPipeError:  # the reader has seen enough; keep Python's last flush quiet too
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except KeyboardInterrupt:
+        return 130
+    except OSError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    finally:
+        log.removeHandler(handler)

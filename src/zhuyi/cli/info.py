@@ -1,0 +1,31 @@
+import json as jsonlib
+import platform
+from dataclasses import asdict
+
+from zhuyi import __version__
+from zhuyi.cli.options import DEFAULT_MODEL, Flag, Model
+from zhuyi.system import usable_cores
+
+
+def info(*, json: Flag = False, model: Model = DEFAULT_MODEL) -> None:
+    """Describe a model, and the engine that would run it here.
+
+    Args:
+        json: Print one JSON object, with every setting of the model.
+    """
+    translator = model.load()
+    stored = translator.model
+    facts = {
+        "zhuyi": __version__,
+        "python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
+        "cores": usable_cores(),
+        "engine": translator.engine.description,
+        "model": stored.name,
+        "shape": stored.summary,
+        "languages": ", ".join(map(str, stored.directions)),
+    }
+    if json:
+        details = {"parameters": stored.parameter_count, "config": asdict(stored.config)}
+        print(jsonlib.dumps(facts | details, indent=2, ensure_ascii=False))
+    else:
+        print("\n".join(f"{name:<11}{value}" for name, value in facts.items()))

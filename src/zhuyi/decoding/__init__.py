@@ -1,0 +1,1 @@
+"""One search, over a small engine interface."""

@@ -1,0 +1,54 @@
+"""Beam search over a batch. With a beam of 1 it is greedy."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from zhuyi.decoding.engine import Engine, Ids
+from zhuyi.decoding.rules import Hypothesis, Request, Rules, finish, length_penalty
+from zhuyi.decoding.settings import SearchSettings
+from zhuyi.text.tokenizer import Tokenizer
+
+
+def beam_search(
+    engine: Engine, tokenizer: Tokenizer, requests: Sequence[Request], settings: SearchSettings
+) -> list[list[Hypothesis]]:
+    """Each request's `n_best` finished hypotheses, best first."""
+    rules = Rules(requests, tokenizer, settings.no_repeat_ngram)
+    decoding = engine.start([request.source for request in requests], rules.max_steps)
+    alpha, k = settings.length_penalty, min(settings.beam, engine.vocab_size)
+    finished: list[list[Hypothesis]] = [[] for _ in requests]
+    to_beat = np.full(len(requests), -np.inf)  # the score of the n-th best finished hypothesis
+    largest_penalty = length_penalty(rules.max_lengths, alpha)
+
+    # A row is a live hypothesis. Rows are grouped by the sentence that owns them.
+    parents = owners = np.arange(len(requests))
+    history = np.zeros((len(requests), 0), dtype=np.int64)
+    log_probs = np.zeros(len(requests))
+    while len(owners):
+        ids, next_log_probs = rules.candidates(decoding, parents, owners, history, k)
+        totals = (log_probs[:, None] + next_log_probs).ravel()  # (rows * k,)
+        order = np.lexsort((-totals, owners.repeat(k)))  # by sentence, then best first
+        kept = order[ranks_in_groups(owners[order // k]) < settings.beam]
+        parents, tokens, log_probs = kept // k, ids.ravel()[kept], totals[kept]
+        owners = owners[parents]
+
+        ended = tokens == tokenizer.eos_id
+        for row in np.flatnonzero(ended & (log_probs > -np.inf)):
+            best = finished[owners[row]]
+            best.append(finish(history[parents[row]].tolist(), float(log_probs[row]), alpha))
+            best.sort(key=lambda hypothesis: -hypothesis.score)
+            del best[settings.n_best :]
+            if len(best) == settings.n_best:
+                to_beat[owners[row]] = best[-1].score
+
+        # A log-probability only falls, so this is the best score that a row can still reach.
+        live = ~ended & (log_probs / largest_penalty[owners] > to_beat[owners])
+        parents, owners, log_probs = parents[live], owners[live], log_probs[live]
+        history = np.concatenate([history[parents], tokens[live, None]], axis=1)
+    return finished
+
+
+def ranks_in_groups(groups: Ids) -> Ids:
+    """For sorted group numbers, each item's place in its group: 0 0 3 3 3 -> 0 1 0 1 2."""
+    return np.arange(len(groups)) - np.searchsorted(groups, groups)

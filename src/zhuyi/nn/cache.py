@@ -1,0 +1,61 @@
+"""Keys and values kept between decoding steps, so that each is computed once."""
+
+import torch
+from torch import Tensor
+
+
+class KeyValueCache:
+    """One attention block's keys and values, written by position."""
+
+    def __init__(self, capacity: int = 0) -> None:
+        self.capacity = capacity
+        self.length = 0
+        self._rows = 0
+        self._buffers: list[Tensor] = []  # keys and values, each (B, H, capacity, d)
+
+    def append(self, k: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
+        """Store new positions, and return all so far."""
+        end = self.length + k.size(2)
+        if not self._buffers:
+            self.capacity, self._rows = max(self.capacity, end), len(k)
+            self._buffers = [self._room_for(new) for new in (k, v)]
+        if end > self.capacity:
+            raise ValueError(f"The cache was made for {self.capacity} positions.")
+        for buffer, new in zip(self._buffers, (k, v), strict=True):
+            buffer[: self._rows, :, self.length : end] = new
+        self.length = end
+        return self.read()
+
+    def read(self) -> tuple[Tensor, Tensor]:
+        k, v = (buffer[: self._rows, :, : self.length] for buffer in self._buffers)
+        return k, v
+
+    def select(self, rows: Tensor) -> None:
+        """Row i continues from the old row `rows[i]`."""
+        for index, buffer in enumerate(self._buffers):
+            kept = buffer[:, :, : self.length].index_select(0, rows)
+            if len(rows) > len(buffer):
+                self._buffers[index] = self._room_for(kept)
+            self._buffers[index][: len(rows), :, : self.length] = kept
+        self._rows = len(rows)
+
+    def _room_for(self, like: Tensor) -> Tensor:
+        return like.new_empty(len(like), like.size(1), self.capacity, like.size(3))
+
+
+class DecoderCache:
+    """The caches of a whole decoder, for up to `capacity` target positions."""
+
+    def __init__(self, layers: int, capacity: int) -> None:
+        self.target = [KeyValueCache(capacity) for _ in range(layers)]
+        self.memory = [KeyValueCache() for _ in range(layers)]
+
+    @property
+    def length(self) -> int:
+        return self.target[0].length
+
+    @torch.no_grad()
+    def select(self, rows: Tensor, *, same_sources: bool = False) -> None:
+        """Follow beams as they fork and end. `same_sources`: no row changes its sentence."""
+        for cache in self.target if same_sources else self.target + self.memory:
+            cache.select(rows)

@@ -1,0 +1,42 @@
+"""Parts from after the paper, which Marian and T5 models need. Skip this on a first reading."""
+
+from collections.abc import Callable
+from functools import partial
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from zhuyi.store.config import ModelConfig
+from zhuyi.store.position_tables import relative_buckets
+
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "relu": F.relu,
+    "gelu": F.gelu,
+    "gelu_tanh": partial(F.gelu, approximate="tanh"),
+    "swish": F.silu,
+}
+
+
+def make_norm(config: ModelConfig) -> nn.Module:
+    kind = nn.RMSNorm if config.norm_kind == "rms" else nn.LayerNorm
+    return kind(config.d_model, config.norm_epsilon)
+
+
+class RelativeBias(nn.Module):
+    """T5's positions: each head adds a learned number to a score, by the key's distance."""
+
+    buckets: Tensor
+
+    def __init__(self, config: ModelConfig, causal: bool) -> None:
+        super().__init__()
+        self.table = nn.Parameter(torch.zeros(config.relative_buckets, config.heads))
+        buckets = torch.from_numpy(relative_buckets(config, causal))
+        self.register_buffer("buckets", buckets, persistent=False)
+
+    def forward(self, start: int, length: int) -> Tensor:  # (1, H, Q, K)
+        keys = torch.arange(start + length, device=self.table.device)
+        distances = keys - keys[start:, None]  # (Q, K)
+        reach = len(self.buckets) // 2
+        buckets = self.buckets[distances.clamp(-reach, reach) + reach]
+        return F.embedding(buckets, self.table).permute(2, 0, 1)[None]

@@ -1,0 +1,1 @@
+"""Model settings, the model folder, and other toolkits' checkpoints. No PyTorch."""

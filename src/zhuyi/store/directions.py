@@ -1,0 +1,53 @@
+"""The language pairs that a model offers, and how to ask it for one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from zhuyi.errors import UserError
+from zhuyi.text import languages
+
+
+@dataclass(frozen=True)
+class Direction:
+    source: str | None = None  # None: the model doesn't say
+    target: str | None = None
+    prefix: str = ""  # put before each source: Marian's tag, or T5's task
+
+    def __str__(self) -> str:
+        return f"{self.source or 'any'} → {self.target or 'any'}"
+
+
+def matching(
+    directions: Sequence[Direction], source: str | None, target: str | None
+) -> list[Direction]:
+    """The directions that fit. `pt-BR` settles for `pt`, and the reverse, if nothing is closer."""
+
+    def fits(offered: str | None, wanted: str | None, key: Callable[[str], str]) -> bool:
+        return not offered or not wanted or key(offered) == key(wanted)
+
+    for key in (str.lower, languages.canonical, languages.base_code):
+        found = [
+            direction
+            for direction in directions
+            if fits(direction.source, source, languages.base_code)
+            and fits(direction.target, target, key)
+        ]
+        if found:
+            return found
+    return []
+
+
+def choose(
+    directions: Sequence[Direction], source: str | None, target: str | None, model: str
+) -> Direction:
+    found = matching(directions, source, target)
+    if len(found) == 1:
+        return found[0]
+    if found:
+        offered = ", ".join(map(str, found))
+        raise UserError(
+            f"{model} offers several language pairs: {offered}. Choose one with --target-lang "
+            "(and --source-lang)."
+        )
+    offered = ", ".join(map(str, directions))
+    raise UserError(f"{model} doesn't translate {Direction(source, target)}. It offers: {offered}.")

@@ -1,0 +1,60 @@
+"""All that a run needs to go on, in one safetensors file."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from zhuyi.errors import UserError
+from zhuyi.store.folder import FORMAT_VERSION, check_version
+from zhuyi.store.tensors import Array, TensorFile, write_tensors
+from zhuyi.training.learner import Learner
+
+_WEIGHT = "weight/"
+
+
+@dataclass
+class RunState:
+    step: int = 0
+    seconds: float = 0.0  # over all sittings
+    tokens: int = 0
+    skipped: int = 0  # updates with a non-finite loss
+    best: dict[str, float] | None = None  # the validation scores of the saved model
+    lowest_loss: float | None = None
+    stale: int = 0  # validations since the score or the loss last gained
+    validated_step: int = -1
+    validated_at: float = 0.0  # seconds
+    validation_seconds: float = 0.0
+    snapshots: list[int] = field(default_factory=list)  # steps whose weights are kept to average
+    finished: list[float | None] | None = None  # the minutes and steps that the run ended under
+
+
+def as_arrays(tensors: dict[str, Tensor]) -> dict[str, Array]:
+    return {name: tensor.detach().cpu().numpy() for name, tensor in tensors.items()}
+
+
+def save_checkpoint(path: Path, learner: Learner, state: RunState) -> None:
+    tensors = {_WEIGHT + name: tensor for name, tensor in learner.model.state_dict().items()}
+    notes = {
+        "format_version": FORMAT_VERSION,
+        "state": asdict(state),
+        "stream": [learner.stream.epoch, learner.stream.position],
+    }
+    write_tensors(path, as_arrays(tensors | learner.optimizer.state()), notes)
+
+
+def load_checkpoint(path: Path, learner: Learner) -> RunState:
+    file = TensorFile(path)
+    check_version(file.notes, path)
+    tensors = {name: torch.from_numpy(file.read(name)) for name in file.shapes}
+    weights = {
+        n.removeprefix(_WEIGHT): tensors.pop(n) for n in file.shapes if n.startswith(_WEIGHT)
+    }
+    try:
+        learner.model.load_state_dict(weights)
+        learner.optimizer.restore(tensors)
+        learner.stream.seek(*file.notes["stream"])
+        return RunState(**file.notes["state"])
+    except (RuntimeError, KeyError, TypeError):
+        raise UserError(f"{path} doesn't fit the model that config.json describes.") from None

@@ -1,0 +1,183 @@
+"""A training run from start to end: prepare or resume, then loop."""
+
+import logging
+import os
+import shutil
+import time
+from contextlib import ExitStack, closing
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from zhuyi.decoding.torch_engine import load_transformer
+from zhuyi.nn import Transformer
+from zhuyi.store.directions import Direction, choose
+from zhuyi.store.folder import read_description, write_description
+from zhuyi.store.locate import open_model
+from zhuyi.store.model import StoredModel
+from zhuyi.system import usable_cores
+from zhuyi.training import plan as planning
+from zhuyi.training.checkpoint import RunState, load_checkpoint
+from zhuyi.training.corpus import Survey, survey
+from zhuyi.training.dataset import Dataset, write_dataset
+from zhuyi.training.learner import Learner
+from zhuyi.training.loop import Loop, follow
+from zhuyi.training.plan import Hardware, Plan
+from zhuyi.training.report import clock
+from zhuyi.training.run_folder import RunFolder
+from zhuyi.training.settings import TrainSettings, gather
+from zhuyi.training.team import Team
+from zhuyi.training.validation import Validator
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class TrainResult:
+    out: Path
+    steps: int
+    skipped_steps: int
+    best: dict[str, float]  # step, loss, bleu and exact_match of the saved model, if validated
+    interrupted: bool  # by Ctrl-C or SIGTERM; the same call resumes
+
+
+def train(
+    *,
+    recipe: str | os.PathLike[str] | None = None,
+    data: str | os.PathLike[str] | None = None,
+    **settings: Any,
+) -> TrainResult:
+    """Do what `zhuyi train` does. The keywords are its flags, with `_` for `-`."""
+    started = time.monotonic()
+    recipe_path, data_path = (Path(path) if path else None for path in (recipe, data))
+    return run(gather(settings, recipe_path, data_path), started)
+
+
+def run(settings: TrainSettings, started: float) -> TrainResult:
+    assert settings.out
+    folder, team = RunFolder(settings.out), Team(settings.device or "auto")
+    cores = max(1, usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", "1")))
+    hardware = Hardware(team.device.type == "cpu", settings.threads or cores, team.size)
+    with ExitStack() as stack:
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        stack.enter_context(team.joined())
+        if team.leads:
+            found = survey(settings)
+            stack.enter_context(folder.claimed())
+            _prepare(settings, found, folder, hardware)
+            del found
+        team.share()  # the others wait here for the files
+
+        plan, dataset = folder.read_plan(), Dataset(folder.dataset)
+        config, tokenizer, directions = read_description(folder.out)
+        if settings.init and not folder.checkpoint.exists():
+            model = load_transformer(replace(open_model(settings.init), config=config))
+        else:
+            with torch.random.fork_rng(devices=[]):
+                torch.manual_seed(plan.seed)
+                model = Transformer(config)
+        model.to(team.device)
+        learner = Learner(model, dataset, settings.weights, plan, hardware, team)
+        stack.enter_context(closing(learner))
+        resuming = folder.checkpoint.exists()
+        state = load_checkpoint(folder.checkpoint, learner) if resuming else RunState()
+        if not team.leads:
+            follow(learner, team)
+            return TrainResult(folder.out, state.step, state.skipped, {}, interrupted=False)
+
+        def read(name: str) -> Any:
+            return model.state_dict()[name].cpu().numpy()
+
+        stored = StoredModel(str(folder.out), config, tokenizer, directions, read)
+        _announce(settings, stored, plan, dataset, team, hardware)
+        if resuming:
+            log.info("Resuming from step %d, after %s.", state.step, clock(state.seconds))
+        validator = Validator(stored, dataset.valid, plan.valid_size, hardware.threads)
+        ended = Loop(settings, plan, folder, learner, validator, team, state, started).run()
+    _sum_up(folder, state, dataset)
+    return TrainResult(folder.out, state.step, state.skipped, state.best or {}, not ended)
+
+
+def _prepare(settings: TrainSettings, found: Survey, folder: RunFolder, hardware: Hardware) -> None:
+    """Write the tokenizer, the token ids and, last, the plan, unless they are there."""
+    resuming = folder.record.exists()
+    if resuming:
+        folder.check_same_run(settings, found.digests)
+        config, tokenizer, (direction, *_) = read_description(folder.out)
+    elif settings.init:
+        initial = open_model(settings.init)
+        config, tokenizer = initial.config, initial.tokenizer
+        direction = _direction_to_tune(settings, initial)
+    else:
+        preset = planning.choose_preset(settings, found, hardware)
+        planning.choose_config(settings, preset, 1)  # a wrong shape is refused before the slow part
+        tokenizer = planning.learn_tokenizer(settings, found, preset)
+        size = len(tokenizer.target_pieces)
+        if size < (settings.vocab_size or 0):
+            log.info(
+                "The corpus yields only %d of the %d tokens allowed.", size, settings.vocab_size
+            )
+        config = planning.choose_config(settings, preset, size)
+        direction = Direction(settings.source_lang, settings.target_lang)
+    if not resuming:
+        shutil.rmtree(folder.dataset, ignore_errors=True)
+    if not folder.dataset.exists():
+        longest = min(settings.max_length or planning.DEFAULT_MAX_LENGTH, config.max_length)
+        write_dataset(folder.dataset, settings, found, tokenizer, direction.prefix, longest)
+    if resuming:
+        plan = folder.read_plan()
+    else:
+        dataset = Dataset(folder.dataset)
+        plan = planning.make_plan(settings, config, dataset, hardware)
+        config = planning.fit_to_data(config, plan, dataset, fresh=not settings.init)
+        write_description(folder.out, config, tokenizer, [direction])
+    folder.write_record(settings, found.digests, plan)
+
+
+def _direction_to_tune(settings: TrainSettings, initial: StoredModel) -> Direction:
+    """A tag or prefix has to be one that the model knows. Without any, it may learn a new pair."""
+    source, target = settings.source_lang, settings.target_lang
+    direction = initial.directions[0]
+    if any(each.prefix for each in initial.directions):
+        direction = choose(initial.directions, source, target, initial.name)
+    return Direction(source or direction.source, target or direction.target, direction.prefix)
+
+
+def _announce(
+    settings: TrainSettings,
+    stored: StoredModel,
+    plan: Plan,
+    dataset: Dataset,
+    team: Team,
+    hardware: Hardware,
+) -> None:
+    validation = "given" if settings.valid_source or settings.valid_corpus else "held out"
+    log.info(
+        "Data: %s training pairs; %s validation pairs, %s.",
+        *(f"{len(dataset):,}", f"{len(dataset.valid):,}", validation),
+    )
+    log.info("Model: %s.", stored.summary)
+    shown = {key: value for key, value in asdict(plan).items() if key != "default_steps"}
+    log.info("Plan: %s.", ", ".join(f"{key} {value}" for key, value in shown.items()))
+    budgets = [f"{settings.minutes:g} minutes"] if settings.minutes else []
+    if settings.steps or not budgets:
+        budgets.append(f"{settings.steps or plan.default_steps:,} steps")
+    log.info(
+        "Budget: %s, on %s, with %d process(es) of %d thread(s).",
+        *(" or ".join(budgets), team.device, team.size, hardware.threads),
+    )
+
+
+def _sum_up(folder: RunFolder, state: RunState, dataset: Dataset) -> None:
+    epochs = state.tokens / int(dataset.lengths[:, 1].sum(dtype=int))
+    skipped = f", {state.skipped} of them skipped" if state.skipped else ""
+    log.info("%d steps%s, %.1f epochs, in %s.", state.step, skipped, epochs, clock(state.seconds))
+    if best := state.best:
+        log.info(
+            "%s holds the model of step %d: validation BLEU %.2f, exact match %.1f%% (greedy).",
+            *(folder.out, best["step"], best["bleu"], best["exact_match"]),
+        )
+    else:
+        log.info("%s holds the model as it stands, not yet validated.", folder.out)
