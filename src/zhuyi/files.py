@@ -75,3 +75,10 @@ def cache_folder(name: str) -> Path:
     """Where to keep things that can be made again."""
     general = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
     return Path(os.environ.get("ZHUYI_CACHE") or general / "zhuyi") / name
+
+
+def file_digest(path: Path) -> str:
+    import hashlib
+
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -7,7 +7,9 @@ from dataclasses import replace
 from zhuyi.decoding.choice import make_engine
 from zhuyi.decoding.ensemble import Ensemble
 from zhuyi.errors import require
-from zhuyi.store.locate import open_model
+from zhuyi.store.directions import narrow
+from zhuyi.store.locate import default_model, open_model
+from zhuyi.store.model import require_one_vocabulary
 from zhuyi.translator import Translator
 
 ModelName = str | os.PathLike[str]
@@ -20,19 +22,19 @@ def load(
     *,
     device: str = "auto",
     precision: str = "auto",
+    source_lang: str | None = None,
+    target_lang: str | None = None,
 ) -> Translator:
-    """Open a model folder or a hub name. Several models with one vocabulary make an ensemble."""
+    """Open a model folder or a hub name. Several models with one vocabulary make an ensemble.
+
+    The languages narrow what the model offers. Without a model, they choose one.
+    """
     require(threads is None or 1 <= threads <= 1024, f"'threads' must be 1 to 1024, not {threads}.")
-    names = [model] if model is None or isinstance(model, str | os.PathLike) else list(model)
-    first, *others = models = [open_model(name) for name in names or [None]]
-    for other in others:
-        require(
-            other.tokenizer.files() == first.tokenizer.files()
-            and other.config.vocab_size == first.config.vocab_size,
-            f"An ensemble needs one vocabulary, but {first.name} and {other.name} differ.",
-        )
+    names = [model] if isinstance(model, str | os.PathLike) else model
+    models = [open_model(name) for name in names or [default_model(source_lang, target_lang)]]
+    require_one_vocabulary(models)
+    shortest = min(models, key=lambda each: each.config.max_length)
+    directions = narrow(models[0].directions, source_lang, target_lang, models[0].name)
+    front = replace(models[0], config=shortest.config, directions=directions)
     engines = [make_engine(each, engine, threads, device, precision) for each in models]
-    if not others:
-        return Translator(first, engines[0])
-    shortest = min((each.config for each in models), key=lambda config: config.max_length)
-    return Translator(replace(first, config=shortest), Ensemble(engines))
+    return Translator(front, engines[0] if len(engines) == 1 else Ensemble(engines))

@@ -41,10 +41,7 @@ class ModelOptions:
     def load(self) -> "Translator":
         from zhuyi.loading import load
 
-        translator = load(
-            self.model, self.engine, self.threads, device=self.device, precision=self.precision
-        )
-        return translator
+        return load(**vars(self))
 
 
 Model = Annotated[ModelOptions, Parameter(name="*", group="Model")]

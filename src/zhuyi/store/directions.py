@@ -37,17 +37,23 @@ def matching(
     return []
 
 
+def narrow(
+    directions: Sequence[Direction], source: str | None, target: str | None, model: str
+) -> tuple[Direction, ...]:
+    if found := matching(directions, source, target):
+        return tuple(found)
+    offered = ", ".join(map(str, directions))
+    raise UserError(f"{model} doesn't translate {Direction(source, target)}. It offers: {offered}.")
+
+
 def choose(
     directions: Sequence[Direction], source: str | None, target: str | None, model: str
 ) -> Direction:
-    found = matching(directions, source, target)
-    if len(found) == 1:
-        return found[0]
-    if found:
-        offered = ", ".join(map(str, found))
-        raise UserError(
-            f"{model} offers several language pairs: {offered}. Choose one with --target-lang "
-            "(and --source-lang)."
-        )
-    offered = ", ".join(map(str, directions))
-    raise UserError(f"{model} doesn't translate {Direction(source, target)}. It offers: {offered}.")
+    found = narrow(directions, source, target, model)
+    # Tags such as cmn and cmn_Hans both mean zh: take the most specific.
+    if len({(each.source, languages.canonical(each.target or "")) for each in found}) == 1:
+        return max(found, key=lambda each: len(each.target or ""))
+    raise UserError(
+        f"{model} offers several language pairs: {', '.join(map(str, found))}. "
+        "Choose one with --target-lang (and --source-lang)."
+    )

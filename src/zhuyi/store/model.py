@@ -1,7 +1,7 @@
 """A model as every reader hands it out: settings, a tokenizer, and arrays on request."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -62,9 +62,21 @@ class StoredModel:
 
 def check_shapes(file: TensorFile, expected: Mapping[str, tuple[int, ...]]) -> None:
     for name, shape in expected.items():
-        require(name in file.shapes, f"{file.path} lacks the tensor '{name}'.")
+        require(name in file.shapes, f"{file.shown_as} lacks the tensor '{name}'.")
         require(
             file.shapes[name] == shape,
-            f"{file.path}: the tensor '{name}' has the shape {file.shapes[name]}, "
+            f"{file.shown_as}: the tensor '{name}' has the shape {file.shapes[name]}, "
             f"but config.json calls for {shape}.",
+        )
+
+
+def require_one_vocabulary(models: Sequence[StoredModel]) -> None:
+    def vocabulary(model: StoredModel) -> object:
+        tokenizer = model.tokenizer
+        return tokenizer.source_pieces, tokenizer.target_pieces, model.config.vocab_size
+
+    for other in models[1:]:
+        require(
+            vocabulary(other) == vocabulary(models[0]),
+            f"The models need one vocabulary, but {models[0].name} and {other.name} differ.",
         )

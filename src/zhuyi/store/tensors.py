@@ -28,8 +28,8 @@ def write_tensors(
 
 
 class TensorFile:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, shown_as: Path | None = None) -> None:
+        self.path, self.shown_as = path, shown_as or path  # they differ for a converted copy
         if not path.is_file():
             raise UserError(f"{path} is missing.")
         try:

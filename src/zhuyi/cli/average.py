@@ -1,0 +1,15 @@
+from pathlib import Path
+
+
+def average(*, model: tuple[str, ...], out: Path) -> None:
+    """Average the weights of models from one run, or fine-tuned from one model.
+
+    Args:
+        model: A model to include. Repeat it.
+        out: A new folder to write.
+    """
+    from zhuyi.store.averaging import average_models
+    from zhuyi.store.folder import write_model
+    from zhuyi.store.locate import open_model
+
+    write_model(out, average_models([open_model(name) for name in model]))

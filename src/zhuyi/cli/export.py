@@ -1,0 +1,39 @@
+from pathlib import Path
+from typing import Literal
+
+from zhuyi.errors import require
+
+
+def export(
+    *,
+    model: str,
+    out: Path,
+    format: Literal["marian", "ctranslate2", "zhuyi"],
+    precision: Literal["float32", "float16", "int8"] = "float32",
+) -> None:
+    """Write a model in another toolkit's format, or as a plain folder of our own.
+
+    Args:
+        model: A model folder or a hub name.
+        out: A new folder to write.
+        format: marian is for transformers. zhuyi leaves the training state behind.
+        precision: float16 is for zhuyi and ctranslate2; int8 is for ctranslate2.
+    """
+    from zhuyi.export.ctranslate import export_ctranslate2
+    from zhuyi.export.marian import export_marian
+    from zhuyi.store.folder import write_model
+    from zhuyi.store.locate import open_model
+
+    require(
+        precision == "float32"
+        or format == "ctranslate2"
+        or (format, precision) == ("zhuyi", "float16"),
+        f"--format {format} can't be written in {precision}.",
+    )
+    stored = open_model(model)
+    if format == "marian":
+        export_marian(stored, out)
+    elif format == "ctranslate2":
+        export_ctranslate2(stored, out, precision)
+    else:
+        write_model(out, stored, precision)

@@ -1,0 +1,1 @@
+"""Write a model in another toolkit's format."""
