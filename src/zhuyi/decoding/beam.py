@@ -14,6 +14,15 @@ def beam_search(
     engine: Engine, tokenizer: Tokenizer, requests: Sequence[Request], settings: SearchSettings
 ) -> list[list[Hypothesis]]:
     """Each request's `n_best` finished hypotheses, best first."""
+    plain = not settings.no_repeat_ngram and not any(request.prefix for request in requests)
+    if plain and (in_engine := getattr(engine, "plain_beam_search", None)):
+        return list(in_engine(requests, settings))
+    return reference_beam_search(engine, tokenizer, requests, settings)
+
+
+def reference_beam_search(
+    engine: Engine, tokenizer: Tokenizer, requests: Sequence[Request], settings: SearchSettings
+) -> list[list[Hypothesis]]:
     rules = Rules(requests, tokenizer, settings.no_repeat_ngram)
     decoding = engine.start([request.source for request in requests], rules.max_steps)
     alpha, k = settings.length_penalty, min(settings.beam, engine.vocab_size)

@@ -33,11 +33,13 @@ class TensorFile:
         if not path.is_file():
             raise UserError(f"{path} is missing.")
         try:
-            with self._open() as file:
-                slices = {name: file.get_slice(name) for name in file.keys()}  # noqa: SIM118
-                self.shapes = {name: tuple(part.get_shape()) for name, part in slices.items()}
-                self._types = {name: part.get_dtype() for name, part in slices.items()}
-                ours = json.loads((file.metadata() or {}).get("zhuyi", "{}"))
+            # Read, not mapped, so that only the array in hand takes memory. The file stays open,
+            # so a live run that replaces it doesn't disturb a reader.
+            file: Any = safetensors.safe_open(path, framework="numpy", backend="pread")
+            slices = {name: file.get_slice(name) for name in file.keys()}  # noqa: SIM118
+            self.shapes = {name: tuple(part.get_shape()) for name, part in slices.items()}
+            self._file, self._types = file, {name: part.get_dtype() for name, part in slices.items()}
+            ours = json.loads((file.metadata() or {}).get("zhuyi", "{}"))
             self._checksums: dict[str, int] = ours.get("crc32", {})
             self.notes: dict[str, Any] = ours.get("notes", {})
         except (safetensors.SafetensorError, OSError, ValueError, AttributeError) as error:
@@ -48,14 +50,10 @@ class TensorFile:
             import ml_dtypes  # noqa: F401 (teaches NumPy this type)
         elif self._types[name].startswith(("F8", "F6", "F4")):
             raise UserError(f"{self.path}: '{name}' has the unsupported type {self._types[name]}.")
-        with self._open() as file:  # opened anew, so that no more than one array stays in memory
-            array: Array = file.get_tensor(name)
+        array: Array = self._file.get_tensor(name)
         if self._checksums and self._checksums.get(name) != _checksum(array):
             raise UserError(f"{self.path} was altered or damaged: '{name}' fails its checksum.")
         return array
-
-    def _open(self) -> Any:
-        return safetensors.safe_open(self.path, framework="numpy")
 
 
 def _checksum(array: Array) -> int:

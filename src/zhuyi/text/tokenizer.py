@@ -58,6 +58,11 @@ class Tokenizer(ABC):
             return False  # the end of a character that was spelt in bytes
         return not self.decode_line([id_])
 
+    def blank_ids(self, vocab_size: int) -> list[int]:
+        pieces = self.target_pieces
+        wordlike = {id_ for id_, piece in enumerate(pieces) if piece[-1:].isalnum()}
+        return [id_ for id_ in range(vocab_size) if id_ not in wordlike and self.is_blank(id_)]
+
     def spell(self, id_: int) -> bytes:
         """The UTF-8 bytes that a target id adds to the text."""
         if id_ in self.silent_ids or id_ >= len(self.target_pieces):

@@ -1,0 +1,172 @@
+#include "forward.h"
+
+#include <cstring>
+
+#include "pack.h"
+
+namespace zhuyi {
+
+Forward::Forward(Model& model, int longest) : model_(model), arena_(model.borrow_arena()) {
+    const size_t rows = std::max(longest, kEncoderRows);
+    const int widest = std::max({padded(model.shape.d_ff), model.width,
+                                 2 * model.key_width + model.value_width});
+    x_ = table(rows, model.width);
+    queries_ = table(rows, model.key_width);
+    normed_ = table(kBlockRows, model.width);
+    hidden_ = table(kBlockRows, widest);
+    attention_weights_ = table(model.threads, model.shape.heads * padded(longest));
+    input_.bytes = arena_->take<uint8_t>(size_t(kBlockRows) * widest);
+}
+
+Forward::~Forward() { model_.give_back(std::move(arena_)); }
+
+// Rows, and slots, are an odd cache line apart, so that they don't all compete for one cache set.
+Forward::Table Forward::table(size_t rows, int width) {
+    const size_t stride = width | kPanel;
+    return {arena_->take<float>(rows * stride), stride};
+}
+
+Slot Forward::new_slot() {
+    return arena_->take<std::byte>(model_.shape.decoder_layers * model_.layer_bytes | 64);
+}
+
+void Forward::encode(const std::vector<Row>& rows) {
+    const Stack& stack = model_.encoder;
+    embed(stack, rows.data(), rows.size());
+    for (const Layer& layer : stack.layers) {  // each layer reuses the start of the slots
+        in_blocks(rows.size(), [&](size_t first, int count) {
+            project_self(layer, 0, rows.data(), first, count);
+        });
+        in_blocks(rows.size(), [&](size_t first, int count) {
+            attend(&stack, 0, &rows[first], count, queries_.from(first));
+            leave(x_.from(first), count, layer.self_out, hidden_, layer.self_norm);
+            feed_forward(layer, x_.from(first), count);
+        });
+    }
+    in_blocks(rows.size(), [&](size_t first, int count) {
+        enter(x_.from(first), count, stack.final_norm);
+        for (int index = 0; index < model_.shape.decoder_layers; ++index) {
+            multiply(model_.decoder.layers[index].cross_kv, Finish::store, hidden_);
+            for (int r = 0; r < count; ++r)
+                keep(hidden_[r], rows[first + r].self.slots[rows[first + r].position], index);
+        }
+    });
+}
+
+const Input& Forward::decode(const Row* rows, int count) {
+    const Stack& stack = model_.decoder;
+    embed(stack, rows, count);
+    for (int index = 0; index < model_.shape.decoder_layers; ++index) {
+        const Layer& layer = stack.layers[index];
+        project_self(layer, index, rows, 0, count);
+        attend(&stack, index, rows, count, queries_);
+        leave(x_, count, layer.self_out, hidden_, layer.self_norm);
+
+        enter(x_, count, layer.cross_norm);
+        multiply(layer.cross_q, Finish::store, queries_);
+        attend(nullptr, index, rows, count, queries_);
+        leave(x_, count, layer.cross_out, hidden_, layer.cross_norm);
+
+        feed_forward(layer, x_, count);
+    }
+    enter(x_, count, stack.final_norm);
+    return input_;
+}
+
+void Forward::embed(const Stack& stack, const Row* rows, size_t count) {
+    const int width = model_.width;
+    const float scale = model_.shape.embedding_scale;
+    for (size_t r = 0; r < count; ++r) {
+        float* x = x_[r];
+        if (rows[r].token < 0)
+            std::fill_n(x, width, 0.f);
+        else
+            unpack_row(stack.embedding, rows[r].token, x);
+        for (int i = 0; i < width; ++i) x[i] *= scale;
+        if (!stack.positions) continue;
+        const float* position = stack.positions + size_t(rows[r].position) * width;
+        for (int i = 0; i < width; ++i) x[i] += position[i];
+    }
+}
+
+// Makes `input_` from x, normalised on the way if asked.
+void Forward::prepare(Table x, int count, int width, const Norm* norm) {
+    const Table source = norm ? normed_ : x;
+    input_.rows = count, input_.floats = source.data, input_.stride = source.stride;
+    for (int r = 0; r < count; ++r) {
+        if (norm) model_.kernels.normalise(x[r], *norm, normed_[r]);
+        if (model_.shape.int8) model_.kernels.quantise(source[r], width, input_, r);
+    }
+}
+
+// The two ends of a residual connection. The norm is at one or the other.
+void Forward::enter(Table x, int count, const Norm& norm) {
+    prepare(x, count, model_.width, model_.shape.norm_first ? &norm : nullptr);
+}
+
+void Forward::leave(Table x, int count, const Matrix& matrix, Table hidden, const Norm& norm) {
+    prepare(hidden, count, matrix.inputs, nullptr);
+    multiply(matrix, Finish::add, x);
+    if (!model_.shape.norm_first)
+        for (int r = 0; r < count; ++r) model_.kernels.normalise(x[r], norm, x[r]);
+}
+
+void Forward::multiply(const Matrix& matrix, Finish finish, Table out) {
+    split(matrix.outputs / kPanel, work_of(matrix, input_.rows), [&](int first, int last, int) {
+        model_.kernels.product(input_, matrix, first, last, finish, out.data + first * kPanel,
+                               out.stride);
+    });
+}
+
+// In int8, keys and values are kept as 16-bit floats: reading them is bound by memory.
+void Forward::keep(const float* keys_and_values, Slot slot, int layer) {
+    slot += layer * model_.layer_bytes;
+    if (model_.shape.int8)
+        model_.kernels.to_halves(keys_and_values, model_.key_width + model_.value_width,
+                                 reinterpret_cast<uint16_t*>(slot));
+    else
+        std::memcpy(slot, keys_and_values, model_.layer_bytes);
+}
+
+void Forward::project_self(const Layer& layer, int index, const Row* rows, size_t first, int count) {
+    enter(x_.from(first), count, layer.self_norm);
+    multiply(layer.qkv, Finish::store, hidden_);
+    for (int r = 0; r < count; ++r) {
+        const Row& row = rows[first + r];
+        std::copy_n(hidden_[r], model_.key_width, queries_[first + r]);
+        keep(hidden_[r] + model_.key_width, row.self.slots[row.position], index);
+    }
+}
+
+// Self-attention in the stack `self`, or cross-attention if that is null. Fills `hidden_`.
+void Forward::attend(const Stack* self, int layer, const Row* rows, int count, Table queries) {
+    const Shape& shape = model_.shape;
+    const auto kernel = shape.int8 ? model_.kernels.attend_halves : model_.kernels.attend_floats;
+    const size_t keys = (self ? rows[0].self : rows[0].memory).count;
+    split(count, 8 * count * keys * model_.layer_bytes, [&](int first, int last, int thread) {
+        for (int r = first; r < last; ++r) {
+            const Row& row = rows[r];
+            const Span seen = self ? row.self : row.memory;
+            const float* bias = self ? self->relative_bias : nullptr;
+            if (bias) bias += shape.max_length - row.position;
+            float* weights = attention_weights_[thread];
+            kernel({queries[r], seen.slots, seen.count, layer * model_.layer_bytes, shape.heads,
+                    shape.d_k, shape.d_v, bias, model_.bias_stride, weights, hidden_[r]});
+            if (self || !row.cross_weights) continue;
+            for (int key = 0; key < seen.count; ++key) {
+                float sum = 0;
+                for (int h = 0; h < shape.heads; ++h) sum += weights[h * padded(seen.count) + key];
+                row.cross_weights[size_t(layer) * seen.count + key] = sum / shape.heads;
+            }
+        }
+    });
+}
+
+void Forward::feed_forward(const Layer& layer, Table x, int count) {
+    enter(x, count, layer.feed_forward_norm);
+    multiply(layer.w_1, model_.shape.activation, hidden_);
+    if (model_.shape.gated) multiply(layer.w_gate, Finish::multiply, hidden_);
+    leave(x, count, layer.w_2, hidden_, layer.feed_forward_norm);
+}
+
+}  // namespace zhuyi

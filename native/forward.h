@@ -1,0 +1,99 @@
+// The forward pass, over rows of tokens. There is no padding: a row is one real token.
+#pragma once
+
+#include "model.h"
+
+namespace zhuyi {
+
+using Slot = std::byte*;  // one token's keys and values, for every decoder layer
+
+struct Span {
+    const Slot* slots = nullptr;
+    int count = 0;
+};
+
+struct Row {
+    int token, position;
+    Span self;    // what it attends to; its own slot is self.slots[position]
+    Span memory;  // the encoder's output, for a decoder row
+    float* cross_weights = nullptr;  // if set: receives [layer][memory.count], mean over heads
+};
+
+// One batch's working memory. A row's result never depends on the other rows or on the threads.
+class Forward {
+public:
+    Forward(Model& model, int longest);
+    ~Forward();
+    Forward(const Forward&) = delete;
+
+    Slot new_slot();
+
+    // The rows are whole sentences. Their slots end up holding the decoder's view of them.
+    void encode(const std::vector<Row>& rows);
+
+    // Up to kBlockRows rows. Returns the input of the output map.
+    const Input& decode(const Row* rows, int count);
+
+    // Calls task(first, last, thread) on ranges that cover [0, count), on the helpers too if
+    // they are free and the `work`, in multiplications, is worth a hand-over.
+    template <class Task>
+    void split(int count, size_t work, Task task) {
+        const int parts = std::min<size_t>({size_t(count), 2 * size_t(model_.threads), work / kPartWork});
+        if (parts > 1)
+            if (auto claim = model_.claim_helpers()) {
+                auto part = [&](int index, int thread) {
+                    task(int(int64_t(count) * index / parts),
+                         int(int64_t(count) * (index + 1) / parts), thread);
+                };
+                return model_.helpers().run(parts, part);
+            }
+        task(0, count, 0);
+    }
+
+    // Reading a weight from memory costs about as much as using it on a few rows.
+    static size_t work_of(const Matrix& m, int rows) { return size_t(m.outputs) * m.inputs * (rows + 4); }
+
+    Arena& arena() { return *arena_; }
+
+    // Calls work(first, count) on blocks of equal size, none above kBlockRows.
+    template <class Work>
+    static void in_blocks(size_t total, Work work) {
+        const size_t blocks = (total + kBlockRows - 1) / kBlockRows;
+        for (size_t block = 0; block < blocks; ++block) {
+            const size_t first = total * block / blocks;
+            work(first, int(total * (block + 1) / blocks - first));
+        }
+    }
+
+private:
+    static constexpr size_t kPartWork = 250'000;
+
+    struct Table {  // row-major floats
+        float* data;
+        size_t stride;
+        float* operator[](size_t row) const { return data + row * stride; }
+        Table from(size_t row) const { return {(*this)[row], stride}; }
+    };
+
+    Table table(size_t rows, int width);
+    void embed(const Stack& stack, const Row* rows, size_t count);
+    void prepare(Table x, int count, int width, const Norm* norm);
+    void enter(Table x, int count, const Norm& norm);
+    void leave(Table x, int count, const Matrix& matrix, Table hidden, const Norm& norm);
+    void multiply(const Matrix& matrix, Finish finish, Table out);
+    void keep(const float* keys_and_values, Slot slot, int layer);
+    void project_self(const Layer& layer, int index, const Row* rows, size_t first, int count);
+    void attend(const Stack* self, int layer, const Row* rows, int count, Table queries);
+    void feed_forward(const Layer& layer, Table x, int count);
+
+    Model& model_;
+    std::unique_ptr<Arena> arena_;
+    Table x_, queries_;         // a row for each token in hand
+    Table normed_, hidden_;     // a row for each token of a block
+    Table attention_weights_;   // a row for each thread
+    Input input_;
+};
+
+constexpr int kEncoderRows = 2 * kBlockRows;  // sentences are encoded in groups of about this size
+
+}  // namespace zhuyi

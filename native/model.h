@@ -1,0 +1,79 @@
+// A model's packed weights, and what its runs share.
+#pragma once
+
+#include <functional>
+#include <stdexcept>
+#include <string>
+
+#include "helpers.h"
+#include "kernels/kernels.h"
+#include "memory.h"
+
+namespace zhuyi {
+
+inline void require(bool condition, const char* message) {
+    if (!condition) throw std::invalid_argument(message);
+}
+
+struct Shape {
+    int source_vocab = 0, vocab = 0, encoder_layers = 0, decoder_layers = 0;
+    int d_model = 0, d_ff = 0, heads = 0, d_k = 0, d_v = 0, max_length = 0;
+    int start_id = -1;  // -1: a zero vector
+    float epsilon = 0, embedding_scale = 1;
+    bool int8 = false, norm_first = false, rms_norm = false, gated = false, relative = false;
+    bool shared_source = false, tied_output = false;
+    Finish activation = Finish::relu;
+};
+
+struct Layer {
+    Matrix qkv, self_out, cross_q, cross_kv, cross_out, w_1, w_gate, w_2;
+    Norm self_norm, cross_norm, feed_forward_norm;
+};
+
+struct Stack {
+    Matrix embedding;
+    const float* positions = nullptr;      // [max_length][d_model]
+    const float* relative_bias = nullptr;  // [head][bias_stride]; distance 0 is at max_length
+    std::vector<Layer> layers;
+    Norm final_norm;
+};
+
+// Copies the named array to `out`, or throws if it doesn't have exactly that many bytes.
+using Reader = std::function<void(const std::string& name, void* out, size_t bytes)>;
+
+class Model {
+public:
+    Model(const Shape& shape, const Reader& read, const Kernels& kernels, int threads);
+
+    const Shape shape;
+    const Kernels& kernels;
+    const int threads;
+    const int width, key_width, value_width;  // padded: d_model, and all heads' keys and values
+    const size_t bias_stride;
+    const size_t layer_bytes;  // of one token's keys and values in one layer
+    Stack encoder, decoder;
+    Matrix output;
+
+    // Working memory goes back to the model after a batch, so it is allocated only once.
+    std::unique_ptr<Arena> borrow_arena();
+    void give_back(std::unique_ptr<Arena> arena);
+
+    // The helpers serve a batch only while it is the only one: otherwise each core has its own.
+    std::unique_lock<std::mutex> claim_helpers();
+    Helpers& helpers() { return *helpers_; }
+
+private:
+    template <class T>
+    const T* array(const Reader& read, const std::string& name, size_t count);
+    Matrix matrix(const Reader& read, const std::string& name, int outputs, int inputs);
+    Norm norm(const Reader& read, const std::string& name);
+    void read_stack(const Reader& read, Stack& stack, const std::string& name, int depth);
+
+    Arena weights_;
+    std::mutex arenas_mutex_, helpers_mutex_;
+    std::vector<std::unique_ptr<Arena>> idle_arenas_;
+    std::atomic<int> batches_{0};
+    std::unique_ptr<Helpers> helpers_;
+};
+
+}  // namespace zhuyi

@@ -1,0 +1,74 @@
+#include "pack.h"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+namespace zhuyi {
+namespace {
+
+// A byte is at most 255, and 255 * 128 fits in 16 bits.
+constexpr float kLaneLimit = 128;
+
+size_t int8_index(int output, int input, int inputs) {
+    return size_t(output / kPanel) * kPanel * inputs + input / 4 * 64 + output % kPanel * 4 +
+           input % 4;
+}
+
+size_t float_index(int output, int input, int inputs) {
+    return (size_t(output / kPanel) * inputs + input) * kPanel + output % kPanel;
+}
+
+// The AVX2 kernel adds up inputs 0 1, 4 5, 8 9, 12 13 of a round in one 16-bit lane, and the rest
+// in another. This is the largest sum of such a lane's positive, or negative, weights.
+double heaviest_lane(const float* row, int inputs) {
+    double heaviest = 0;
+    for (int round = 0; round < inputs; round += kDepth)
+        for (int lane = 0; lane < 4; lane += 2) {
+            double sum = 0, sizes = 0;
+            for (int i = round + lane; i < round + kDepth; i += 4) {
+                sum += double(row[i]) + row[i + 1];
+                sizes += double(std::abs(row[i])) + std::abs(row[i + 1]);
+            }
+            heaviest = std::max(heaviest, (sizes + std::abs(sum)) / 2);
+        }
+    return heaviest;
+}
+
+}  // namespace
+
+void pack_floats(const float* weights, int outputs, int inputs, float* packed) {
+    for (int output = 0; output < outputs; ++output)
+        for (int input = 0; input < inputs; ++input)
+            packed[float_index(output, input, inputs)] = *weights++;
+}
+
+void pack_int8(const float* weights, int outputs, int inputs, int8_t* packed, float* scales,
+               float* sums) {
+    std::vector<float> whole(inputs);
+    for (int output = 0; output < outputs; ++output, weights += inputs) {
+        float scale = float(std::max(heaviest_lane(weights, inputs) / 127, 1e-30));
+        for (;; scale *= 1.01f) {  // rounding may push a lane over the limit
+            for (int i = 0; i < inputs; ++i) whole[i] = std::rint(weights[i] / scale);
+            if (heaviest_lane(whole.data(), inputs) <= kLaneLimit) break;
+        }
+        int total = 0;
+        for (int i = 0; i < inputs; ++i)
+            total += packed[int8_index(output, i, inputs)] = int8_t(whole[i]);
+        scales[output] = scale, sums[output] = scale * float(total);
+    }
+}
+
+void unpack_row(const Matrix& matrix, int output, float* row) {
+    const int inputs = matrix.inputs;
+    if (!matrix.integers) {
+        for (int i = 0; i < inputs; ++i) row[i] = matrix.floats[float_index(output, i, inputs)];
+        return;
+    }
+    const int8_t* four = matrix.integers + int8_index(output, 0, inputs);
+    const float scale = matrix.scales[output];
+    for (int i = 0; i < inputs; i += 4)
+        for (int j = 0; j < 4; ++j) row[i + j] = scale * four[i * kPanel + j];
+}
+
+}  // namespace zhuyi

@@ -1,0 +1,107 @@
+#include "self_test.h"
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+#include <vector>
+
+#include "pack.h"
+
+namespace zhuyi {
+namespace {
+
+using Floats = std::vector<float>;
+
+Floats noise(size_t count, unsigned seed) {
+    std::minstd_rand random(seed);
+    Floats values(count);
+    for (float& value : values) value = float(random() % 2001) / 1000 - 1;
+    return values;
+}
+
+bool near(double found, double expected) {
+    return std::abs(found - expected) <= 1e-4 * (1 + std::abs(expected));
+}
+
+bool products_agree(const Kernels& kernels, bool int8) {
+    constexpr int kRows = 7, kInputs = 48, kOutputs = 32;
+    Floats weights = noise(kOutputs * kInputs, 1), bias = noise(kOutputs, 2), x = noise(kRows * kInputs, 3);
+    for (int i = 0; i < kInputs; ++i) {  // weights of one sign, or one spike a lane, or none
+        weights[i] = 1, weights[kInputs + i] = -1;
+        weights[2 * kInputs + i] = i % 16 < 2, weights[3 * kInputs + i] = -(i % 16 == 3);
+        weights[4 * kInputs + i] = 0;
+    }
+    for (float& value : x) value = std::rint(value * 127 + 127) / 64;  // exact as bytes
+    std::fill_n(x.begin(), kInputs, 255.f / 64);                       // every byte at its largest
+    for (int row = 0; row < kRows; ++row) x[row * kInputs + 46] = 0, x[row * kInputs + 47] = 255.f / 64;
+    for (float& value : x) value -= 1;
+
+    std::vector<int8_t> integers(weights.size());
+    std::vector<uint8_t> bytes(x.size());
+    Floats floats(weights.size()), scales(kOutputs), sums(kOutputs), out(kRows * kOutputs), w(kInputs);
+    pack_int8(weights.data(), kOutputs, kInputs, integers.data(), scales.data(), sums.data());
+    pack_floats(weights.data(), kOutputs, kInputs, floats.data());
+    const Matrix matrix{kOutputs,      kInputs,     int8 ? integers.data() : nullptr, floats.data(),
+                        scales.data(), sums.data(), bias.data()};
+    Input input{kRows, x.data(), kInputs, bytes.data(), {}, {}};
+    for (int row = 0; row < kRows; ++row) kernels.quantise(&x[row * kInputs], kInputs, input, row);
+    for (Finish finish : {Finish::store, Finish::gelu, Finish::swish}) {
+        kernels.product(input, matrix, 0, kOutputs / kPanel, finish, out.data(), kOutputs);
+        for (int output = 0; output < kOutputs; ++output) {
+            unpack_row(matrix, output, w.data());
+            for (int row = 0; row < kRows; ++row) {
+                double y = bias[output];
+                for (int i = 0; i < kInputs; ++i) y += double(w[i]) * x[row * kInputs + i];
+                if (finish == Finish::gelu) y *= std::erfc(-y / std::sqrt(2.)) / 2;
+                if (finish == Finish::swish) y /= 1 + std::exp(-y);
+                if (!near(out[row * kOutputs + output], y)) return false;
+            }
+        }
+    }
+    return true;
+}
+
+bool attention_agrees(const Kernels& kernels) {
+    constexpr int kKeys = 11, kWidth = 16;
+    Floats query = noise(kWidth, 4), stored = noise(kKeys * 2 * kWidth, 5), weights(16), out(kWidth);
+    for (float& value : stored) value = std::rint(value * 256) / 256;  // exact as halves
+    std::vector<uint16_t> halves(stored.size());
+    kernels.to_halves(stored.data(), int(stored.size()), halves.data());
+    std::byte* slots[kKeys];
+    double expected[kWidth] = {}, total = 0;
+    for (int key = 0; key < kKeys; ++key) {
+        slots[key] = reinterpret_cast<std::byte*>(&halves[key * 2 * kWidth]);
+        double score = 0;
+        for (int i = 0; i < kWidth; ++i) score += query[i] * stored[key * 2 * kWidth + i];
+        total += std::exp(score);
+        for (int i = 0; i < kWidth; ++i) expected[i] += std::exp(score) * stored[(key * 2 + 1) * kWidth + i];
+    }
+    kernels.attend_halves({query.data(), slots, kKeys, 0, 1, kWidth, kWidth, nullptr, 0, weights.data(), out.data()});
+    for (int i = 0; i < kWidth; ++i)
+        if (!near(out[i], expected[i] / total)) return false;
+    return true;
+}
+
+bool reductions_agree(const Kernels& kernels) {
+    constexpr int kWidth = 48;
+    Floats x = noise(kWidth, 6), gain(kWidth, 1.f), out(kWidth);
+    const auto top = std::max_element(x.begin(), x.end());
+    double squares = 0, mass = 0;
+    for (float value : x) squares += value * value, mass += std::exp(value - *top);
+    float largest, sum;
+    kernels.exp_sum(x.data(), kWidth, &largest, &sum);
+    kernels.normalise(x.data(), {gain.data(), nullptr, kWidth, 0}, out.data());
+    return largest == *top && near(sum, mass) && near(out[9], x[9] / std::sqrt(squares / kWidth)) &&
+           kernels.find(x.data(), 0, kWidth, largest) == top - x.begin();
+}
+
+}  // namespace
+
+const char* first_fault(const Kernels& kernels) {
+    if (!products_agree(kernels, true)) return "the int8 product";
+    if (!products_agree(kernels, false)) return "the float32 product";
+    if (!attention_agrees(kernels)) return "attention";
+    return reductions_agree(kernels) ? nullptr : "a reduction";
+}
+
+}  // namespace zhuyi

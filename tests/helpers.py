@@ -1,0 +1,71 @@
+import runpy
+import sys
+from pathlib import Path
+
+import torch
+
+from zhuyi.decoding.native_engine import NativeEngine
+from zhuyi.decoding.torch_engine import TorchEngine, load_transformer
+from zhuyi.nn import ModelConfig, Transformer
+from zhuyi.store.directions import Direction
+from zhuyi.store.model import StoredModel
+from zhuyi.text.symbols import Symbols
+
+ROOT = Path(__file__).parent.parent
+FIXTURES = ROOT / "tests" / "fixtures"
+ZHUYI = [sys.executable, "-m", "zhuyi"]
+SHAPE = {"encoder_layers": 2, "decoder_layers": 2, "d_model": 24, "d_ff": 40, "heads": 2}
+SMALL = SHAPE | {"encoder_layers": 1, "decoder_layers": 1, "batch_tokens": 400, "threads": 1}
+SMALL |= {"device": "cpu"}
+T5_LIKE = {
+    "norm": "pre", "norm_kind": "rms", "positions": "relative", "biases": False, "start_id": 2,
+    "scale_embeddings": False, "scale_scores": False, "scale_output": True, "relative_buckets": 8,
+    "relative_max_distance": 12,
+}  # fmt: skip
+VARIANTS = {
+    "paper": {},
+    "pre-norm": {"norm": "pre", "positions": "learned", "activation": "gelu"},
+    "own-widths": {"d_k": 5, "d_v": 70, "d_model": 50, "decoder_layers": 3},
+    "marian": {"activation": "swish", "output_bias": True, "masked_id": 3, "source_vocab_size": 700},
+    "t5": T5_LIKE,
+    "flan": T5_LIKE | {"gated": True, "activation": "gelu_tanh", "tie_output": False},
+}
+
+toy_pairs = runpy.run_path(str(ROOT / "examples" / "numbers_corpus.py"))["pairs"]
+
+
+def write_pairs(path, pairs):
+    path.write_text("".join(f"{source}\t{target}\n" for source, target in pairs), "utf-8")
+    return path
+
+
+def write_lines(path, lines):
+    path.write_text("".join(f"{line}\n" for line in lines), "utf-8")
+    return path
+
+
+def flags(settings):
+    return [f"--{key.replace('_', '-')}={value}" for key, value in settings.items()]
+
+
+def random_transformer(vocab_size=30, seed=0, **changes):
+    """Every weight is random, biases and norms too, so that none can be ignored unnoticed."""
+    torch.manual_seed(seed)
+    model = Transformer(ModelConfig(vocab_size, **{"max_length": 200, **SHAPE, **changes}))
+    with torch.no_grad():
+        for parameter in model.parameters():
+            parameter += 0.1 * torch.randn_like(parameter)
+    return model.eval()
+
+
+def random_model(vocab_size=30, seed=0, **changes):
+    network = random_transformer(vocab_size, seed, **changes)
+    weights = {name: tensor.numpy() for name, tensor in network.state_dict().items()}
+    tokenizer = Symbols([f"s{id_}" for id_ in range(2, vocab_size)], "symbols", "symbols")
+    return StoredModel("random", network.config, tokenizer, (Direction(),), weights.__getitem__)
+
+
+def engine_for(model, kind, threads=1):
+    if kind == "torch":
+        return TorchEngine(load_transformer(model))
+    return NativeEngine(model, threads, int8=kind == "int8")
