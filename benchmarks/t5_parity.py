@@ -18,7 +18,7 @@ def compare(name: str, sources: list[str], references: list[str], translate: boo
     ours = zhuyi.load(name, engine="torch", target_lang="de")
     theirs = transformers.T5ForConditionalGeneration.from_pretrained(name).eval()
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-    encoded = [ours.encode(line, ours.direction(None, None)) for line in sources]
+    encoded = [ours.model.encode(line, ours.direction(None, None)) for line in sources]
     same_ids = sum(
         ids == tokenizer(PREFIX + line).input_ids
         for ids, line in zip(encoded, sources, strict=True)

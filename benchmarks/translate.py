@@ -73,7 +73,9 @@ def open_transformers(model: str, prefix: str) -> Translate:
             batch = tokenizer([prefix + line for line in part], return_tensors="pt", padding=True)
             cap = batch.input_ids.size(1) + 50
             ids = network.generate(**batch, num_beams=beam, max_new_tokens=cap)
-            found.update(zip(part, tokenizer.batch_decode(ids, skip_special_tokens=True), strict=True))
+            found.update(
+                zip(part, tokenizer.batch_decode(ids, skip_special_tokens=True), strict=True)
+            )
         return [found[line] for line in lines]
 
     return translate
@@ -143,7 +145,9 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--transformers", help="the same shape in a folder that it can load")
     asked = parser.parse_args()
-    sources, references = (read_all_lines(p)[: asked.lines] for p in (asked.source, asked.reference))
+    sources, references = (
+        read_all_lines(p)[: asked.lines] for p in (asked.source, asked.reference)
+    )
 
     from zhuyi.export.ctranslate import export_ctranslate2
 

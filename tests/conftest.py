@@ -3,10 +3,10 @@ import os
 
 import pytest
 import torch
+from helpers import SMALL, toy_pairs, write_pairs
 from hypothesis import settings
 
 import zhuyi
-from helpers import SMALL, toy_pairs, write_pairs
 from zhuyi.cli import main
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)

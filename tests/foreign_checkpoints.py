@@ -28,7 +28,9 @@ def shake(model):
             parameter.data += 0.2 * torch.randn_like(parameter)
 
 
-def save_marian(folder, separate=False, tags=(), dtype=None, pickled=None, zero_start=True, **config):
+def save_marian(
+    folder, separate=False, tags=(), dtype=None, pickled=None, zero_start=True, **config
+):
     folder.mkdir()
     pieces = {}
     for side, lines in (("source", [SOURCES[0], SOURCES[2]]), ("target", TARGETS)):
@@ -42,7 +44,9 @@ def save_marian(folder, separate=False, tags=(), dtype=None, pickled=None, zero_
     source += [] if separate else ["<pad>"]
     for name, listed in (("vocab.json", source), ("target_vocab.json", target))[: 1 + separate]:
         (folder / name).write_text(json.dumps({piece: id_ for id_, piece in enumerate(listed)}))
-    paths = [str(folder / n) for n in ("source.spm", "target.spm", "vocab.json", "target_vocab.json")]
+    paths = [
+        str(folder / n) for n in ("source.spm", "target.spm", "vocab.json", "target_vocab.json")
+    ]
     with warnings.catch_warnings(action="ignore"):
         tokenizer = transformers.MarianTokenizer(*paths[: 3 + separate], separate_vocabs=separate)
     tokenizer.save_pretrained(folder)
@@ -62,18 +66,27 @@ def save_marian(folder, separate=False, tags=(), dtype=None, pickled=None, zero_
     model.to(dtype).save_pretrained(folder)
     if pickled:
         (folder / "model.safetensors").unlink()
-        weights = {k: v for k, v in model.state_dict().items() if dtype is None or "positions" not in k}
-        torch.save(weights, folder / "pytorch_model.bin", _use_new_zipfile_serialization=pickled == "zip")
+        weights = {
+            k: v for k, v in model.state_dict().items() if dtype is None or "positions" not in k
+        }
+        torch.save(
+            weights, folder / "pytorch_model.bin", _use_new_zipfile_serialization=pickled == "zip"
+        )
     return folder
 
 
 def save_t5(folder, **config):
     folder.mkdir()
-    pieces = learn_pieces([*SOURCES, *TARGETS, "to German French:"], pad_id=0, eos_id=1, unk_id=2, bos_id=-1)
+    pieces = learn_pieces(
+        [*SOURCES, *TARGETS, "to German French:"], pad_id=0, eos_id=1, unk_id=2, bos_id=-1
+    )
     (folder / "spiece.model").write_bytes(pieces)
-    tasks = {f"translation_en_to_{c}": {"prefix": f"to {n}: "} for c, n in (("de", "German"), ("fr", "French"))}
+    tasks = {
+        f"translation_en_to_{c}": {"prefix": f"to {n}: "}
+        for c, n in (("de", "German"), ("fr", "French"))
+    }
     settings = transformers.T5Config(
-        vocab_size=90, d_model=16, d_kv=6, d_ff=24, num_layers=2, num_decoder_layers=3, num_heads=3,
+        vocab_size=90, d_model=16, d_kv=6, d_ff=24, num_layers=3, num_decoder_layers=2, num_heads=3,
         relative_attention_num_buckets=8, relative_attention_max_distance=16,
         decoder_start_token_id=0, **config,
     )  # fmt: skip

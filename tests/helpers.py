@@ -26,7 +26,12 @@ VARIANTS = {
     "paper": {},
     "pre-norm": {"norm": "pre", "positions": "learned", "activation": "gelu"},
     "own-widths": {"d_k": 5, "d_v": 70, "d_model": 50, "decoder_layers": 3},
-    "marian": {"activation": "swish", "output_bias": True, "masked_id": 3, "source_vocab_size": 700},
+    "marian": {
+        "activation": "swish",
+        "output_bias": True,
+        "masked_id": 3,
+        "source_vocab_size": 700,
+    },
     "t5": T5_LIKE,
     "flan": T5_LIKE | {"gated": True, "activation": "gelu_tanh", "tie_output": False},
 }

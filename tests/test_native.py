@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import VARIANTS, engine_for, random_model
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from helpers import VARIANTS, engine_for, random_model
 from zhuyi import UserError, _native
 from zhuyi.decoding import choice, packing
 from zhuyi.decoding.beam import beam_search
@@ -36,7 +36,9 @@ def test_every_kernel_matches_pytorch(kernel, variant, kind, tolerance):
     model = random_model(601, **VARIANTS[variant])
     reference, native = engine_for(model, "torch"), engine_for(model, kind, threads=2)
     pairs = sentences([1, 9, 150, 70, 64], 601), sentences([17, 1, 80, 2, 65], 601, seed=1)
-    for found, expected in zip(native.force(*pairs, True), reference.force(*pairs, True), strict=True):
+    for found, expected in zip(
+        native.force(*pairs, True), reference.force(*pairs, True), strict=True
+    ):
         assert np.abs(found.log_probs - expected.log_probs).max() < tolerance
         assert np.abs(found.log_probs - expected.log_probs).mean() < tolerance / 4
         assert np.abs(found.attention - expected.attention).mean() < tolerance / 40
@@ -45,13 +47,17 @@ def test_every_kernel_matches_pytorch(kernel, variant, kind, tolerance):
 @pytest.mark.parametrize("k", [1, 5, 300, None])
 def test_steps_match_pytorch_as_beams_fork_and_end(k):
     model, random = random_model(601, **VARIANTS["marian"]), np.random.default_rng(0)
-    runs = [engine_for(model, kind).start(sentences([3, 8], 601), 5) for kind in ("float32", "torch")]
+    runs = [
+        engine_for(model, kind).start(sentences([3, 8], 601), 5) for kind in ("float32", "torch")
+    ]
     for parents in ([0, 1], [0, 0, 0, 1] * 20, [79, 2, 2], [1], [0, 0]):
         tokens = random.integers(0, 601, len(parents))
         wanted, banned = (random.integers(-1, 601, (len(parents), n)) for n in (3, 200))
         found, expected = (run.step(np.array(parents), tokens, k, wanted, banned) for run in runs)
         np.testing.assert_allclose(found.log_probs, expected.log_probs, atol=1e-3)
-        np.testing.assert_allclose(found.wanted[wanted >= 0], expected.wanted[wanted >= 0], atol=1e-3)
+        np.testing.assert_allclose(
+            found.wanted[wanted >= 0], expected.wanted[wanted >= 0], atol=1e-3
+        )
         assert (found.ids == expected.ids).mean() > 0.99
 
 
@@ -106,7 +112,9 @@ any_ids = st.lists(st.integers(-2, 32) | st.sampled_from([-(2**63), 2**31, 2**63
 @settings(max_examples=300)
 @given(
     batch=st.lists(st.just([3, 0]) | any_ids, max_size=2),
-    steps=st.lists(st.tuples(st.just([0]) | any_ids, st.just([1]) | any_ids, st.integers(-1, 31)), max_size=4),
+    steps=st.lists(
+        st.tuples(st.just([0]) | any_ids, st.just([1]) | any_ids, st.integers(-1, 31)), max_size=4
+    ),
     max_steps=st.sampled_from([-1, 0, 2, 2, 2, 201]),
     asked=st.integers(-3, 31),
 )
@@ -123,7 +131,9 @@ def test_bad_shapes_and_ids_are_errors_and_never_crashes(engine, batch, steps, m
         assert str(error)
 
 
-@pytest.mark.parametrize("key", ["vocab", "d_model", "d_k", "heads", "max_length", "start_id", "decoder_layers"])
+@pytest.mark.parametrize(
+    "key", ["vocab", "d_model", "d_k", "heads", "max_length", "start_id", "decoder_layers"]
+)
 @pytest.mark.parametrize("value", [-5, 48, 2**31 - 1])
 def test_settings_that_dont_fit_the_arrays_are_refused(key, value):
     model = random_model()
@@ -180,6 +190,8 @@ def test_translating_scoring_and_evaluating_import_no_pytorch(tmp_path):
             assert main([*command.split(), "--model", "m", "--device", "cpu"]) == 0
         assert "torch" not in sys.modules
     """
-    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
     assert f"native, int8, {_native.kernels()[0]}" in done.stdout

@@ -8,10 +8,10 @@ import pytest
 import safetensors.torch
 import torch
 import transformers
-
-import zhuyi
 from foreign_checkpoints import SOURCES, TARGETS, edit_config, save_marian, save_t5
 from helpers import ZHUYI, toy_pairs, write_pairs
+
+import zhuyi
 from zhuyi.decoding.rules import Request
 from zhuyi.decoding.settings import SearchSettings
 from zhuyi.store import locate
@@ -41,13 +41,18 @@ def reference_model(folder):
 @torch.no_grad()
 def assert_parity(folder, reference=None):
     """The same ids, logits and greedy output as `transformers`, on both engines."""
-    theirs, tokenizer = reference_model(reference or folder), transformers.AutoTokenizer.from_pretrained(reference or folder)
-    ours, native = (zhuyi.load(folder, e, precision="float32", device="cpu") for e in ("torch", "native"))
+    theirs, tokenizer = (
+        reference_model(reference or folder),
+        transformers.AutoTokenizer.from_pretrained(reference or folder),
+    )
+    ours, native = (
+        zhuyi.load(folder, e, precision="float32", device="cpu") for e in ("torch", "native")
+    )
     direction, masked = ours.direction(None, "de"), ours.model.config.masked_id
     for source, target in zip(SOURCES, TARGETS, strict=True):
         expected = tokenizer(direction.prefix + source, text_target=target, return_tensors="pt")
         ids, labels = expected.input_ids, expected.labels
-        assert ours.encode(source, direction) == ids[0].tolist()
+        assert ours.model.encode(source, direction) == ids[0].tolist()
         assert ours.model.tokenizer.encode_target(target) == labels[0, :-1].tolist()
         logits = theirs(ids, labels=labels).logits
         torch.testing.assert_close(ours.engine.model(ids, labels), logits, atol=1e-3, rtol=0)
@@ -57,7 +62,9 @@ def assert_parity(folder, reference=None):
         )[0, 1:].tolist()  # fmt: skip
         greedy = [id_ for id_ in greedy if id_ != ours.model.tokenizer.eos_id]
         for translator in (ours, native):
-            [[best]] = translator.search([Request(ids[0].tolist(), 13)], SearchSettings(beam=1))
+            [[best]] = translator.runner.search(
+                [Request(ids[0].tolist(), 13)], SearchSettings(beam=1)
+            )
             assert best.ids == greedy or all(map(ours.model.tokenizer.is_blank, greedy))
 
 
@@ -66,7 +73,9 @@ def test_marian_parity(tmp_path, kind):
     assert_parity(save_marian(tmp_path / "marian", **MARIANS[kind]))
 
 
-@pytest.mark.parametrize("config", [{}, {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False}])
+@pytest.mark.parametrize(
+    "config", [{}, {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False}]
+)
 def test_t5_parity(tmp_path, config):
     assert_parity(save_t5(tmp_path / "t5", **config))
 
@@ -74,9 +83,14 @@ def test_t5_parity(tmp_path, config):
 @pytest.mark.parametrize("kind", ["plain", "separate", "untied", "learned-start"])
 def test_marian_survives_the_way_in_and_out(cli, tmp_path, kind):
     original = save_marian(tmp_path / "marian", **MARIANS[kind])
-    assert cli("export", "--model", original, "--format", "marian", "--out", tmp_path / "again")[0] == 0
+    assert (
+        cli("export", "--model", original, "--format", "marian", "--out", tmp_path / "again")[0]
+        == 0
+    )
     assert_parity(tmp_path / "again")
-    first, second = (zhuyi.load(f, "torch").score(SOURCES, TARGETS) for f in (original, tmp_path / "again"))
+    first, second = (
+        zhuyi.load(f, "torch").score(SOURCES, TARGETS) for f in (original, tmp_path / "again")
+    )
     np.testing.assert_allclose(first, second, atol=1e-4)
 
 
@@ -118,7 +132,11 @@ def test_a_language_pair_names_its_opus_model(caplog):
 def test_pickled_tensors_equal_torch_load(tmp_path, zipped):
     base = torch.randn(6, 8)
     tensors = {"base": base, "view": base[1:5:2, 3:].T, "scalar": torch.tensor(3), "flag": base > 0}
-    tensors |= {"half": base.half(), "brain": base.bfloat16(), "parameter": torch.nn.Parameter(base)}
+    tensors |= {
+        "half": base.half(),
+        "brain": base.bfloat16(),
+        "parameter": torch.nn.Parameter(base),
+    }
     torch.save(tensors, tmp_path / "x.bin", _use_new_zipfile_serialization=zipped)
     found, expected = read_checkpoint(tmp_path / "x.bin"), torch.load(tmp_path / "x.bin")
     assert {k: v.tolist() for k, v in found.items()} == {k: v.tolist() for k, v in expected.items()}
@@ -161,7 +179,9 @@ def test_nothing_about_a_checkpoint_is_guessed(tmp_path, changes, message):
 def test_a_non_finite_weight_is_named(tmp_path):
     path = save_marian(tmp_path / "marian") / "model.safetensors"
     tensors = safetensors.torch.load(path.read_bytes())
-    safetensors.torch.save_file(tensors | {"final_logits_bias": tensors["final_logits_bias"] / 0}, path)
+    safetensors.torch.save_file(
+        tensors | {"final_logits_bias": tensors["final_logits_bias"] / 0}, path
+    )
     with pytest.raises(zhuyi.UserError, match="NaN or infinity"):
         zhuyi.load(path.parent)
 
@@ -191,7 +211,10 @@ def test_the_hub_serves_only_needed_files_and_then_the_cache_does(tmp_path):
 
     with http.server.HTTPServer(("127.0.0.1", 0), Hub) as server:
         environment = os.environ | {"HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path / "hub")}
-        environment |= {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HUB_OFFLINE": "0"}
+        environment |= {
+            "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
+            "HF_HUB_OFFLINE": "0",
+        }
         threading.Thread(target=server.serve_forever, daemon=True).start()
         online, unknown = translate("us/model"), translate("us/typo")
         server.shutdown()
@@ -205,13 +228,21 @@ def test_the_hub_serves_only_needed_files_and_then_the_cache_does(tmp_path):
 
 @pytest.mark.parametrize("kind", ["marian", "t5", "ours"])
 def test_fine_tuning_lowers_the_loss_and_gives_an_ordinary_folder(tmp_path, trained, kind):
-    initial = {"marian": save_marian, "t5": save_t5, "ours": lambda _: trained}[kind](tmp_path / "in")
-    pairs = list(zip(SOURCES, TARGETS, strict=True)) if kind != "ours" else [(s, t + "!") for s, t in toy_pairs(9)]
+    initial = {"marian": save_marian, "t5": save_t5, "ours": lambda _: trained}[kind](
+        tmp_path / "in"
+    )
+    pairs = (
+        list(zip(SOURCES, TARGETS, strict=True))
+        if kind != "ours"
+        else [(s, t + "!") for s, t in toy_pairs(9)]
+    )
     corpus, out = write_pairs(tmp_path / "pairs.tsv", pairs), tmp_path / "out"
     language = {"target_lang": "de"} if kind == "t5" else {}
     zhuyi.train(init=initial, corpus=corpus, valid_corpus=corpus, out=out, steps=30, threads=1,
                 learning_rate=0.003, **language)  # fmt: skip
     before, after = zhuyi.load(initial, **language), zhuyi.load(out)
     assert after.model.tokenizer.files() == before.model.tokenizer.files()
-    old, new = (sum(s.log_prob for s in t.score(*zip(*pairs, strict=True))) for t in (before, after))
+    old, new = (
+        sum(s.log_prob for s in t.score(*zip(*pairs, strict=True))) for t in (before, after)
+    )
     assert new > old and "format_version" in (out / "config.json").read_text()

@@ -11,7 +11,11 @@ from zhuyi.text.tables import Table
 
 LINES = ["机器学习", "", "Grüße\tfrom here", "last"]
 TEXT = "\n".join(LINES) + "\n"
-PAIRS = [("你好，世界", "Hello, world"), ("他说“好”", 'He said "fine"; then left'), ("谢谢", "Thanks")]
+PAIRS = [
+    ("你好，世界", "Hello, world"),
+    ("他说“好”", 'He said "fine"; then left'),
+    ("谢谢", "Thanks"),
+]
 TSV = "".join(f"{source}\t{target}\n" for source, target in PAIRS)
 CSV = '你好，世界,"Hello, world"\n他说“好”,"He said ""fine""; then left"\n谢谢,Thanks\n'
 
@@ -28,7 +32,10 @@ def saved(tmp_path):
 @pytest.mark.parametrize(
     "content",
     [
-        *(TEXT.encode(code) for code in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")),
+        *(
+            TEXT.encode(code)
+            for code in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+        ),
         *(module.compress(TEXT.encode("utf-16")) for module in (bz2, lzma)),
         gzip.compress(TEXT.encode(), mtime=0),
         TEXT.replace("\n", "\r\n"),

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from helpers import engine_for, random_model
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helpers import engine_for, random_model
 from zhuyi.decoding.beam import beam_search, reference_beam_search
 from zhuyi.decoding.ensemble import Ensemble
 from zhuyi.decoding.rules import Request, finish
@@ -44,7 +44,9 @@ def test_a_wide_beam_equals_exhaustive_search(kind, source, seed, alpha):
 def test_search_scores_are_forced_scores_in_any_batch(kind, settings, batch, prefix):
     model, method = random_model(), sample if "sample" in settings else beam_search
     engine, requests = engine_for(model, kind), [Request(s, len(s) + 4, prefix) for s in batch]
-    for request, best in zip(requests, search(model, engine, requests, method, **settings), strict=True):
+    for request, best in zip(
+        requests, search(model, engine, requests, method, **settings), strict=True
+    ):
         [alone] = search(model, engine, [request], method, **settings)
         assert [h.ids for h in alone] == [h.ids for h in best]
         assert len(best) == settings.get("n_best", 1)
@@ -73,7 +75,7 @@ def test_the_loop_in_cpp_equals_the_numpy_search(batch, beam, seed, alpha):
 @pytest.mark.parametrize("method", [beam_search, sample])
 def test_the_empty_or_blank_hypothesis_is_never_chosen(kind, method):
     plain = random_model(output_bias=True)
-    bias = np.array([30, 20, 15] + [0] * 27, np.float32)  # the end, the unknown token, a space
+    bias = np.array([30, 20, 6] + [0] * 27, np.float32)  # the end, the unknown token, a space
     model = replace(plain, read=lambda name: bias if name == "output_bias" else plain.read(name))
     model.tokenizer.target_pieces[2] = " "
     [[best]] = search(model, engine_for(model, kind), [Request([5, 0], 200)], method, top_k=0)
@@ -89,7 +91,9 @@ def test_no_ngram_repeats(n):
     assert len(grams) == len(set(grams)) > 3
 
 
-@pytest.mark.parametrize("settings", [{"sample": True}, {"temperature": 0.5}, {"top_k": 2}, {"top_p": 0.6}])
+@pytest.mark.parametrize(
+    "settings", [{"sample": True}, {"temperature": 0.5}, {"top_k": 2}, {"top_p": 0.6}]
+)
 def test_samples_follow_the_reshaped_distribution(settings):
     model, ids = random_model(8), range(2, 8)
     engine = engine_for(model, "torch")

@@ -3,9 +3,9 @@ import shutil
 
 import numpy as np
 import pytest
+from helpers import FIXTURES, random_model
 
 import zhuyi
-from helpers import FIXTURES, random_model
 from zhuyi.store.folder import write_model
 from zhuyi.store.locate import open_model
 
@@ -22,7 +22,10 @@ def test_a_format_1_model_still_gives_its_scores(engine):
     expected = json.loads((FIXTURES / "format-1.json").read_text("utf-8"))
     translator = zhuyi.load(FORMAT_1, engine, precision="float32")
     [best] = translator.n_best([expected["source"]])[0]
-    assert (best.text, best.log_prob) == (expected["text"], pytest.approx(expected["log_prob"], abs=1e-3))
+    assert (best.text, best.log_prob) == (
+        expected["text"],
+        pytest.approx(expected["log_prob"], abs=1e-3),
+    )
 
 
 def test_a_format_1_checkpoint_still_resumes(folder, caplog):

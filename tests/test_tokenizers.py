@@ -9,7 +9,9 @@ from zhuyi.text.symbols import Symbols
 
 @pytest.fixture(scope="module")
 def subwords():
-    return Subwords.learn(["the cat sat，on the mat？", "机器 学习 ▁ <unk> </s>", "a\tb  c"] * 5, 8000)
+    return Subwords.learn(
+        ["the cat sat，on the mat？", "机器 学习 ▁ <unk> </s>", "a\tb  c"] * 5, 8000
+    )
 
 
 @settings(max_examples=400)

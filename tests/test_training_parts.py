@@ -4,11 +4,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from helpers import FIXTURES, ROOT, VARIANTS, random_transformer
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from helpers import FIXTURES, ROOT, VARIANTS, random_transformer
 from zhuyi import UserError
 from zhuyi.store.config import ModelConfig
 from zhuyi.training.batches import BatchStream, group_by_length, make_batch
@@ -29,7 +29,9 @@ REQUIRED = {"corpus": "c", "out": "o"}
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_the_chunked_loss_equals_the_plain_one_with_its_gradients(variant, smoothing):
     model, random = random_transformer(**VARIANTS[variant]).double(), np.random.default_rng(0)
-    examples = [[random.integers(0, 30, n).tolist() for n in random.integers(1, 20, 2)] for _ in range(60)]
+    examples = [
+        [random.integers(0, 30, n).tolist() for n in random.integers(1, 20, 2)] for _ in range(60)
+    ]
     batch, loss = make_batch(examples, torch.device("cpu")), TranslationLoss(model, smoothing)
     results = []
     for chunked in (True, False):
@@ -43,7 +45,9 @@ def test_lanes_make_the_same_update_as_one_thread():
     first = random_transformer(400, dropout=0.2)
     models = [first, copy.deepcopy(first)]
     for threads, model in enumerate(models, 1):
-        learner = Learner(model, Dataset(RUN.dataset), (), plan, Hardware(True, threads, 1), Team("cpu"))
+        learner = Learner(
+            model, Dataset(RUN.dataset), (), plan, Hardware(True, threads, 1), Team("cpu")
+        )
         learner.update(1, 0.0)
         learner.close()
     assert_close(*([p.grad for p in model.parameters()] for model in models), atol=1e-6, rtol=1e-4)
@@ -75,7 +79,9 @@ def test_corpora_mix_by_weight():
     assert np.bincount(seen)[:10].tolist() == [3] * 10 and len(set(seen)) == len(seen) - 20 == 30
 
 
-@pytest.mark.parametrize(("name", "steps", "averaged"), [("base", 100_000, 5), ("big", 300_000, 20)])
+@pytest.mark.parametrize(
+    ("name", "steps", "averaged"), [("base", 100_000, 5), ("big", 300_000, 20)]
+)
 def test_the_paper_recipes_give_the_papers_schedule(name, steps, averaged):
     settings = gather(REQUIRED, ROOT / "recipes" / f"paper-{name}.toml", None)
     config = ModelConfig.preset(settings.preset, settings.vocab_size)

@@ -8,9 +8,9 @@ import time
 
 import numpy as np
 import pytest
+from helpers import SMALL, ZHUYI, flags, toy_pairs, write_lines, write_pairs
 
 import zhuyi
-from helpers import SMALL, ZHUYI, flags, toy_pairs, write_lines, write_pairs
 from zhuyi.store.locate import open_model
 from zhuyi.store.tensors import TensorFile
 from zhuyi.training.dataset import Dataset
@@ -39,7 +39,9 @@ def saved_step(out):
 
 
 def start(settings, launcher=ZHUYI):
-    return subprocess.Popen([*launcher, "train", *flags(settings)], stderr=subprocess.PIPE, text=True)
+    return subprocess.Popen(
+        [*launcher, "train", *flags(settings)], stderr=subprocess.PIPE, text=True
+    )
 
 
 def wait_for(condition, process):
@@ -119,7 +121,10 @@ def test_a_full_disk_keeps_the_previous_checkpoint(run, monkeypatch):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     zhuyi.train(**run)
-    with monkeypatch.context() as patch, pytest.raises(zhuyi.UserError, match=r"checkpoint.*No space"):
+    with (
+        monkeypatch.context() as patch,
+        pytest.raises(zhuyi.UserError, match=r"checkpoint.*No space"),
+    ):
         patch.setattr(os, "fsync", fsync)
         zhuyi.train(**run | {"steps": 8})
     assert saved_step(run["out"]) == 4 and zhuyi.train(**run | {"steps": 8}).steps == 8
@@ -149,11 +154,28 @@ def test_odd_pairs_are_dropped_and_counted_and_the_rest_stay_aligned(run, tmp_pa
     pairs = [("七", ""), ("八\t九", "eight\tnine"), ("长", "word " * 2000), *PAIRS]
     sides = [write_lines(tmp_path / f"side{i}", [pair[i] for pair in pairs]) for i in (0, 1)]
     valid = write_pairs(tmp_path / "valid.tsv", [*PAIRS[:3], ("新", "new")])
-    zhuyi.train(**run | {"corpus": None}, source=sides[0], target=sides[1], valid_corpus=valid, vocab_size=9000)
-    for notice in ("dropped 1 pair(s) with a blank", "Dropped 1 training", "3 validation pair(s) also", "of the 9000"):
+    zhuyi.train(
+        **run | {"corpus": None},
+        source=sides[0],
+        target=sides[1],
+        valid_corpus=valid,
+        vocab_size=9000,
+    )
+    for notice in (
+        "dropped 1 pair(s) with a blank",
+        "Dropped 1 training",
+        "3 validation pair(s) also",
+        "of the 9000",
+    ):
         assert notice in caplog.text
-    dataset, tokenizer = Dataset(run["out"] / "training" / "dataset"), open_model(run["out"]).tokenizer
-    assert [tuple(map(tokenizer.decode, dataset[i])) for i in range(len(dataset))] == [pairs[1], *PAIRS]
+    dataset, tokenizer = (
+        Dataset(run["out"] / "training" / "dataset"),
+        open_model(run["out"]).tokenizer,
+    )
+    assert [tuple(map(tokenizer.decode, dataset[i])) for i in range(len(dataset))] == [
+        pairs[1],
+        *PAIRS,
+    ]
 
 
 def test_unequal_files_are_refused_before_anything_is_written(run, tmp_path):
@@ -174,7 +196,9 @@ def test_held_out_pairs_are_not_trained_on_even_if_they_repeat(run):
 
 def test_early_stopping_keeps_the_best_model(run, monkeypatch):
     update = Learner.update
-    monkeypatch.setattr(Learner, "update", lambda s, step, rate: update(s, step, rate if step <= 10 else 0))
+    monkeypatch.setattr(
+        Learner, "update", lambda s, step, rate: update(s, step, rate if step <= 10 else 0)
+    )
     result = zhuyi.train(**run | {"steps": 500}, valid_every=10, patience=2)
     assert (result.steps, result.best["step"]) == (30, 10)
 
@@ -208,7 +232,9 @@ def test_two_workers_make_the_same_update_as_one(run, tmp_path, parts):
     one, two = checkpoint(tmp_path / "one"), checkpoint(run["out"])
     for name in one.shapes:
         if "w_k.bias" not in name:  # its true gradient is zero, and Adam magnifies the rounding
-            np.testing.assert_allclose(two.read(name), one.read(name), atol=2e-5, rtol=1e-3, err_msg=name)
+            np.testing.assert_allclose(
+                two.read(name), one.read(name), atol=2e-5, rtol=1e-3, err_msg=name
+            )
 
 
 def test_a_killed_worker_ends_the_job_and_the_same_command_resumes(run):

@@ -4,9 +4,9 @@ import os
 import subprocess
 
 import pytest
+from helpers import ZHUYI, toy_pairs, write_lines
 
 import zhuyi
-from helpers import ZHUYI, toy_pairs, write_lines
 
 UNSEEN = sorted(set(toy_pairs()) - set(toy_pairs(1500)))[::25]
 SOURCES, TARGETS = (list(side) for side in zip(*UNSEEN, strict=True))
@@ -43,12 +43,16 @@ def test_scores_agree_between_search_and_scoring(translator):
     [best] = translator.n_best(["三百四十二"], n_best=3)
     [forced] = translator.score(["三百四十二"], [best[0].text])
     assert [each.score for each in best] == sorted((each.score for each in best), reverse=True)
-    assert (forced.log_prob, forced.score) == pytest.approx((best[0].log_prob, best[0].score), abs=1e-3)
+    assert (forced.log_prob, forced.score) == pytest.approx(
+        (best[0].log_prob, best[0].score), abs=1e-3
+    )
 
 
 def test_prefix_and_seeded_sampling(translator):
     assert translator.translate("三百四十二", prefix="nine hundred").startswith("nine hundred")
-    first, again, other = (translator.translate(["七"] * 9, temperature=2.0, seed=s) for s in (1, 1, 2))
+    first, again, other = (
+        translator.translate(["七"] * 9, temperature=2.0, seed=s) for s in (1, 1, 2)
+    )
     assert first == again != other and len(set(first)) > 1
 
 
@@ -81,7 +85,9 @@ def test_a_file_keeps_its_line_count_and_may_replace_itself(cli, trained, tmp_pa
 def test_a_failure_leaves_an_existing_output_alone(cli, trained, tmp_path):
     (tmp_path / "in").write_bytes("七\n".encode() + b"-\n" * 200_000 + b"\xff\n")
     output = write_lines(tmp_path / "out", ["precious"])
-    status, _, errors = cli("translate", "--model", trained, "--input", tmp_path / "in", "--output", output)
+    status, _, errors = cli(
+        "translate", "--model", trained, "--input", tmp_path / "in", "--output", output
+    )
     assert status == 2 and "line 200002" in errors
     assert output.read_text() == "precious\n" and len(list(tmp_path.iterdir())) == 2
 
@@ -89,7 +95,9 @@ def test_a_failure_leaves_an_existing_output_alone(cli, trained, tmp_path):
 def test_standard_input_is_answered_as_it_arrives_in_any_locale(trained):
     environment = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     command, pipes = [*ZHUYI, "translate", "--model", trained], subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipes, stdout=pipes, stderr=pipes, env=environment) as process:
+    with subprocess.Popen(
+        command, stdin=pipes, stdout=pipes, stderr=pipes, env=environment
+    ) as process:
         for line, expected in (("三百四十二", "three hundred forty two"), ("👍", "👍")):
             process.stdin.write(f"{line}\n".encode()), process.stdin.flush()
             assert process.stdout.readline().decode() == f"{expected}\n"
@@ -104,18 +112,25 @@ def test_evaluate_score_and_info(cli, trained, tmp_path):
     source, reference = write_lines(tmp_path / "s", SOURCES), write_lines(tmp_path / "r", TARGETS)
     worse = write_lines(tmp_path / "w", [line.replace("hundred", "dozen") for line in TARGETS])
     common = "--model", trained, "--source", source
-    report = json.loads(cli("evaluate", *common, "--reference", reference, "--baseline", worse, "--json")[1])
+    report = json.loads(
+        cli("evaluate", *common, "--reference", reference, "--baseline", worse, "--json")[1]
+    )
     assert report["bleu"] > 90 > report["baseline"]["bleu"] and report["chrf"] > 90 > report["ter"]
     assert report["p_values"]["bleu"] < 0.01 and "tok:13a" in report["signatures"]["bleu"]
-    table = cli("evaluate", "--translations", worse, "--baseline", worse, "--reference", reference)[1]
+    table = cli("evaluate", "--translations", worse, "--baseline", worse, "--reference", reference)[
+        1
+    ]
     assert table.count("p = 1.000") == 3
-    right, wrong = (cli("score", *common, "--target", path)[1].split()[::3] for path in (reference, worse))
+    right, wrong = (
+        cli("score", *common, "--target", path)[1].split()[::3] for path in (reference, worse)
+    )
     assert len(right) == len(SOURCES) and sum(map(float, right)) > sum(map(float, wrong))
     assert "zh → en" in cli("info", "--model", trained)[1]
 
 
 @pytest.mark.parametrize(
-    ("reference", "names"), [("我们今天学习机器翻译。", ["zh"]), ("今日は機械翻訳を勉強します。", ["char", "ja-mecab"])]
+    ("reference", "names"),
+    [("我们今天学习机器翻译。", ["zh"]), ("今日は機械翻訳を勉強します。", ["char", "ja-mecab"])],
 )
 def test_bleu_is_tokenised_for_the_target_language(reference, names):
     report = zhuyi.evaluate([reference[1:]], [reference])

@@ -16,7 +16,12 @@ class BeamRules:
 
 class Model:
     def __init__(
-        self, shape: dict[str, Any], read: Callable[[str], NDArray[Any]], kernel: str, threads: int, /
+        self,
+        shape: dict[str, Any],
+        read: Callable[[str], NDArray[Any]],
+        kernel: str,
+        threads: int,
+        /,
     ) -> None: ...
     def beam_search(
         self,

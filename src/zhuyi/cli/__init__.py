@@ -12,7 +12,7 @@ from zhuyi import UserError, __version__
 
 STARTED = time.monotonic()  # a training budget counts from here
 
-_COMMANDS = ("translate", "train", "evaluate", "score", "export", "average", "info")
+_COMMANDS = ("translate", "train", "evaluate", "score", "serve", "export", "average", "info")
 
 
 class _StandardError(logging.Handler):

@@ -5,6 +5,7 @@ from typing import Any
 
 from zhuyi.cli.options import DEFAULT_MODEL, DEFAULT_SEARCH, Flag, Model, Search, results
 from zhuyi.errors import require
+from zhuyi.text.glossary import Glossary
 from zhuyi.text.reading import read_all_lines
 
 _LABELS = {"bleu": "BLEU", "chrf": "chrF", "ter": "TER", "exact_match": "Exact match"}
@@ -20,6 +21,7 @@ def evaluate(
     output: Path | None = None,
     tokenize: str | None = None,
     encoding: str | None = None,
+    glossary: Path | None = None,
     split: bool = True,
     json: Flag = False,
     model: Model = DEFAULT_MODEL,
@@ -36,6 +38,7 @@ def evaluate(
         output: Also save the model's translations here.
         tokenize: sacreBLEU's tokeniser, such as 13a, zh or none. Unset, it fits the language.
         encoding: The files' encoding, if it can't be told.
+        glossary: A TSV or CSV of source terms and the target terms that must appear.
         split: With --no-split, each line goes to the model as it is.
         json: Print one JSON object.
     """
@@ -59,7 +62,8 @@ def evaluate(
         return lines
 
     sources, ours, theirs = read(source), read(translations), read(baseline)
-    options = asdict(search) | model.languages | {"split": split}
+    terms = glossary and Glossary.read(glossary, encoding, **model.languages)
+    options = asdict(search) | model.languages | {"split": split, "glossary": terms}
     ours = ours or model.load().translate(sources, **options)
     if baseline_model:
         theirs = replace(model, model=(baseline_model,)).load().translate(sources, **options)

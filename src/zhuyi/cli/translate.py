@@ -1,23 +1,33 @@
 import json as jsonlib
 import sys
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 from io import BufferedIOBase
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from zhuyi.cli.options import DEFAULT_MODEL, DEFAULT_SEARCH, Flag, Model, Search, as_typed, results
+from zhuyi.documents.base import Source
+from zhuyi.documents.formats import Format, format_of, parse, source_from
 from zhuyi.errors import require
+from zhuyi.text.glossary import Glossary
 from zhuyi.text.reading import line_blocks, open_binary
+
+if TYPE_CHECKING:
+    from zhuyi.pipeline.jobs import Translation
 
 
 def translate(
     *text: str,
     input: Path | None = None,
     output: Path | None = None,
+    format: Format | None = None,
     encoding: str | None = None,
+    glossary: Path | None = None,
     split: bool = True,
     scores: Flag = False,
+    align: Flag = False,
     json: Flag = False,
     model: Model = DEFAULT_MODEL,
     search: Search = DEFAULT_SEARCH,
@@ -28,37 +38,87 @@ def translate(
         text: Texts to translate, one an argument.
         input: A file to translate.
         output: Write here instead of to standard output.
-        encoding: The input's encoding, if it can't be told.
+        format: The input's format, if its extension doesn't say.
+        encoding: The files' encoding, if it can't be told.
+        glossary: A TSV or CSV of source terms and the target terms that must appear.
         split: With --no-split, each line goes to the model as it is.
         scores: Print line number, score and translation, with tabs between. --n-best implies it.
+        align: After each translation, print a tab and its word alignment, as 0-0 1-2.
         json: Print one JSON object a line, with the translations and their scores.
     """
     require(not (text and input), "Give either text or --input, not both.")
-    options = asdict(search) | model.languages | {"split": split, "prefix": as_typed(search.prefix)}
+    input = None if str(input) == "-" else input
+    format = format or (format_of(input) if input else "text")
+    numbered = scores or search.n_best > 1
+    require(
+        format == "text" or (split and not (numbered or align or json)),
+        f"--no-split, --n-best, --scores, --align and --json are for plain text, not {format}.",
+    )
+    terms = glossary and Glossary.read(glossary, encoding, **model.languages)
+    options = asdict(search) | model.languages | {"split": split, "glossary": terms}
+    options["prefix"] = as_typed(search.prefix)
     translator = model.load()
-    translator.direction(**model.languages)  # a missing choice is refused before any waiting
-    done = 0
-    with results(output) as write:
-        for block in _blocks(text, input, encoding):
-            lines = []
+    direction = translator.direction(**model.languages)  # refused before any waiting
+    language, name = model.target_lang or direction.target, str(input or "standard input")
+    texts = [as_typed(argument) for argument in text]
+
+    with results(output) as write, _opened(input) as stream:
+        if format != "text":
+            source, line_end = (
+                (Source("the text", "\n".join(texts) + "\n", language), "\n")
+                if texts
+                else source_from(stream, name, encoding, language)
+            )
+            document = parse(source, format)
+            write(
+                document.render(translator.translate(document.texts, **options)).replace(
+                    "\n", line_end
+                )
+            )
+            return
+        done = 0
+        for block in _slices(iter([texts]) if texts else line_blocks(stream, name, encoding)):
             found = translator.n_best(block, first_line=done, **options)
-            for number, best in enumerate(found, done + 1):
-                if json:
-                    entry = {"line": number, "translations": [each._asdict() for each in best]}
-                    lines.append(jsonlib.dumps(entry, ensure_ascii=False))
-                elif scores or search.n_best > 1:
-                    lines += [f"{number}\t{each.score:.4f}\t{each.text}" for each in best]
-                else:
-                    lines.append(best[0].text)
-            write("\n".join(lines) + "\n")
+            links: Iterator[str | None] = (None for best in found for _ in best)
+            if align:
+                sources = [line for line, best in zip(block, found, strict=True) for _ in best]
+                targets = [each.text for best in found for each in best]
+                aligned = translator.align(sources, targets, first_line=done, **model.languages)
+                links = (" ".join(f"{s}-{t}" for s, t in pairs) for pairs in aligned)
+            write(
+                "".join(
+                    _shown(n, best, links, numbered, json) for n, best in enumerate(found, done + 1)
+                )
+            )
             done += len(block)
 
 
-def _blocks(text: tuple[str, ...], path: Path | None, encoding: str | None) -> Iterator[list[str]]:
-    if text:
-        yield [as_typed(argument) for argument in text]
-    elif path is None or str(path) == "-":
-        yield from line_blocks(cast(BufferedIOBase, sys.stdin.buffer), "standard input", encoding)
-    else:
-        with open_binary(path) as stream:
-            yield from line_blocks(stream, str(path), encoding)
+def _opened(path: Path | None) -> AbstractContextManager[BufferedIOBase]:
+    return (
+        open_binary(path)
+        if path
+        else nullcontext(cast(BufferedIOBase, getattr(sys.stdin, "buffer", None)))
+    )
+
+
+def _slices(blocks: Iterator[list[str]]) -> Iterator[list[str]]:
+    from zhuyi.translator import LINES_AT_ONCE
+
+    for block in blocks:
+        for start in range(0, len(block), LINES_AT_ONCE):
+            yield block[start : start + LINES_AT_ONCE]
+
+
+def _shown(
+    number: int, best: "list[Translation]", links: Iterator[str | None], numbered: bool, json: bool
+) -> str:
+    pairs = list(zip(best, links, strict=False))
+    if json:
+        entries = [e._asdict() | ({} if link is None else {"alignment": link}) for e, link in pairs]
+        return jsonlib.dumps({"line": number, "translations": entries}, ensure_ascii=False) + "\n"
+    return "".join(
+        (f"{number}\t{each.score:.4f}\t" if numbered else "")
+        + each.text
+        + ("\n" if link is None else f"\t{link}\n")
+        for each, link in pairs
+    )

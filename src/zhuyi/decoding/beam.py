@@ -1,13 +1,24 @@
 """Beam search over a batch. With a beam of 1 it is greedy."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from zhuyi.decoding.engine import Engine, Ids
-from zhuyi.decoding.rules import Hypothesis, Request, Rules, finish, length_penalty
+from zhuyi.decoding.rules import Hypothesis, Request, Rules, finish, keep_best, length_penalty
 from zhuyi.decoding.settings import SearchSettings
 from zhuyi.text.tokenizer import Tokenizer
+
+
+class Step(NamedTuple):
+    """What one step decided. `live` and `ended` index the flattened candidates."""
+
+    ids: Ids  # (rows, k)
+    log_probs: NDArray[np.float64]  # (rows, k), of the whole hypothesis
+    live: Ids  # the next step's rows
+    ended: Ids
 
 
 def beam_search(
@@ -21,7 +32,11 @@ def beam_search(
 
 
 def reference_beam_search(
-    engine: Engine, tokenizer: Tokenizer, requests: Sequence[Request], settings: SearchSettings
+    engine: Engine,
+    tokenizer: Tokenizer,
+    requests: Sequence[Request],
+    settings: SearchSettings,
+    watch: Callable[[Step], object] | None = None,
 ) -> list[list[Hypothesis]]:
     rules = Rules(requests, tokenizer, settings.no_repeat_ngram)
     decoding = engine.start([request.source for request in requests], rules.max_steps)
@@ -45,14 +60,15 @@ def reference_beam_search(
         ended = tokens == tokenizer.eos_id
         for row in np.flatnonzero(ended & (log_probs > -np.inf)):
             best = finished[owners[row]]
-            best.append(finish(history[parents[row]].tolist(), float(log_probs[row]), alpha))
-            best.sort(key=lambda hypothesis: -hypothesis.score)
-            del best[settings.n_best :]
+            done = finish(history[parents[row]].tolist(), float(log_probs[row]), alpha)
+            keep_best(best, done, settings.n_best)
             if len(best) == settings.n_best:
                 to_beat[owners[row]] = best[-1].score
 
         # A log-probability only falls, so this is the best score that a row can still reach.
         live = ~ended & (log_probs / largest_penalty[owners] > to_beat[owners])
+        if watch:
+            watch(Step(ids, totals.reshape(-1, k), kept[live], kept[ended]))
         parents, owners, log_probs = parents[live], owners[live], log_probs[live]
         history = np.concatenate([history[parents], tokens[live, None]], axis=1)
     return finished

@@ -16,7 +16,10 @@ log = logging.getLogger(__name__)
 def make_engine(
     model: StoredModel, engine: str, threads: int | None, device: str, precision: str
 ) -> Engine:
-    require(engine in ("auto", "native", "torch"), f"Unknown engine '{engine}': use auto, native or torch.")
+    require(
+        engine in ("auto", "native", "torch"),
+        f"Unknown engine '{engine}': use auto, native or torch.",
+    )
     require(
         precision in ("auto", "int8", "float32"),
         f"Unknown precision '{precision}': use auto, int8 or float32.",

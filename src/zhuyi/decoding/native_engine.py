@@ -46,7 +46,9 @@ class NativeEngine:
     ) -> list[Forced]:
         decoding = _native.Decoding(self._model, sources, max(map(len, targets), default=1))
         results = []
-        for source, (log_probs, flat) in zip(sources, decoding.force(targets, attention), strict=True):
+        for source, (log_probs, flat) in zip(
+            sources, decoding.force(targets, attention), strict=True
+        ):
             weights = flat.reshape(len(log_probs), -1, len(source)).swapaxes(0, 1)
             results.append(Forced(log_probs, weights if attention else None))
         return results

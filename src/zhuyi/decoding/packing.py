@@ -41,7 +41,9 @@ def native_shape(config: ModelConfig, int8: bool) -> dict[str, Any]:
     }
 
 
-def load_packed(model: StoredModel, int8: bool, build: Callable[[Callable[[str], Array]], Any]) -> Any:
+def load_packed(
+    model: StoredModel, int8: bool, build: Callable[[Callable[[str], Array]], Any]
+) -> Any:
     """Call `build` with a reader of the packed arrays. A cache that fails is only slower."""
     if not int8 or model.weights_file is None:
         return build(_Packer(model, int8).arrays().pop)
@@ -94,7 +96,10 @@ class _Packer:
         if config.source_vocab_size:
             source = self._weight("source_embedding.weight")
             self._matrix("source_embedding", source, np.zeros(len(source), np.float32))
-        for stack, depth in (("encoder", config.encoder_layers), ("decoder", config.decoder_layers)):
+        for stack, depth in (
+            ("encoder", config.encoder_layers),
+            ("decoder", config.decoder_layers),
+        ):
             self._positions(stack)
             for index in range(depth):
                 self._layer(f"{stack}.{index}", f"{stack}.layers.{index}", stack == "decoder")
@@ -114,7 +119,9 @@ class _Packer:
             table = np.pad(by_distance, [(0, 0), (0, _PANEL - 1)])
             self._arrays[f"{stack}.relative_bias"] = np.ascontiguousarray(table)
         elif config.positions == "learned":
-            self._arrays[f"{stack}.positions"] = _padded(self._weight(f"{stack}.positions.table"), 1)
+            self._arrays[f"{stack}.positions"] = _padded(
+                self._weight(f"{stack}.positions.table"), 1
+            )
         else:
             table = sinusoids(config.max_length, config.d_model)
             self._arrays[f"{stack}.positions"] = _padded(table, 1)

@@ -12,6 +12,13 @@ from zhuyi.decoding.engine import NO_ID, Decoding, Floats, Ids, padded
 from zhuyi.text.tokenizer import Tokenizer
 
 
+class Phrase(NamedTuple):
+    """Tokens that must appear in the translation."""
+
+    ids: tuple[int, ...]
+    place: int  # about where
+
+
 @dataclass(frozen=True)
 class Request:
     """One sentence to translate."""
@@ -20,6 +27,7 @@ class Request:
     max_length: int  # of the translation, its end token included
     prefix: Sequence[int] = ()
     seed: tuple[int, ...] = (0,)
+    phrases: tuple[Phrase, ...] = ()
 
 
 class Hypothesis(NamedTuple):
@@ -34,6 +42,12 @@ def length_penalty(length: int | Ids, alpha: float) -> NDArray[np.float64]:
 
 def finish(ids: list[int], log_prob: float, alpha: float) -> Hypothesis:
     return Hypothesis(ids, log_prob, log_prob / ((5 + len(ids) + 1) / 6) ** alpha)
+
+
+def keep_best(best: list[Hypothesis], new: Hypothesis, count: int) -> None:
+    best.append(new)
+    best.sort(key=lambda hypothesis: -hypothesis.score)
+    del best[count:]
 
 
 class Rules:

@@ -1,7 +1,7 @@
 """The language pairs that a model offers, and how to ask it for one."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from zhuyi.errors import UserError
 from zhuyi.text import languages
@@ -41,7 +41,9 @@ def narrow(
     directions: Sequence[Direction], source: str | None, target: str | None, model: str
 ) -> tuple[Direction, ...]:
     if found := matching(directions, source, target):
-        return tuple(found)
+        return tuple(
+            replace(d, source=d.source or source, target=d.target or target) for d in found
+        )
     offered = ", ".join(map(str, directions))
     raise UserError(f"{model} doesn't translate {Direction(source, target)}. It offers: {offered}.")
 

@@ -42,6 +42,11 @@ class StoredModel:
             raise UserError(f"{self.weights_file or self.name}: '{name}' holds NaN or infinity.")
         return array
 
+    def encode(self, text: str, direction: Direction) -> list[int]:
+        """A source as the encoder takes it: the direction's prefix, the text, the end token."""
+        tokenizer = self.tokenizer
+        return [*tokenizer.encode_source(direction.prefix + text), tokenizer.source_eos_id]
+
     def weights(self) -> dict[str, NDArray[np.float32]]:
         return {name: self.weight(name) for name in weight_shapes(self.config)}
 

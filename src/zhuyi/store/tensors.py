@@ -38,7 +38,10 @@ class TensorFile:
             file: Any = safetensors.safe_open(path, framework="numpy", backend="pread")
             slices = {name: file.get_slice(name) for name in file.keys()}  # noqa: SIM118
             self.shapes = {name: tuple(part.get_shape()) for name, part in slices.items()}
-            self._file, self._types = file, {name: part.get_dtype() for name, part in slices.items()}
+            self._file, self._types = (
+                file,
+                {name: part.get_dtype() for name, part in slices.items()},
+            )
             ours = json.loads((file.metadata() or {}).get("zhuyi", "{}"))
             self._checksums: dict[str, int] = ours.get("crc32", {})
             self.notes: dict[str, Any] = ours.get("notes", {})

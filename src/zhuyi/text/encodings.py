@@ -70,6 +70,17 @@ def from_content(sample: bytes, name: str, complete: bool) -> str:
     )
 
 
+def if_not_utf8(content: bytes, declared: str) -> str | None:
+    """A document's own word counts only if it fits: editors save as UTF-8 and leave it stale."""
+    wider = {"gb2312": "gb18030", "gbk": "gb18030", "iso-8859-1": "cp1252", "shift_jis": "cp932"}
+    declared = wider.get(declared.lower(), declared)
+    try:
+        fits = _try_decoding(content, check_name(declared), complete=True) is not None
+    except (UserError, UnicodeError):
+        return None
+    return declared if fits and _try_decoding(content, "utf-8", complete=True) is None else None
+
+
 def _suggestion(sample: bytes, fitting: list[str]) -> str:
     import charset_normalizer
 

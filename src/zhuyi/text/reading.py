@@ -47,6 +47,25 @@ def read_all_lines(
     return lines
 
 
+def read_text(
+    stream: BufferedIOBase, name: str, limit: int, encoding: str | None, declared: re.Pattern[bytes]
+) -> str:
+    """A whole document of up to `limit` bytes. If it isn't UTF-8, it may declare its encoding."""
+    content = bytearray()
+    for chunk in _chunks(stream, name):
+        content += chunk
+        if len(content) > limit:
+            raise UserError(f"{name} is over the limit of {limit // 2**20} MB.")
+    if not encoding and (found := declared.search(content[:4096])):
+        encoding = encodings.if_not_utf8(bytes(content), found[1].decode())
+    try:
+        text = "".join(_decode([bytes(content)], name, encoding, quiet=False))
+    except UnicodeError as error:
+        raise _undecodable(name, 0, error) from None
+    _refuse_zero_bytes(text, name, 0)
+    return text.lstrip("\ufeff")
+
+
 @contextmanager
 def open_binary(path: Path) -> Iterator[BufferedIOBase]:
     """Open a file, decompressing it if its first bytes say so."""
@@ -70,12 +89,7 @@ def line_blocks(
     pending, line_end, count = "", "", 0
     try:
         for text in _decode(_chunks(stream, name), name, encoding, quiet):
-            if "\x00" in text:
-                line = count + text.count("\n", 0, text.index("\x00")) + 1
-                raise UserError(
-                    f"{name}, line {line}: a zero byte, so this is not plain text. "
-                    "If it is UTF-16, say so with --encoding."
-                )
+            _refuse_zero_bytes(text, name, count)
             pending += text
             if "\n" in text:
                 if line_end == "\r":  # so all that came before was a single line
@@ -92,12 +106,7 @@ def line_blocks(
                 if lines:
                     yield _trimmed(lines)
     except UnicodeError as error:
-        seen = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
-        line = count + seen.count(b"\n") + 1
-        raise UserError(
-            f"{name}, line {line}: these bytes are not {getattr(error, 'encoding', encoding)}. "
-            "Mend the line, or name the file's encoding with --encoding."
-        ) from None
+        raise _undecodable(name, count, error) from None
     if pending.lstrip("\ufeff"):
         yield _trimmed([pending] if line_end == "\n" else pending.removesuffix("\r").split("\r"))
 
@@ -105,6 +114,24 @@ def line_blocks(
 def _trimmed(lines: list[str]) -> list[str]:
     # Files joined with `cat` carry a byte-order mark at each seam, not only at the start.
     return [line.rstrip("\r").lstrip("\ufeff") for line in lines]
+
+
+def _refuse_zero_bytes(text: str, name: str, lines_before: int) -> None:
+    if "\x00" in text:
+        line = lines_before + text.count("\n", 0, text.index("\x00")) + 1
+        raise UserError(
+            f"{name}, line {line}: a zero byte, so this is not plain text. "
+            "If it is UTF-16, say so with --encoding."
+        )
+
+
+def _undecodable(name: str, lines_before: int, error: UnicodeError) -> UserError:
+    seen = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
+    line = lines_before + seen.count(b"\n") + 1
+    return UserError(
+        f"{name}, line {line}: these bytes are not {getattr(error, 'encoding', 'text')}. "
+        "Mend the line, or name the file's encoding with --encoding."
+    )
 
 
 def _too_long(name: str, line: int) -> UserError:

@@ -7,10 +7,12 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import ClassVar, Self
 
+from zhuyi.text.cutting import needs_space
+
 SPACE_MARK = "▁"
 _BYTE_PIECE = re.compile(r"<0x([0-9A-F]{2})>")
 # Whatever some reader takes for the end of a line, and control characters other than the tab.
-_UNPRINTABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029]+")
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029\ufdd0]+")
 
 
 class Tokenizer(ABC):
@@ -40,6 +42,14 @@ class Tokenizer(ABC):
     def encode_source(self, text: str) -> list[int]:
         # Some systems save é as two characters. Only the source is composed: a target is kept.
         return self.encode_target(unicodedata.normalize("NFC", text))
+
+    def encode_phrase(self, text: str) -> list[int]:
+        """Target ids for `text` in mid-sentence: after a space, unless its script has none."""
+        if not needs_space("a", text):
+            lead, ids = self.encode_target("。"), self.encode_target(f"。{text}")
+            if ids[: len(lead)] == lead and self.decode(ids[len(lead) :]) == text:
+                return ids[len(lead) :]
+        return self.encode_target(text)
 
     def decode(self, ids: Sequence[int]) -> str:
         """Bytes that make no character are dropped, rather than shown as replacement marks."""

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from zhuyi.documents import memories
+from zhuyi.documents.formats import extension
 from zhuyi.errors import require
 from zhuyi.text.parallel import read_parallel
 from zhuyi.text.tables import Table
@@ -36,10 +38,12 @@ def read_pairs(files: Files, settings: TrainSettings, *, quiet: bool) -> Iterato
             path.is_file() or path.is_dir() or not path.exists(),
             f"{path} is a pipe or a device. Training reads its data twice, so save it to a file.",
         )
+    languages = settings.source_lang, settings.target_lang
     if len(files) == 2:
         pairs = read_parallel(files[0], files[1], settings.encoding, quiet=quiet)
+    elif extension(files[0]) in memories.EXTENSIONS:
+        pairs = memories.read_memory(files[0], settings.encoding, *languages)
     else:
-        languages = settings.source_lang, settings.target_lang
         pairs = Table(files[0], settings.encoding, settings.columns, *languages).pairs(quiet=quiet)
     kept = blank = 0
     for source, target in pairs:

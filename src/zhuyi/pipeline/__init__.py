@@ -1,0 +1,1 @@
+"""The stages between a laid-out text and its translation."""

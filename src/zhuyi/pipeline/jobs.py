@@ -1,0 +1,66 @@
+"""Texts as independent tasks, and their results put together again."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from zhuyi.decoding.rules import Request
+from zhuyi.decoding.settings import SearchSettings
+from zhuyi.store.directions import Direction
+from zhuyi.text.cutting import needs_space
+from zhuyi.text.segments import Layout, Segment
+
+
+class Translation(NamedTuple):
+    text: str
+    score: float  # log_prob with the length penalty; the mean, if the text went in parts
+    log_prob: float
+
+
+@dataclass
+class Task:
+    """One segment on its way through the model."""
+
+    segment: Segment
+    request: Request
+    direction: Direction
+    layout: Layout
+    results: list[Translation] = field(default_factory=list)
+
+
+@dataclass
+class Job:
+    """Texts laid out for translation. Their tasks may run in any batches, with other jobs'."""
+
+    settings: SearchSettings
+    layouts: list[Layout]
+    tasks: list[Task]
+
+    def translations(self) -> list[list[Translation]]:
+        """The n-th translation of a text joins the n-th result of each of its segments."""
+        tasks = iter(self.tasks)
+        return [
+            _assemble(layout, [next(tasks).results for _ in layout.segments])
+            for layout in self.layouts
+        ]
+
+
+def _assemble(layout: Layout, choices: Sequence[Sequence[Translation]]) -> list[Translation]:
+    translations = []
+    for rank in range(max(map(len, choices), default=1)):
+        chosen = [results[min(rank, len(results) - 1)] for results in choices]
+        outputs, parts, last = iter(chosen), [], ""
+        for piece in layout.pieces:
+            if isinstance(piece, str):
+                last = last if not any(map(str.isspace, piece)) else ""
+                parts.append(piece)
+                continue
+            text = next(outputs).text
+            if needs_space(last, text):  # Chinese has no spaces between sentences; English does
+                parts.append(" ")
+            parts.append(last := text)
+        score = sum(each.score for each in chosen) / max(len(chosen), 1)
+        translations.append(
+            Translation("".join(parts), score, sum(each.log_prob for each in chosen))
+        )
+    return translations

@@ -1,0 +1,1 @@
+"""The HTTP server: LibreTranslate's API, shared batches, and a page."""
