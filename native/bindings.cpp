@@ -67,7 +67,7 @@ Shape read_shape(const nb::dict& given) {
         {"gelu_tanh", Finish::gelu_tanh}, {"swish", Finish::swish}};
     return {whole("source_vocab"), whole("vocab"), whole("encoder_layers"), whole("decoder_layers"),
             whole("d_model"), whole("d_ff"), whole("heads"), whole("d_k"), whole("d_v"),
-            whole("max_length"), whole("start_id"), real("epsilon"), real("embedding_scale"),
+            whole("max_length"), whole("start_id"), real("epsilon"),
             flag("int8"), flag("norm_first"), flag("rms_norm"), flag("gated"), flag("relative"),
             flag("shared_source"), flag("tied_output"),
             activations.at(nb::cast<std::string>(given["activation"]))};

@@ -75,14 +75,13 @@ const Input& Forward::decode(const Row* rows, int count) {
 
 void Forward::embed(const Stack& stack, const Row* rows, size_t count) {
     const int width = model_.width;
-    const float scale = model_.shape.embedding_scale;
     for (size_t r = 0; r < count; ++r) {
         float* x = x_[r];
         if (rows[r].token < 0)
             std::fill_n(x, width, 0.f);
         else
             unpack_row(stack.embedding, rows[r].token, x);
-        for (int i = 0; i < width; ++i) x[i] *= scale;
+        for (int i = 0; i < width; ++i) x[i] *= stack.embedding_scales[i];
         if (!stack.positions) continue;
         const float* position = stack.positions + size_t(rows[r].position) * width;
         for (int i = 0; i < width; ++i) x[i] += position[i];

@@ -19,7 +19,7 @@ struct Shape {
     int source_vocab = 0, vocab = 0, encoder_layers = 0, decoder_layers = 0;
     int d_model = 0, d_ff = 0, heads = 0, d_k = 0, d_v = 0, max_length = 0;
     int start_id = -1;  // -1: a zero vector
-    float epsilon = 0, embedding_scale = 1;
+    float epsilon = 0;
     bool int8 = false, norm_first = false, rms_norm = false, gated = false, relative = false;
     bool shared_source = false, tied_output = false;
     Finish activation = Finish::relu;
@@ -32,6 +32,7 @@ struct Layer {
 
 struct Stack {
     Matrix embedding;
+    const float* embedding_scales = nullptr;  // [d_model]
     const float* positions = nullptr;      // [max_length][d_model]
     const float* relative_bias = nullptr;  // [head][bias_stride]; distance 0 is at max_length
     std::vector<Layer> layers;

@@ -1,13 +1,22 @@
+import importlib.util
 import logging
 import os
+import shutil
+import sys
 
 import pytest
 import torch
-from helpers import SMALL, toy_pairs, write_pairs
 from hypothesis import settings
 
 import zhuyi
 from zhuyi.cli import main
+
+if sanitized := os.environ.get("SANITIZED_ENGINE"):  # native/check builds it
+    spec = importlib.util.spec_from_file_location("zhuyi._native", sanitized)
+    zhuyi._native = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(zhuyi._native)
+
+from helpers import SMALL, toy_pairs, write_pairs  # after the above: it imports the engine
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -58,3 +67,33 @@ def cli(capsys):
         return status, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    path = (
+        shutil.which("chromium")
+        or shutil.which("chromium-browser")
+        or shutil.which("google-chrome")
+    )
+    if not path:
+        pytest.skip("no Chromium on PATH")
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+        yield playwright.chromium.launch(executable_path=path, args=quiet)
+
+
+@pytest.fixture
+def page(browser):
+    """A tab that records its requests, and fails the test on any console error."""
+    context, errors = browser.new_context(locale="en-US"), []
+    tab = context.new_page()
+    tab.requested = []
+    context.on("request", lambda request: tab.requested.append(request.url))
+    context.on("console", lambda message: message.type == "error" and errors.append(message.text))
+    context.on("weberror", lambda error: errors.append(error.error))
+    yield tab
+    context.close()
+    assert not errors

@@ -2,9 +2,9 @@ import ctranslate2
 import numpy as np
 import pytest
 import transformers
-from helpers import VARIANTS, engine_for, random_model, toy_pairs
 
 import zhuyi
+from helpers import VARIANTS, engine_for, random_model, toy_pairs
 from zhuyi.export.ctranslate import export_ctranslate2
 from zhuyi.export.marian import export_marian
 

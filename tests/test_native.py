@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import VARIANTS, engine_for, random_model
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from helpers import VARIANTS, engine_for, random_model
 from zhuyi import UserError, _native
 from zhuyi.decoding import choice, packing
 from zhuyi.decoding.beam import beam_search

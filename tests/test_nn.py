@@ -1,10 +1,10 @@
 import pytest
 import torch
-from helpers import VARIANTS, random_transformer
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
+from helpers import VARIANTS, random_transformer
 from zhuyi import nn
 from zhuyi.nn.dropout import Dropout, NoisePool
 from zhuyi.store.config import weight_shapes

@@ -1,3 +1,4 @@
+import hashlib
 import http.server
 import os
 import subprocess
@@ -8,10 +9,10 @@ import pytest
 import safetensors.torch
 import torch
 import transformers
-from foreign_checkpoints import SOURCES, TARGETS, edit_config, save_marian, save_t5
-from helpers import ZHUYI, toy_pairs, write_pairs
 
 import zhuyi
+from foreign_checkpoints import SOURCES, TARGETS, edit_config, save_marian, save_t5
+from helpers import ZHUYI, toy_pairs, write_pairs
 from zhuyi.decoding.rules import Request
 from zhuyi.decoding.settings import SearchSettings
 from zhuyi.store import locate
@@ -197,7 +198,7 @@ def test_the_hub_serves_only_needed_files_and_then_the_cache_does(tmp_path):
             if not content:
                 self.send_header("X-Error-Code", "EntryNotFound" if known else "RepoNotFound")
             self.send_header("X-Repo-Commit", "a" * 40)
-            self.send_header("ETag", f'"{path.name}"')
+            self.send_header("ETag", f'"{hashlib.sha256(content).hexdigest()}"')
             self.send_header("Content-Length", str(len(content)))
             self.end_headers()
             if self.command == "GET" and content:

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import engine_for, random_model
 from hypothesis import given
 from hypothesis import strategies as st
 
+from helpers import engine_for, random_model
 from zhuyi.decoding.beam import beam_search, reference_beam_search
 from zhuyi.decoding.ensemble import Ensemble
 from zhuyi.decoding.rules import Request, finish

@@ -3,9 +3,9 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import FIXTURES, random_model
 
 import zhuyi
+from helpers import FIXTURES, random_model
 from zhuyi.store.folder import write_model
 from zhuyi.store.locate import open_model
 

@@ -37,8 +37,8 @@ def test_more_characters_than_pieces_still_trains():
     assert learned.decode(learned.encode_target(lines[7])) == lines[7]
 
 
-def test_a_decomposed_source_is_the_same_source(subwords):
-    assert subwords.encode_source("cafe\u0301") == subwords.encode_source("café")
+def test_a_decomposed_or_pasted_source_is_the_same_source(subwords):
+    assert subwords.encode_source("a\xa0cafe\u0301") == subwords.encode_source("a café")
 
 
 def test_each_side_of_a_plain_vocabulary_has_its_unit():

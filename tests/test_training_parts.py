@@ -4,11 +4,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from helpers import FIXTURES, ROOT, VARIANTS, random_transformer
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
+from helpers import FIXTURES, ROOT, VARIANTS, random_transformer
 from zhuyi import UserError
 from zhuyi.store.config import ModelConfig
 from zhuyi.training.batches import BatchStream, group_by_length, make_batch

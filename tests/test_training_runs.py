@@ -5,12 +5,13 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import SMALL, ZHUYI, flags, toy_pairs, write_lines, write_pairs
 
 import zhuyi
+from helpers import SMALL, ZHUYI, flags, toy_pairs, write_lines, write_pairs
 from zhuyi.store.locate import open_model
 from zhuyi.store.tensors import TensorFile
 from zhuyi.training.dataset import Dataset
@@ -117,7 +118,7 @@ def test_a_folder_with_other_files_is_left_alone(run, tmp_path):
 
 def test_a_full_disk_keeps_the_previous_checkpoint(run, monkeypatch):
     def fsync(descriptor):
-        if "checkpoint" in os.readlink(f"/proc/self/fd/{descriptor}"):
+        if "checkpoint" in Path(f"/proc/self/fd/{descriptor}").readlink().name:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     zhuyi.train(**run)

@@ -4,9 +4,9 @@ import os
 import subprocess
 
 import pytest
-from helpers import ZHUYI, toy_pairs, write_lines
 
 import zhuyi
+from helpers import ZHUYI, toy_pairs, write_lines
 
 UNSEEN = sorted(set(toy_pairs()) - set(toy_pairs(1500)))[::25]
 SOURCES, TARGETS = (list(side) for side in zip(*UNSEEN, strict=True))

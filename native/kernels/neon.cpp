@@ -8,6 +8,7 @@ namespace {
 
 // sdot is signed on both sides. So it takes byte - 128, and 128 times the weights is added back.
 void accumulate(const uint8_t* bytes, const int8_t* panel, int inputs, int rows, int32_t* sums) {
+    memset(sums, 0, sizeof(int32_t) * kPanel * rows);
     int32x4_t totals[4] = {};
     for (int done = 0; done < inputs; done += kDepth, panel += kRoundBytes) {
         prefetch_round(panel);

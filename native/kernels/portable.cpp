@@ -5,6 +5,7 @@ namespace zhuyi {
 namespace {
 
 void accumulate(const uint8_t* bytes, const int8_t* panel, int inputs, int rows, int32_t* sums) {
+    memset(sums, 0, sizeof(int32_t) * kPanel * rows);
     for (int done = 0; done < inputs; done += kDepth, panel += kRoundBytes) {
         prefetch_round(panel);
         int16_t weights[kPanel][kDepth];  // unpacked into the dot products that compilers know

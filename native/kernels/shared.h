@@ -8,7 +8,7 @@
 namespace zhuyi {
 namespace {
 
-// sums[row][16] += the products of one panel with `rows` rows of bytes, in exact integers.
+// sums[row][16] = the products of one panel with `rows` rows of bytes, in exact integers.
 void accumulate(const uint8_t* bytes, const int8_t* panel, int inputs, int rows, int32_t* sums);
 
 constexpr int kRoundBytes = kDepth * kPanel;
@@ -59,7 +59,6 @@ template <Finish finish>
 void int8_panel(const Input& input, const Matrix& matrix, int column, float* out, size_t stride) {
     alignas(64) int32_t sums[kBlockRows * kPanel];
     const int rows = input.rows;
-    memset(sums, 0, sizeof(int32_t) * kPanel * rows);
     accumulate(input.bytes, matrix.integers + size_t(column) * matrix.inputs, matrix.inputs, rows,
                sums);
     Vec scale[2], total[2], bias[2];
@@ -183,6 +182,9 @@ void attend(const Attention& a) {
         for (int j = 0; j < 8; ++j)
             keys[j] = reinterpret_cast<const Stored*>(
                 a.slots[first + j < a.count ? first + j : a.count - 1] + a.offset);
+        for (int j = 0; j < 8; ++j)  // the values are needed next, and may be far away in memory
+            for (size_t at = 0; at < sizeof(Stored) * a.heads * a.d_v; at += 64)
+                prefetch(keys[j], key_bytes + at);
         for (int head = 0; head < a.heads; ++head) {
             Vec dots[8];
             for (Vec& dot : dots) dot = splat(0);

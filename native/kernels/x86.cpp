@@ -28,23 +28,28 @@ inline __m256i add_products(__m256i sum, const __m256i (&x)[4], const __m256i (&
 }
 
 // A round's weights stay in registers while the rows stream past; the sums stay in the L1 cache.
-void accumulate(const uint8_t* bytes, const int8_t* panel, int inputs, int rows, int32_t* sums) {
-    for (int done = 0; done < inputs; done += kDepth, panel += kRoundBytes) {
-        prefetch_round(panel);
-        auto weights = reinterpret_cast<const __m256i*>(panel);
-        __m256i left[4], right[4];
-        for (int i = 0; i < 4; ++i) {
-            left[i] = _mm256_loadu_si256(weights + 2 * i);
-            right[i] = _mm256_loadu_si256(weights + 2 * i + 1);
-        }
-        auto sum = reinterpret_cast<__m256i*>(sums);
-        for (auto end = sum + 2 * rows; sum != end; sum += 2, bytes += kDepth) {
-            __m256i x[4];
-            for (int i = 0; i < 4; ++i) x[i] = four_bytes_everywhere(bytes + 4 * i);
-            sum[0] = add_products(sum[0], x, left);
-            sum[1] = add_products(sum[1], x, right);
-        }
+template <bool kFirst>
+inline void one_round(const uint8_t* bytes, const int8_t* panel, int rows, int32_t* sums) {
+    prefetch_round(panel);
+    auto weights = reinterpret_cast<const __m256i*>(panel);
+    __m256i left[4], right[4];
+    for (int i = 0; i < 4; ++i) {
+        left[i] = _mm256_loadu_si256(weights + 2 * i);
+        right[i] = _mm256_loadu_si256(weights + 2 * i + 1);
     }
+    auto sum = reinterpret_cast<__m256i*>(sums);
+    for (auto end = sum + 2 * rows; sum != end; sum += 2, bytes += kDepth) {
+        __m256i x[4];
+        for (int i = 0; i < 4; ++i) x[i] = four_bytes_everywhere(bytes + 4 * i);
+        sum[0] = add_products(kFirst ? _mm256_setzero_si256() : sum[0], x, left);
+        sum[1] = add_products(kFirst ? _mm256_setzero_si256() : sum[1], x, right);
+    }
+}
+
+void accumulate(const uint8_t* bytes, const int8_t* panel, int inputs, int rows, int32_t* sums) {
+    one_round<true>(bytes, panel, rows, sums);
+    for (size_t done = kDepth; done < size_t(inputs); done += kDepth)
+        one_round<false>(bytes + done * rows, panel + done * kPanel, rows, sums);
 }
 
 }  // namespace

@@ -9,22 +9,24 @@ from zhuyi.system import require_extra
 if TYPE_CHECKING:
     from zhuyi import nn
     from zhuyi.evaluation import evaluate
+    from zhuyi.explainer.explanation import explain
     from zhuyi.loading import load
     from zhuyi.training.run import train
     from zhuyi.translator import Translator
 
 __version__ = "0.1.0"
-__all__ = ["Translator", "UserError", "evaluate", "load", "nn", "train"]
+__all__ = ["Translator", "UserError", "evaluate", "explain", "load", "nn", "train"]
 
 # Loaded on first use, so that `import zhuyi` is quick and never imports PyTorch.
 _HOMES = {
     "Translator": "zhuyi.translator",
     "evaluate": "zhuyi.evaluation",
+    "explain": "zhuyi.explainer.explanation",
     "load": "zhuyi.loading",
     "nn": "zhuyi.nn",
     "train": "zhuyi.training.run",
 }
-_NEED_TORCH = ("nn", "train")
+_NEED_TORCH = ("explain", "nn", "train")
 
 
 def __getattr__(name: str) -> Any:

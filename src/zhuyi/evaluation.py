@@ -87,11 +87,11 @@ def evaluate(
     if baseline is not None:
         systems = [("baseline", baseline), ("system", translations)]
         test = PairedTest(systems, metrics, [references], "bs", BOOTSTRAP_SAMPLES)
-        _, *columns = test()[1].values()
+        columns: list[Any] = list(test()[1].values())[1:]
         report["baseline"] = scores(baseline)
         report["p_values"] = {
             # sacreBLEU calls a difference of exactly zero significant.
-            name: 1.0 if report[name] == report["baseline"][name] else column[1].p_value  # type: ignore[union-attr]
+            name: 1.0 if report[name] == report["baseline"][name] else column[1].p_value
             for name, column in zip(metrics, columns, strict=True)
         }
     return report

@@ -39,7 +39,7 @@ class Translator:
         self.runner = Runner(model, engine, notices)
 
     @overload
-    def translate(self, text: str, **options: Any) -> str: ...  # type: ignore[overload-overlap]
+    def translate(self, text: str, **options: Any) -> str: ...
     @overload
     def translate(self, text: Iterable[str], **options: Any) -> list[str]: ...
     def translate(self, text: str | Iterable[str], **options: Any) -> str | list[str]:
@@ -122,7 +122,7 @@ class Translator:
             len(prefix) < config.max_length, "The prefix is longer than the model's longest output."
         )
         for line, text in enumerate(texts, first_line + 1):
-            job.layouts.append(layout := segmenter.lay_out(_checked(text, line)))
+            job.layouts.append(layout := segmenter.lay_out(checked_text(text, line)))
             for tokens, parts in layout.overlong:
                 self.runner.notice(
                     f"Line {line} has a sentence of {tokens} tokens, and the model takes {limit}. "
@@ -157,9 +157,9 @@ class Translator:
         direction = self.direction(source_lang, target_lang)
         pairs: list[tuple[Sequence[int], Sequence[int]]] = []
         for line, (source, target) in enumerate(zip(sources, targets, strict=True), first_line + 1):
-            source_ids = self.model.encode(_checked(source, line).strip(), direction)
+            source_ids = self.model.encode(checked_text(source, line).strip(), direction)
             target_ids = [
-                *tokenizer.encode_target(_checked(target, line).strip()),
+                *tokenizer.encode_target(checked_text(target, line).strip()),
                 tokenizer.eos_id,
             ]
             longest = max(len(source_ids), len(target_ids))
@@ -174,7 +174,7 @@ def _as_glossary(terms: Terms | None) -> Glossary | None:
     return Glossary(terms) if isinstance(terms, Mapping) else terms
 
 
-def _checked(text: object, line: int) -> str:
+def checked_text(text: object, line: int) -> str:
     if not isinstance(text, str):
         raise UserError(f"Line {line} is {type(text).__name__}, not text.")
     if len(text) > MAX_LINE_CHARACTERS:

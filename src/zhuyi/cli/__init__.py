@@ -12,7 +12,17 @@ from zhuyi import UserError, __version__
 
 STARTED = time.monotonic()  # a training budget counts from here
 
-_COMMANDS = ("translate", "train", "evaluate", "score", "serve", "export", "average", "info")
+_COMMANDS = (
+    "translate",
+    "train",
+    "evaluate",
+    "score",
+    "explain",
+    "serve",
+    "export",
+    "average",
+    "info",
+)
 
 
 class _StandardError(logging.Handler):

@@ -19,12 +19,16 @@ def map_batches(
     costs: Sequence[int],
 ) -> list[Result]:
     """`costs` are in the unit of `engine.batch_tokens`. Long batches start first."""
-    limit = min(engine.batch_tokens, max(sum(costs) // engine.workers + 1, _MIN_SHARED_TOKENS))
     batches: list[list[int]] = []
+    left, room = sum(costs), 0
+    smallest = min(engine.batch_tokens // 3, max(left // engine.workers, _MIN_SHARED_TOKENS))
     for index in sorted(range(len(items)), key=lambda index: -costs[index]):
-        if not batches or (len(batches[-1]) + 1) * costs[batches[-1][0]] > limit:
+        if room == 0:  # batches shrink towards the end, so that the workers finish together
+            limit = min(engine.batch_tokens, max(left // engine.workers, smallest))
+            room = max(1, -(-limit // costs[index]))
             batches.append([])
         batches[-1].append(index)
+        left, room = left - costs[index], room - 1
 
     def run_batch(batch: list[int]) -> Sequence[Result]:
         return run([items[index] for index in batch])
@@ -37,7 +41,7 @@ def map_batches(
             pool.shutdown(cancel_futures=True)
     else:
         outputs = [run_batch(batch) for batch in batches]
-    by_index = {}
+    by_index: dict[int, Result] = {}
     for batch, results in zip(batches, outputs, strict=True):
         by_index.update(zip(batch, results, strict=True))
     return [by_index[index] for index in range(len(items))]

@@ -77,7 +77,7 @@ def constrained_search(
             padded(wanted, NO_ID),
             rules.banned(history),
         )
-        children = defaultdict(list)
+        children: dict[int, list[_State]] = defaultdict(list)
         for row, (state, *answers) in enumerate(
             zip(live, *(a.tolist() for a in step), strict=True)
         ):

@@ -16,7 +16,7 @@ from zhuyi.store.model import StoredModel
 from zhuyi.store.position_tables import relative_buckets, sinusoids
 from zhuyi.store.tensors import Array, TensorFile, write_tensors
 
-_LAYOUT = "int8-lanes-of-8/1"  # every kernel reads this one; change the name with the layout
+_LAYOUT = "int8-lanes-of-8/2"  # every kernel reads this one; change the name with the layout
 _CACHED_MODELS = 32
 _PANEL = 16
 _RULED_OUT = -1e30
@@ -31,7 +31,6 @@ def native_shape(config: ModelConfig, int8: bool) -> dict[str, Any]:
         "d_v": _rounded_up(config.d_v),
         "start_id": -1 if config.start_id is None else config.start_id,
         "epsilon": config.norm_epsilon,
-        "embedding_scale": math.sqrt(config.d_model) if config.scale_embeddings else 1.0,
         "int8": int8,
         "norm_first": config.norm == "pre",
         "rms_norm": config.norm_kind == "rms",
@@ -83,6 +82,30 @@ class _Packer:
         self._arrays: dict[str, Array] = {}
 
     def arrays(self) -> dict[str, Array]:
+        for stack in ("encoder", "decoder"):
+            self._positions(stack)
+            for index in range(getattr(self._config, f"{stack}_layers")):
+                self._layer(f"{stack}.{index}", f"{stack}.layers.{index}", stack == "decoder")
+            if self._config.norm == "pre":
+                self._norm(f"{stack}.final_norm", f"{stack}.final_norm")
+        self._embeddings(self._even_out_last_norm())
+        return self._arrays
+
+    def _even_out_last_norm(self) -> Array:
+        """Move half of each outsized gain into the output matrix, and return those factors.
+
+        T5 has gains 60 times the median, which would leave few bits for the other dimensions.
+        """
+        config = self._config
+        last = f"{config.decoder_layers - 1}.feed_forward_norm"
+        norm = self._arrays[f"decoder.{'final_norm' if config.norm == 'pre' else last}"]
+        gains = np.abs(norm[0, : config.d_model])
+        typical = np.sort(gains)[len(gains) // 2] + 1e-20
+        factors: Array = np.sqrt((gains / typical).clip(1, 256))
+        norm[:, : config.d_model] /= factors * (config.d_model**0.5 if config.scale_output else 1)
+        return factors
+
+    def _embeddings(self, output_factors: Array) -> None:
         config = self._config
         bias = np.zeros(config.vocab_size, np.float32)
         if config.output_bias:
@@ -90,26 +113,20 @@ class _Packer:
         if config.masked_id is not None:
             bias[config.masked_id] = _RULED_OUT
         bias = _padded(bias, 0, fill=_RULED_OUT)
-        self._matrix("embedding", self._weight("embedding.weight"), bias)
+        ones = np.ones_like(output_factors)
+        factors = output_factors if config.tie_output else ones
+        self._matrix("embedding", self._weight("embedding.weight") * factors, bias)
         if not config.tie_output:
-            self._matrix("output", self._weight("output.weight"), bias)
+            self._matrix("output", self._weight("output.weight") * output_factors, bias)
         if config.source_vocab_size:
             source = self._weight("source_embedding.weight")
             self._matrix("source_embedding", source, np.zeros(len(source), np.float32))
-        for stack, depth in (
-            ("encoder", config.encoder_layers),
-            ("decoder", config.decoder_layers),
+        scale = math.sqrt(config.d_model) if config.scale_embeddings else 1.0
+        for stack, used in (
+            ("encoder", ones if config.source_vocab_size else factors),
+            ("decoder", factors),
         ):
-            self._positions(stack)
-            for index in range(depth):
-                self._layer(f"{stack}.{index}", f"{stack}.layers.{index}", stack == "decoder")
-            if config.norm == "pre":
-                self._norm(f"{stack}.final_norm", f"{stack}.final_norm")
-        if config.scale_output:  # the decoder's last norm takes the factor
-            last = f"{config.decoder_layers - 1}.feed_forward_norm"
-            name = f"decoder.{'final_norm' if config.norm == 'pre' else last}"
-            self._arrays[name] *= config.d_model**-0.5
-        return self._arrays
+            self._arrays[f"{stack}.embedding_scales"] = _padded(scale / used, 0)
 
     def _positions(self, stack: str) -> None:
         config = self._config

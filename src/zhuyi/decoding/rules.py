@@ -37,7 +37,7 @@ class Hypothesis(NamedTuple):
 
 
 def length_penalty(length: int | Ids, alpha: float) -> NDArray[np.float64]:
-    return np.power((5 + np.asarray(length)) / 6, alpha)
+    return np.asarray(((5 + length) / 6) ** alpha)
 
 
 def finish(ids: list[int], log_prob: float, alpha: float) -> Hypothesis:

@@ -7,11 +7,14 @@ from itertools import accumulate
 
 from zhuyi.documents.base import Inline, Patches, Source
 
-_INLINE = set(
-    "a abbr b bdi bdo big cite data del dfn em font i ins mark q s small span strike strong sub "
-    "sup time u".split()
-)
-_VOID = set("area base br col embed hr img input link meta source track wbr".split())
+_INLINE = {
+    *("a", "abbr", "b", "bdi", "bdo", "big", "cite", "data", "del", "dfn", "em", "font", "i"),
+    *("ins", "mark", "q", "s", "small", "span", "strike", "strong", "sub", "sup", "time", "u"),
+}
+_VOID = {
+    *("area", "base", "br", "col", "embed", "hr", "img"),
+    *("input", "link", "meta", "source", "track", "wbr"),
+}
 _KEPT_AS_A_WORD = {"code", "kbd", "samp", "tt", "var", "math", "svg"}
 _KEPT = _KEPT_AS_A_WORD | {"script", "style", "pre", "textarea", "template"}
 _CHARSET = re.compile(r"""(<meta[^>]*charset\s*=\s*["']?)(?!utf-8)[\w-]+""", re.I)

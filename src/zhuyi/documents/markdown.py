@@ -2,7 +2,7 @@
 
 import html
 import re
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from markdown_it import MarkdownIt
 
@@ -35,7 +35,7 @@ def read(source: Source) -> Patches:
     environment: dict[str, dict[str, object]] = {}
     tokens = MarkdownIt("commonmark").enable("table").disable("inline").parse(body, environment)
     patches, done = Patches(source.text, _escape, _keep_from_starting_a_block), 0
-    for before, token in zip(tokens, tokens[1:], strict=False):
+    for before, token in pairwise(tokens):
         if token.type != "inline" or not token.content or not token.map:
             continue
         content = token.content.replace("|", "\\|") if before.tag in ("td", "th") else token.content
@@ -55,7 +55,8 @@ def read(source: Source) -> Patches:
 
 
 def _inline(content: str, margin: str, references: dict[str, object]) -> Inline[str]:
-    inline, done, unclosed = Inline[str](), 0, []
+    inline, done = Inline[str](), 0
+    unclosed: list[str] = []
     # A URL or a placeholder may hold _ or *, which is no emphasis there.
     shielded = {
         at for a, b, span in find_spans(content) if span.kind == "word" for at in range(a + 1, b)

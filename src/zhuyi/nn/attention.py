@@ -105,4 +105,4 @@ class MultiHeadAttention(nn.Module):
         return trace("output", self.w_o(joined))
 
     def _split_heads(self, x: Tensor) -> Tensor:
-        return x.unflatten(-1, (self.heads, -1)).transpose(1, 2)  # (B, L, H * d) -> (B, H, L, d)
+        return x.view(*x.shape[:2], self.heads, -1).transpose(1, 2)  # (B, H, L, d)

@@ -93,8 +93,8 @@ class EncoderLayer(nn.Module):
         x = self.self_attention_residual(
             self.self_attention, x, trace.inside("self_attention"), masks=masks, bias=bias
         )
-        x = self.feed_forward_residual(self.feed_forward, x, trace.inside("feed_forward"))
-        return x
+        out: Tensor = self.feed_forward_residual(self.feed_forward, x, trace.inside("feed_forward"))
+        return out
 
 
 class DecoderLayer(nn.Module):
@@ -134,5 +134,5 @@ class DecoderLayer(nn.Module):
             masks=memory_masks,
             cache=memory_cache,
         )
-        x = self.feed_forward_residual(self.feed_forward, x, trace.inside("feed_forward"))
-        return x
+        out: Tensor = self.feed_forward_residual(self.feed_forward, x, trace.inside("feed_forward"))
+        return out

@@ -113,8 +113,7 @@ class Transformer(nn.Module):
         trace = trace.inside("decoder")
         start = cache.length if cache else 0
         real = real_tokens(target_lengths, previous.size(1))
-        # Padding comes last, so the causal mask already hides it from every real query.
-        masks = Masks(queries=real, causal=True)
+        masks = Masks(real, real, causal=True)
         memory_masks = Masks(keys=real_tokens(source_lengths, memory.size(1)), queries=real)
         embeddings = self.embedding(previous)
         if start == 0:

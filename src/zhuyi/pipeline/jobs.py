@@ -46,6 +46,8 @@ class Job:
 
 
 def _assemble(layout: Layout, choices: Sequence[Sequence[Translation]]) -> list[Translation]:
+    if choices and layout.pieces == layout.segments[:1]:  # the usual line: one bare sentence
+        return list(choices[0])
     translations = []
     for rank in range(max(map(len, choices), default=1)):
         chosen = [results[min(rank, len(results) - 1)] for results in choices]

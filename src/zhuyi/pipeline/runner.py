@@ -28,7 +28,7 @@ class Runner:
     notices: bool = True
 
     def run(self, tasks: Sequence[Task], settings: SearchSettings) -> None:
-        """Fill in each task's results. Only a task whose plain translation falls short pays more."""
+        """Fill in each task's results. Only one whose plain translation falls short pays more."""
         decode, requests = self.model.tokenizer.decode_line, [task.request for task in tasks]
         found = self.search(requests, settings)
 

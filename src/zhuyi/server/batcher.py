@@ -17,7 +17,7 @@ class _Waiting:
 
 
 class Batcher:
-    """One thread a model. A round takes a slice of each waiting job, and the rest go to the back."""
+    """One thread a model. A round takes a slice of each job; what is left goes to the back."""
 
     def __init__(self, translator: Translator) -> None:
         self.translator = translator
@@ -80,7 +80,7 @@ class Batcher:
             settings = self._queue[0].job.settings
             room = engine.batch_tokens * engine.workers // settings.width  # in source tokens
             share = room // 2 if len(self._queue) == 1 else room // 8
-            slices = []
+            slices: list[tuple[_Waiting, list[Task]]] = []
             for _ in range(len(self._queue)):
                 waiting = self._queue.popleft()
                 if room <= 0 < len(slices) or waiting.job.settings != settings:

@@ -16,7 +16,8 @@ def average_models(models: Sequence[StoredModel]) -> StoredModel:
         for key, value in vars(first.config).items():
             require(
                 key in ("dropout", "max_source_length") or getattr(other.config, key) == value,
-                f"{key} is {value} in {first.name}, but {getattr(other.config, key)} in {other.name}.",
+                f"{key} is {value} in {first.name}, "
+                f"but {getattr(other.config, key)} in {other.name}.",
             )
 
     def read(name: str) -> Array:

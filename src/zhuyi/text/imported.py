@@ -82,6 +82,8 @@ class T5Tokenizer(Tokenizer):
         ids: list[int] = self._processor.encode(text)
         return ids
 
+    encode_source = encode_target  # the model file has its own normalisation
+
 
 def _read_vocabulary(files: Mapping[str, bytes], name: str) -> dict[str, int]:
     ids = json.loads(files[name])

@@ -39,7 +39,7 @@ def restore(
         copies = [m.span() for m in re.finditer(re.escape(span), text)] if span in text else []
         edits += [
             (a, b, "") for a, b in copies if not any(a < y and x < b for x, y, *_ in edits + terms)
-        ]  # type: ignore[operator]
+        ]
     if attention is not None:
         whole = [*terms, *(edit[:2] for edit in edits)]
         edits += _place_markup(segment, text, attention, whole)

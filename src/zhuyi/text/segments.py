@@ -9,7 +9,7 @@ from typing import NamedTuple
 import sentencex
 
 from zhuyi.errors import require
-from zhuyi.text.cutting import cut_to_fit
+from zhuyi.text.cutting import cut_to_fit, edges
 from zhuyi.text.glossary import Glossary
 from zhuyi.text.languages import base_code
 from zhuyi.text.spans import Span, find_spans
@@ -23,6 +23,7 @@ _MAX_STAND_INS = 30  # in one segment
 _FIRST_PRIVATE = 0xF0000
 _PRIVATE = re.compile("([\U000f0000-\U0010ffff])")
 _MARKUP = ("open", "close", "point", "loose")
+_LETTER_OR_DIGIT = re.compile(r"[^\W_ℹ]")  # ℹ is an emoji that counts as a letter
 _COUNT = re.compile(r"%.*[diuf]")
 
 
@@ -69,7 +70,8 @@ class Segmenter:
         layout = Layout()
         for line in re.split(r"(\r?\n)", text) if "\n" in text else [text]:
             folded, spans = self._fold(line)
-            layout.spans.update(span.text for span in spans if not span.source)
+            if spans:
+                layout.spans.update(span.text for span in spans if not span.source)
             for sentence in self._sentences(folded, spans):
                 self._add_sentence(sentence, spans, layout)
         return layout
@@ -80,6 +82,8 @@ class Segmenter:
 
     def _fold(self, line: str) -> tuple[str, list[Span]]:
         found = list(find_spans(line)) if self._is_prose else []
+        if not found and not self.glossary:
+            return line, []
         if self.glossary:
             gaps = zip(
                 [0, *(end for _, end, _ in found)],
@@ -96,7 +100,8 @@ class Segmenter:
         require(
             len(found) <= MAX_SPANS_A_LINE, f"A line has over {MAX_SPANS_A_LINE:,} protected spans."
         )
-        parts, spans, done = [], [], 0
+        spans: list[Span] = []
+        parts, done = [], 0
         for start, end, span in sorted(found):
             if start >= done:
                 parts += [line[done:start], chr(_FIRST_PRIVATE + len(spans))]
@@ -112,11 +117,7 @@ class Segmenter:
     def _sentences(self, folded: str, spans: Sequence[Span]) -> list[str]:
         if not self._is_prose or not re.search(r"[.!?。！？؟।…].", folded):
             return [folded]
-        shadow = folded
-        if spans:
-            shadow = _PRIVATE.sub(
-                lambda m: " " if _span(m[0], spans).kind in _MARKUP else "X", folded
-            )
+        shadow = _shadow(folded, spans)
         # The splitter may drop whitespace, so find its sentences again and cut the original.
         starts, done = [], 0
         for sentence in sentencex.segment(base_code(self.language or "en"), shadow):
@@ -126,38 +127,33 @@ class Segmenter:
         return [folded[a:b] for a, b in itertools.pairwise([0, *starts[1:], len(folded)])]
 
     def _add_sentence(self, sentence: str, spans: Sequence[Span], layout: Layout) -> None:
-        def fits(pieces: list[str | Segment]) -> bool:
-            return all(
-                isinstance(piece, str)
-                or (len(piece.source) <= self.limit and len(piece.stand_ins) <= _MAX_STAND_INS)
-                for piece in pieces
-            )
+        parts = [self._cut_out(sentence, spans)]
+        if (whole := parts[0][1]) and not self._fits(whole):
+            texts = cut_to_fit(sentence, lambda part: self._fits(self._cut_out(part, spans)[1]))
+            parts = [self._cut_out(text, spans) for text in texts]
+            layout.overlong.append((len(whole.source), len(parts)))
+        for part in parts:
+            layout.pieces += filter(None, part)
 
-        pieces = self._pieces(sentence, spans)
-        if not fits(pieces):
-            parts = cut_to_fit(sentence, lambda part: fits(self._pieces(part, spans)))
-            tokens = sum(len(piece.source) for piece in pieces if isinstance(piece, Segment))
-            layout.overlong.append((tokens, len(parts)))
-            pieces = [piece for part in parts for piece in self._pieces(part, spans)]
-        layout.pieces += filter(None, pieces)
+    def _fits(self, segment: Segment | None) -> bool:
+        return not segment or (
+            len(segment.source) <= self.limit and len(segment.stand_ins) <= _MAX_STAND_INS
+        )
 
-    def _pieces(self, sentence: str, spans: Sequence[Span]) -> list[str | Segment]:
+    def _cut_out(self, sentence: str, spans: Sequence[Span]) -> tuple[str, Segment | None, str]:
         """Spaces and markup at a sentence's edges stay there, and never reach the model."""
-
-        def is_edge(character: str) -> bool:
-            is_span = spans and _PRIVATE.match(character)
-            return _span(character, spans).kind in _MARKUP if is_span else character.isspace()
-
-        def unfold(text: str) -> str:
-            return _PRIVATE.sub(lambda m: _span(m[0], spans).text, text) if spans else text
-
-        start = sum(1 for _ in itertools.takewhile(is_edge, sentence))
-        end = len(sentence) - sum(1 for _ in itertools.takewhile(is_edge, reversed(sentence)))
-        core = sentence[start:end]
-        if not self._has_content(core):
-            return [unfold(sentence)]
-        segment = self._with_spans(core, spans) if spans else Segment(core, self.encode(core))
-        return [unfold(sentence[:start]), segment, unfold(sentence[end:])]
+        if not spans:
+            before, core, after = edges(sentence)
+            if self._has_content(core):
+                return before, Segment(core, self.encode(core)), after
+            return sentence, None, ""
+        before, core, after = edges(_shadow(sentence, spans))
+        start, end = len(before), len(before) + len(core)
+        has_term = any(_span(key, spans).kind == "term" for key in _PRIVATE.findall(sentence))
+        if not has_term and not self._has_content(sentence[start:end]):
+            return _unfold(sentence, spans), None, ""
+        segment = self._with_spans(sentence[start:end], spans)
+        return _unfold(sentence[:start], spans), segment, _unfold(sentence[end:], spans)
 
     def _with_spans(self, core: str, spans: Sequence[Span] | Mapping[int, Span]) -> Segment:
         segment, parts = Segment("", []), _PRIVATE.split(core)
@@ -198,7 +194,7 @@ class Segmenter:
 
     def _has_content(self, text: str) -> bool:
         """Whether there is anything to translate: not just spaces, punctuation, emoji or spans."""
-        if any(character.isalnum() and character != "ℹ" for character in text):
+        if _LETTER_OR_DIGIT.search(text):
             return True
         # In a task that isn't language, any run of known symbols is input.
         return (
@@ -210,6 +206,17 @@ class Segmenter:
 
 def _span(character: str, spans: Sequence[Span] | Mapping[int, Span]) -> Span:
     return spans[ord(character) - _FIRST_PRIVATE]
+
+
+def _shadow(folded: str, spans: Sequence[Span]) -> str:
+    """The same length, with markup as spaces and any other span as a letter."""
+    if not spans:
+        return folded
+    return _PRIVATE.sub(lambda key: " " if _span(key[0], spans).kind in _MARKUP else "X", folded)
+
+
+def _unfold(folded: str, spans: Sequence[Span]) -> str:
+    return _PRIVATE.sub(lambda key: _span(key[0], spans).text, folded)
 
 
 def _is_plain(character: str) -> bool:

@@ -1,12 +1,11 @@
 """Plain vocabularies for tasks that aren't language: characters, or space-separated symbols."""
 
 import json
-import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Self
 
-from zhuyi.text.tokenizer import Tokenizer
+from zhuyi.text.tokenizer import Tokenizer, plain_source
 
 _SPECIAL = ["</s>", "<unk>"]
 
@@ -36,7 +35,7 @@ class Symbols(Tokenizer):
     ) -> Self:
         counts: Counter[str] = Counter()
         for source, target in pairs:
-            counts.update(_split(unicodedata.normalize("NFC", source), source_unit))
+            counts.update(_split(plain_source(source), source_unit))
             counts.update(_split(target, target_unit))
         commonest = counts.most_common(max_size - len(_SPECIAL))
         return cls([symbol for symbol, _ in commonest], source_unit, target_unit)
@@ -54,7 +53,7 @@ class Symbols(Tokenizer):
         return {"symbols.json": json.dumps(content, ensure_ascii=False).encode()}
 
     def encode_source(self, text: str) -> list[int]:
-        return self._encode(unicodedata.normalize("NFC", text), self.source_unit)
+        return self._encode(plain_source(text), self.source_unit)
 
     def encode_target(self, text: str) -> list[int]:
         return self._encode(text, self.target_unit)

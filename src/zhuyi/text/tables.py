@@ -70,9 +70,8 @@ class Table:
 
         def regularity(delimiter: str) -> float:
             """The share of rows that have the commonest number of cells, if that is 2 or more."""
-            quoting = csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL
             try:
-                rows = list(csv.reader(lines, delimiter=delimiter, quoting=quoting))
+                rows = list(csv.reader(lines, delimiter=delimiter))
             except csv.Error:  # a lone CR inside a cell
                 rows = [line.split(delimiter) for line in lines]
             widths = Counter(len(cells) for cells in rows if len(cells) > 1)

@@ -15,6 +15,16 @@ _BYTE_PIECE = re.compile(r"<0x([0-9A-F]{2})>")
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029\ufdd0]+")
 
 
+def plain_source(text: str) -> str:
+    """Undo what saving or pasting does: é as two characters, and no-break spaces.
+
+    Only a source is touched. A target is learned exactly as it was written.
+    """
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ").replace("\u202f", " ")
+
+
 class Tokenizer(ABC):
     """Text to ids and back. Encoding never adds the end token."""
 
@@ -40,8 +50,7 @@ class Tokenizer(ABC):
     def encode_target(self, text: str) -> list[int]: ...
 
     def encode_source(self, text: str) -> list[int]:
-        # Some systems save é as two characters. Only the source is composed: a target is kept.
-        return self.encode_target(unicodedata.normalize("NFC", text))
+        return self.encode_target(plain_source(text))
 
     def encode_phrase(self, text: str) -> list[int]:
         """Target ids for `text` in mid-sentence: after a space, unless its script has none."""

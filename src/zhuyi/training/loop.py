@@ -93,7 +93,7 @@ class Loop:
                 self._conclude()
                 state.finished = budget
             saved = self._save()
-            if saved and not (self.folder.out / WEIGHTS).exists():
+            if saved and state.best is None:
                 self._keep(self.learner.model)
             if not (self.folder.out / WEIGHTS).exists():
                 raise self._diverged()

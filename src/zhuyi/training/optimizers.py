@@ -44,7 +44,11 @@ def orthogonalise(matrices: Tensor) -> Tensor:  # (blocks, rows, columns)
 def _square_blocks(matrix: Tensor) -> tuple[Tensor, ...]:
     """Views that cut a matrix into squares if its sides allow, so that all can be batched."""
     short, long = sorted(matrix.shape)
-    return matrix.split(short, int(matrix.size(0) == short)) if long % short == 0 else (matrix,)
+    return (
+        matrix.chunk(long // short, int(matrix.size(0) == short))
+        if long % short == 0
+        else (matrix,)
+    )
 
 
 class Optimizer:
@@ -79,10 +83,10 @@ class Optimizer:
                 by_shape[blocks[0].shape].append(blocks)
         size = _BLOCKS_A_TASK if self._map is not map else 2**20  # a GPU takes them all at once
         tasks: list[Callable[[], object]] = [self._adam.step]
-        for blocks in by_shape.values():
+        for alike in by_shape.values():
             tasks += [
-                partial(self._muon, blocks[start : start + size], rate)
-                for start in range(0, len(blocks), size)
+                partial(self._muon, alike[start : start + size], rate)
+                for start in range(0, len(alike), size)
             ]
         list(self._map(lambda task: task(), tasks))
 

@@ -49,7 +49,10 @@ async function translate() {
   show(reply.translatedText ?? "", reply.alternatives ?? []);
 }
 
-offer(byId("source"), languages.filter((each) => each.targets.length).map((each) => each.code));
+offer(
+  byId("source"),
+  languages.filter((each) => each.targets.length).map((each) => each.code),
+);
 offerTargets();
 byId("key-row").hidden = !settings.keyRequired;
 byId("source").addEventListener("input", offerTargets);

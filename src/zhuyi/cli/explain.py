@@ -1,0 +1,50 @@
+import logging
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from zhuyi.cli.options import as_typed
+from zhuyi.system import require_extra
+
+Numbers = Annotated[tuple[int, ...], Parameter(consume_multiple=True)]
+
+
+def explain(
+    *text: str,
+    output: Path,
+    model: str | None = None,
+    target: tuple[str, ...] = (),
+    source_lang: str | None = None,
+    target_lang: str | None = None,
+    beam: int = 4,
+    layers: Numbers = (),
+    heads: Numbers = (),
+) -> None:
+    """Write a page that walks through a real translation, number by number. It works offline.
+
+    Args:
+        text: The sentences to explain, one an argument.
+        output: The HTML file to write.
+        model: A model folder or a hub name.
+        target: Explain this translation instead of the model's own. Repeat it for each text.
+        source_lang: The language to translate from.
+        target_lang: The language to translate into.
+        beam: Hypotheses kept at each step of the search.
+        layers: Show only these layers, counted from 1.
+        heads: Show only these heads, counted from 1.
+    """
+    require_extra("torch", "torch", "The explainer")
+    from zhuyi.explainer import explanation
+
+    explanation.explain(
+        [as_typed(each) for each in text],
+        model,
+        target=[as_typed(each) for each in target],
+        source_lang=source_lang,
+        target_lang=target_lang,
+        beam=beam,
+        layers=layers,
+        heads=heads,
+    ).save(output)
+    logging.getLogger(__name__).info("Wrote %s. Open it in a browser.", output)

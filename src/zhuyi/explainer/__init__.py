@@ -1,0 +1,1 @@
+"""One run's real tensors: as arrays, as a page, and as figures."""

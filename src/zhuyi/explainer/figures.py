@@ -1,0 +1,80 @@
+"""Attention heat maps for papers."""
+
+import logging
+import math
+from collections.abc import Iterable
+
+from matplotlib import font_manager
+from matplotlib.figure import Figure
+
+from zhuyi.errors import require
+from zhuyi.explainer.explanation import Explanation
+
+_KINDS = {
+    "encoder": ("encoder", "self_attention"),
+    "decoder": ("decoder", "self_attention"),
+    "cross": ("decoder", "cross_attention"),
+}
+
+log = logging.getLogger(__name__)
+
+
+def plot_attention(explanation: Explanation, kind: str, layer: int | None, sentence: int) -> Figure:
+    require(kind in _KINDS, f"Unknown kind '{kind}'. Choose one of {', '.join(_KINDS)}.")
+    stack, block = _KINDS[kind]
+    depth, count = getattr(explanation.config, f"{stack}_layers"), len(explanation.sentences)
+    layer = depth if layer is None else layer
+    require(1 <= layer <= depth, f"The {stack} has layers 1 to {depth}.")
+    require(1 <= sentence <= count, f"There are sentences 1 to {count}.")
+    shown = explanation.sentences[sentence - 1]
+    source, target = (
+        [token.lstrip("▁") or token for token in side]
+        for side in (shown.source_tokens, shown.target_tokens)
+    )
+    # A decoder row is named after the token that it predicts, a column after the one it reads.
+    rows = source if kind == "encoder" else target
+    columns = ["<start>", *target[:-1]] if kind == "decoder" else source
+    weights = explanation[f"{stack}.{layer - 1}.{block}.weights"][
+        sentence - 1, :, : len(rows), : len(columns)
+    ]
+
+    across = min(len(weights), 4)
+    down = math.ceil(len(weights) / across)
+    size = (across * (0.25 * len(columns) + 0.6) + 2, down * (0.25 * len(rows) + 0.6) + 1)
+    figure = Figure(figsize=size, layout="constrained")
+    grid = figure.subplots(down, across, sharey=True, squeeze=False)
+    text = {"fontfamily": _fonts_for([*rows, *columns]), "parse_math": False}
+    for head, axes in enumerate(grid.flat):
+        if head >= len(weights):
+            axes.set_visible(False)
+            continue
+        image = axes.imshow(weights[head], cmap="viridis", vmin=0, vmax=1)
+        axes.set_title(f"layer {layer}, head {head + 1}", fontsize=10)
+        axes.set_xticks(range(len(columns)), columns, rotation=90, **text)
+        axes.set_yticks(range(len(rows)), rows, **text)
+    figure.colorbar(image, ax=grid, shrink=0.8, label="attention weight")
+    return figure
+
+
+def _fonts_for(labels: Iterable[str]) -> list[str]:
+    """matplotlib's own font, then whichever installed ones have the characters that it lacks."""
+    missing, families = {ord(c) for c in "".join(labels) if c.isprintable()}, []
+    installed = [path for path in font_manager.findSystemFonts() if "LastResort" not in path]
+    # Plain sans-serif faces first.
+    installed.sort(key=lambda path: ("Sans" not in path, "Regular" not in path, path))
+    for path in (font_manager.findfont("DejaVu Sans"), *installed):
+        try:
+            font = font_manager.get_font(path)
+            if covered := missing & font.get_charmap().keys():
+                font_manager.fontManager.addfont(path)  # its list may predate the font
+                families.append(font.family_name)
+                missing -= covered
+        except (RuntimeError, OSError):  # a bitmap font, or a damaged one
+            continue
+        if not missing:
+            return families
+    log.warning(
+        "No installed font has %s. For Chinese, install Noto Sans CJK (Debian: fonts-noto-cjk).",
+        "".join(map(chr, sorted(missing))),
+    )
+    return families

@@ -1,0 +1,19 @@
+// Colour scales that colour-blind readers can tell apart. Masks also differ by pattern.
+import { state } from "./state.js";
+
+const SCALES = {
+  light: { zero: [247, 247, 244], negative: [33, 102, 172], positive: [200, 90, 10], weight: [70, 35, 140] },
+  dark: { zero: [36, 39, 47], negative: [100, 175, 255], positive: [255, 165, 70], weight: [205, 180, 255] },
+};
+
+// `share` runs from -1 to 1. Weights have a scale of their own, from 0 to 1.
+export function colourOf(share, isWeight) {
+  const scale = SCALES[state.dark ? "dark" : "light"];
+  const end = isWeight ? scale.weight : share < 0 ? scale.negative : scale.positive;
+  const amount = Math.min(Math.abs(share), 1);
+  return scale.zero.map((start, channel) => start + (end[channel] - start) * amount);
+}
+
+export const cssColour = (share, isWeight) => `rgb(${colourOf(share, isWeight).join(" ")})`;
+
+export const inkOn = (share) => (Math.abs(share) > 0.6 !== state.dark ? "#fff" : "#16181d");
