@@ -148,3 +148,11 @@ def test_pooled_dropout_keeps_the_mean_and_follows_its_seed():
         assert torch.equal(dropout(ones), first)
     assert first.mean() == pytest.approx(1, abs=0.01)
     assert ((first == 0) & (second == 0)).float().mean() == pytest.approx(0.09, abs=0.005)
+
+
+@pytest.mark.parametrize("fused", [True, False])
+def test_attention_works_alone_on_plain_matrices_with_a_plain_mask(fused):
+    q, k, v = torch.randn(3, 4, 9)
+    past = torch.ones(4, 4, dtype=torch.bool).tril()
+    expected = (q @ k.T / 3).masked_fill(~past, -torch.inf).softmax(-1) @ v
+    assert_close(nn.scaled_dot_product_attention(q, k, v, past, fused=fused), expected)

@@ -153,3 +153,8 @@ def test_bleu_is_tokenised_for_the_target_language(reference, names):
 def test_a_mistake_gets_one_message_and_status_2(cli, arguments, message):
     status, output, errors = cli(*arguments.split())
     assert (status, output) == (2, "") and message in errors and "Traceback" not in errors
+
+
+def test_text_may_start_with_a_dash(cli, trained):
+    status, output, _ = cli("translate", "--model", trained, "-", "- 七", "--beam", "1")
+    assert status == 0 and output.startswith("-\n") and output.count("\n") == 2

@@ -4,14 +4,14 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from zhuyi.cli.options import as_typed
+from zhuyi.cli.options import Text, as_typed, given_texts
 from zhuyi.system import require_extra
 
 Numbers = Annotated[tuple[int, ...], Parameter(consume_multiple=True)]
 
 
 def explain(
-    *text: str,
+    *text: Text,
     output: Path,
     model: str | None = None,
     target: tuple[str, ...] = (),
@@ -38,7 +38,7 @@ def explain(
     from zhuyi.explainer import explanation
 
     explanation.explain(
-        [as_typed(each) for each in text],
+        given_texts(text),
         model,
         target=[as_typed(each) for each in target],
         source_lang=source_lang,

@@ -1,8 +1,9 @@
 """Options and streams that several commands share."""
 
 import os
+import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Parameter
 
 from zhuyi.decoding.settings import SearchSettings
+from zhuyi.errors import require
 from zhuyi.files import atomic_file
 
 if TYPE_CHECKING:
@@ -47,6 +49,8 @@ class ModelOptions:
 Model = Annotated[ModelOptions, Parameter(name="*", group="Model")]
 Search = Annotated[SearchSettings, Parameter(name="*", group="Search", negative=())]
 Flag = Annotated[bool, Parameter(negative=())]
+Text = Annotated[str, Parameter(allow_leading_hyphen=True)]  # see `given_texts`
+Stream = Annotated[Path | None, Parameter(allow_leading_hyphen=True)]  # - is the standard one
 DEFAULT_MODEL, DEFAULT_SEARCH = ModelOptions(), SearchSettings()
 
 
@@ -56,6 +60,16 @@ def as_typed(argument: str) -> str:
         return os.fsencode(argument).decode("utf-8")
     except UnicodeError:
         return argument
+
+
+def given_texts(arguments: Sequence[str]) -> list[str]:
+    """Text may start with a dash, as a list item does. A misspelt flag must not pass for text."""
+    for argument in arguments:
+        require(
+            not re.fullmatch(r"--[A-Za-z][\w-]*(=.*)?|-[A-Za-z]", argument),
+            f"Unknown option {argument}. --help lists the options.",
+        )
+    return [as_typed(argument) for argument in arguments]
 
 
 @contextmanager

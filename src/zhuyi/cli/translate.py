@@ -7,7 +7,18 @@ from io import BufferedIOBase
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from zhuyi.cli.options import DEFAULT_MODEL, DEFAULT_SEARCH, Flag, Model, Search, as_typed, results
+from zhuyi.cli.options import (
+    DEFAULT_MODEL,
+    DEFAULT_SEARCH,
+    Flag,
+    Model,
+    Search,
+    Stream,
+    Text,
+    as_typed,
+    given_texts,
+    results,
+)
 from zhuyi.documents.base import Source
 from zhuyi.documents.formats import Format, format_of, parse, source_from
 from zhuyi.errors import require
@@ -19,9 +30,9 @@ if TYPE_CHECKING:
 
 
 def translate(
-    *text: str,
-    input: Path | None = None,
-    output: Path | None = None,
+    *text: Text,
+    input: Stream = None,
+    output: Stream = None,
     format: Format | None = None,
     encoding: str | None = None,
     glossary: Path | None = None,
@@ -46,6 +57,7 @@ def translate(
         align: After each translation, print a tab and its word alignment, as 0-0 1-2.
         json: Print one JSON object a line, with the translations and their scores.
     """
+    texts = given_texts(text)
     require(not (text and input), "Give either text or --input, not both.")
     input = None if str(input) == "-" else input
     format = format or (format_of(input) if input else "text")
@@ -60,7 +72,6 @@ def translate(
     translator = model.load()
     direction = translator.direction(**model.languages)  # refused before any waiting
     language, name = model.target_lang or direction.target, str(input or "standard input")
-    texts = [as_typed(argument) for argument in text]
 
     with results(output) as write, _opened(input) as stream:
         if format != "text":

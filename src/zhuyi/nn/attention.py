@@ -15,7 +15,7 @@ def scaled_dot_product_attention(
     q: Tensor,  # (B, ..., Q, d_k)
     k: Tensor,  # (B, ..., K, d_k)
     v: Tensor,  # (B, ..., K, d_v)
-    masks: Masks = NO_MASKS,
+    masks: Masks | Tensor | None = None,
     *,
     scale: float | None = None,
     bias: Tensor | None = None,
@@ -24,11 +24,13 @@ def scaled_dot_product_attention(
 ) -> Tensor:  # (B, ..., Q, d_v)
     """Attention(Q, K, V) = softmax(Q Kᵀ / sqrt(d_k)) V.
 
+    `masks` may also be one boolean tensor, True where a query may see a key.
     `scale` replaces 1 / sqrt(d_k), and `bias` is added to the scaled scores. A query that sees
     no key gives zeros. `fused=False`, or a trace, takes the textbook path.
     """
     scale = 1 / math.sqrt(q.size(-1)) if scale is None else scale
-    visible = masks.visible(q, k)
+    visible = masks.visible(q, k) if isinstance(masks, Masks) else masks
+    masks = masks if isinstance(masks, Masks) else NO_MASKS
     if fused and not trace.active:
         return masks.zero_padded_queries(_fused_attention(q, k, v, visible, scale, bias))
 
