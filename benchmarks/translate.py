@@ -10,6 +10,7 @@ import argparse
 import itertools
 import multiprocessing
 import os
+import re
 import statistics
 import sys
 import tempfile
@@ -19,7 +20,9 @@ from pathlib import Path
 from typing import Any
 
 import zhuyi
+from zhuyi.store.config import weight_shapes
 from zhuyi.store.locate import open_model
+from zhuyi.store.model import StoredModel
 from zhuyi.system import usable_cores
 from zhuyi.text.reading import read_all_lines
 
@@ -134,6 +137,18 @@ def tune_ctranslate2(
     return min(times, key=times.__getitem__)
 
 
+def matrix_operations(model: StoredModel, sources: list[str], outputs: list[str]) -> int:
+    """The multiplications and additions in the matrix products of greedy translations."""
+    source_tokens = sum(len(model.tokenizer.encode_source(line)) + 1 for line in sources)
+    target_tokens = sum(len(model.tokenizer.encode_target(line)) + 1 for line in outputs)
+    total = target_tokens * model.config.vocab_size * model.config.d_model
+    for name, shape in weight_shapes(model.config).items():
+        if ".layers." in name and len(shape) == 2:
+            on_source = re.search(r"^encoder|cross_attention\.w_[kv]", name)
+            total += shape[0] * shape[1] * (source_tokens if on_source else target_tokens)
+    return 2 * total
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
@@ -177,6 +192,9 @@ def main() -> None:
                 medians.append(slow.run(lines[: max(len(lines) // 4, 1)], beam, singly))
             print(f"{cell}: {medians[1] / medians[0]:.2f}x CTranslate2", end=" ")
             print(f"({workers} worker(s), CT2_USE_MKL={mkl}, batches of {tokens} tokens)")
+            if beam == 1:
+                work = matrix_operations(stored, [prefix + s for s in lines], sides["zhuyi"].output)
+                print(f"  zhuyi reaches {work / medians[0] / CORES / 1e9:.0f} GOPS a core")
             for (name, side), seconds in zip(sides.items(), medians, strict=True):
                 count = len(side.output)
                 tokens = sum(len(stored.tokenizer.encode_target(line)) + 1 for line in side.output)

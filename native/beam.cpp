@@ -23,8 +23,10 @@ struct Extension {
 std::vector<std::vector<Hypothesis>> beam_search(Model& model, const std::vector<Sentence>& sources,
                                                  const std::vector<int>& max_lengths, int beam,
                                                  int n_best, double alpha, const BeamRules& rules) {
-    require(!sources.empty() && sources.size() == max_lengths.size(), "each source needs a length cap");
-    require(*std::min_element(max_lengths.begin(), max_lengths.end()) >= 1, "a length cap is below 1");
+    require(!sources.empty() && sources.size() == max_lengths.size(),
+            "each source needs a length cap");
+    require(*std::min_element(max_lengths.begin(), max_lengths.end()) >= 1,
+            "a length cap is below 1");
     require(n_best >= 1 && n_best <= beam && beam <= 1 << 16, "need 1 <= n_best <= beam <= 65536");
     Decoding decoding(model, sources, *std::max_element(max_lengths.begin(), max_lengths.end()));
     auto penalty = [&](int length) { return std::pow((5. + length) / 6, alpha); };
@@ -54,7 +56,8 @@ std::vector<std::vector<Hypothesis>> beam_search(Model& model, const std::vector
             const size_t owner = live[row].owner;
             for (extensions.clear(); row < rows && live[row].owner == owner; ++row)
                 if (length == max_lengths[owner])
-                    extensions.push_back({live[row].log_prob + end_log_probs[row], row, rules.eos_id});
+                    extensions.push_back(
+                        {live[row].log_prob + end_log_probs[row], row, rules.eos_id});
                 else
                     for (size_t i = row * k; i < (row + 1) * k; ++i)
                         extensions.push_back({live[row].log_prob + log_probs[i], row, ids[i]});
@@ -71,7 +74,8 @@ std::vector<std::vector<Hypothesis>> beam_search(Model& model, const std::vector
                              e.log_prob, score);
                 best.resize(std::min<size_t>(best.size(), n_best));
             }
-            const double to_beat = int(best.size()) == n_best ? std::get<2>(best.back()) : -INFINITY;
+            const double to_beat =
+                int(best.size()) == n_best ? std::get<2>(best.back()) : -INFINITY;
             const double largest_penalty = penalty(max_lengths[owner]);
             for (const Extension& e : extensions) {
                 if (e.token == rules.eos_id || !(e.log_prob / largest_penalty > to_beat)) continue;

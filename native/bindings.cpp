@@ -45,7 +45,8 @@ nb::tuple pack(In<float, 2> weights, In<float, 1> bias, bool int8) {
     require(size && outputs % kPanel == 0 && inputs % kPanel == 0, "the matrix isn't padded");
     require(outputs <= 1 << 25 && inputs <= 1 << 16, "the matrix is too large");
     require(bias.size() == outputs, "the bias doesn't fit the matrix");
-    require(std::all_of(weights.data(), weights.data() + size, [](float w) { return std::isfinite(w); }),
+    require(std::all_of(weights.data(), weights.data() + size,
+                        [](float w) { return std::isfinite(w); }),
             "a weight isn't finite");
     std::vector<float> columns(3 * outputs), floats(int8 ? 0 : size);
     std::vector<int8_t> integers(int8 ? size : 0);
@@ -55,28 +56,46 @@ nb::tuple pack(In<float, 2> weights, In<float, 1> bias, bool int8) {
                   &columns[2 * outputs]);
     else
         pack_floats(weights.data(), int(outputs), int(inputs), floats.data());
-    return nb::make_tuple(int8 ? to_numpy(std::move(integers), {size}) : to_numpy(std::move(floats), {size}),
-                          to_numpy(std::move(columns), {3, outputs}));
+    return nb::make_tuple(
+        int8 ? to_numpy(std::move(integers), {size}) : to_numpy(std::move(floats), {size}),
+        to_numpy(std::move(columns), {3, outputs}));
 }
 
 Shape read_shape(const nb::dict& given) {
     auto whole = [&](const char* key) { return nb::cast<int>(given[key]); };
     auto real = [&](const char* key) { return nb::cast<float>(given[key]); };
     auto flag = [&](const char* key) { return nb::cast<bool>(given[key]); };
-    const std::map<std::string, Finish> activations{{"relu", Finish::relu}, {"gelu", Finish::gelu},
-        {"gelu_tanh", Finish::gelu_tanh}, {"swish", Finish::swish}};
-    return {whole("source_vocab"), whole("vocab"), whole("encoder_layers"), whole("decoder_layers"),
-            whole("d_model"), whole("d_ff"), whole("heads"), whole("d_k"), whole("d_v"),
-            whole("max_length"), whole("start_id"), real("epsilon"),
-            flag("int8"), flag("norm_first"), flag("rms_norm"), flag("gated"), flag("relative"),
-            flag("shared_source"), flag("tied_output"),
+    const std::map<std::string, Finish> activations{{"relu", Finish::relu},
+                                                    {"gelu", Finish::gelu},
+                                                    {"gelu_tanh", Finish::gelu_tanh},
+                                                    {"swish", Finish::swish}};
+    return {whole("source_vocab"),
+            whole("vocab"),
+            whole("encoder_layers"),
+            whole("decoder_layers"),
+            whole("d_model"),
+            whole("d_ff"),
+            whole("heads"),
+            whole("d_k"),
+            whole("d_v"),
+            whole("max_length"),
+            whole("start_id"),
+            real("epsilon"),
+            flag("int8"),
+            flag("norm_first"),
+            flag("rms_norm"),
+            flag("gated"),
+            flag("relative"),
+            flag("shared_source"),
+            flag("tied_output"),
             activations.at(nb::cast<std::string>(given["activation"]))};
 }
 
 void make_model(Model* self, nb::dict shape, nb::callable array_named, const std::string& kernel,
                 int threads) {
     auto read = [&](const std::string& name, void* out, size_t bytes) {
-        auto array = nb::cast<nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>>(array_named(name));
+        auto array =
+            nb::cast<nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>>(array_named(name));
         require(array.nbytes() == bytes, (name + " has the wrong size").c_str());
         std::memcpy(out, array.data(), bytes);
     };
@@ -101,7 +120,8 @@ nb::tuple step(Decoding& decoding, In<int64_t, 1> parents, In<int64_t, 1> tokens
     std::vector<float> log_probs(rows * columns), wanted_log_probs(rows * asked);
     // Copied, so that no other thread can change an id after it has been checked.
     auto copy = [](auto& array) { return Sentence(array.data(), array.data() + array.size()); };
-    const Sentence from = copy(parents), last = copy(tokens), want = copy(wanted), ban = copy(banned);
+    const Sentence from = copy(parents), last = copy(tokens), want = copy(wanted),
+                   ban = copy(banned);
     {
         nb::gil_scoped_release unlocked;
         decoding.step(from.data(), last.data(), rows,
@@ -133,9 +153,12 @@ NB_MODULE(_native, module) {
     module.def("kernels", kernel_names);
     module.def("pack", pack);
     nb::class_<BeamRules>(module, "BeamRules").def(nb::init<int64_t, Sentence, Sentence>());
-    nb::class_<Model>(module, "Model").def("__init__", make_model).def("beam_search", beam_search, Unlocked());
+    nb::class_<Model>(module, "Model")
+        .def("__init__", make_model)
+        .def("beam_search", beam_search, Unlocked());
     nb::class_<Decoding>(module, "Decoding")
-        .def(nb::init<Model&, const std::vector<Sentence>&, int>(), nb::keep_alive<1, 2>(), Unlocked())
+        .def(nb::init<Model&, const std::vector<Sentence>&, int>(), nb::keep_alive<1, 2>(),
+             Unlocked())
         .def("step", step)
         .def("force", force);
 }

@@ -13,11 +13,13 @@ static double ceiling_in_gops(const Kernels& kernels) {
     std::vector<int8_t> weights(kSize * kSize, 1);
     std::vector<uint8_t> bytes(kBlockRows * kSize, 1);
     std::vector<float> ones(kSize, 1), out(kBlockRows * (kSize + kPanel));
-    const Matrix matrix{kSize, kSize, weights.data(), nullptr, ones.data(), ones.data(), ones.data()};
+    const Matrix matrix{kSize,       kSize,       weights.data(), nullptr,
+                        ones.data(), ones.data(), ones.data()};
     const Input input{kBlockRows, nullptr, 0, bytes.data(), {}, {}};
     const auto start = std::chrono::steady_clock::now();
     for (int rounds = 1;; ++rounds) {
-        kernels.product(input, matrix, 0, kSize / kPanel, Finish::store, out.data(), kSize + kPanel);
+        kernels.product(input, matrix, 0, kSize / kPanel, Finish::store, out.data(),
+                        kSize + kPanel);
         const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - start;
         if (spent.count() > 0.3) return 2e-9 * rounds * kBlockRows * kSize * kSize / spent.count();
     }
@@ -27,7 +29,8 @@ int main() {
     int faults = 0;
     for (const Kernels* kernels : usable_kernels()) {
         const char* fault = first_fault(*kernels);
-        std::printf("%s: %s, %.0f GOPS\n", kernels->name, fault ? fault : "correct", ceiling_in_gops(*kernels));
+        std::printf("%s: %s, %.0f GOPS\n", kernels->name, fault ? fault : "correct",
+                    ceiling_in_gops(*kernels));
         faults += fault != nullptr;
     }
     return faults;

@@ -5,7 +5,8 @@
 namespace zhuyi {
 namespace {
 
-void require_ids(const int64_t* ids, size_t count, int64_t lowest, int64_t limit, const char* message) {
+void require_ids(const int64_t* ids, size_t count, int64_t lowest, int64_t limit,
+                 const char* message) {
     require(std::all_of(ids, ids + count, [&](int64_t id) { return id >= lowest && id < limit; }),
             message);
 }
@@ -48,14 +49,17 @@ Decoding::Decoding(Model& model, const std::vector<Sentence>& sources, int max_s
     forward_.encode(rows);
 }
 
-void Decoding::step(const int64_t* parents, const int64_t* tokens, size_t count, const Question& q) {
+void Decoding::step(const int64_t* parents, const int64_t* tokens, size_t count,
+                    const Question& q) {
     std::lock_guard lock(mutex_);
     require(steps_ < max_steps_, "more steps than max_steps");
     require(q.k >= 0 && q.k <= vocab(), "k is outside the vocabulary");
     require_ids(parents, count, 0, owners_.size(), "a parent is not a row of the last step");
     if (steps_) require_ids(tokens, count, 0, vocab(), "a token is outside the vocabulary");
-    require_ids(q.wanted, count * q.wanted_count, -1, vocab(), "a wanted id is outside the vocabulary");
-    require_ids(q.banned, count * q.banned_count, -1, vocab(), "a banned id is outside the vocabulary");
+    require_ids(q.wanted, count * q.wanted_count, -1, vocab(),
+                "a wanted id is outside the vocabulary");
+    require_ids(q.banned, count * q.banned_count, -1, vocab(),
+                "a banned id is outside the vocabulary");
 
     std::vector<Slot> ancestors(count * (steps_ + 1));
     std::vector<size_t> owners(count);
@@ -87,8 +91,10 @@ std::vector<Forced> Decoding::force(const std::vector<Sentence>& targets, bool a
         slots[s].resize(target.size());
         for (int i = 0; i < int(target.size()); ++i) {
             slots[s][i] = forward_.new_slot();
-            rows.push_back({i ? int(target[i - 1]) : model_.shape.start_id, i,
-                            {slots[s].data(), i + 1}, memory_of(s),
+            rows.push_back({i ? int(target[i - 1]) : model_.shape.start_id,
+                            i,
+                            {slots[s].data(), i + 1},
+                            memory_of(s),
                             attention ? &results[s].attention[i * weights] : nullptr});
         }
         wanted.insert(wanted.end(), target.begin(), target.end());

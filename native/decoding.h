@@ -27,7 +27,9 @@ public:
 
 private:
     void run(const std::vector<Row>& rows, const Question& question);
-    Span memory_of(size_t source) const { return {memory_[source].data(), int(memory_[source].size())}; }
+    Span memory_of(size_t source) const {
+        return {memory_[source].data(), int(memory_[source].size())};
+    }
 
     Model& model_;
     const int max_steps_;

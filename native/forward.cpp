@@ -8,8 +8,8 @@ namespace zhuyi {
 
 Forward::Forward(Model& model, int longest) : model_(model), arena_(model.borrow_arena()) {
     const size_t rows = std::max(longest, kEncoderRows);
-    const int widest = std::max({padded(model.shape.d_ff), model.width,
-                                 2 * model.key_width + model.value_width});
+    const int widest =
+        std::max({padded(model.shape.d_ff), model.width, 2 * model.key_width + model.value_width});
     x_ = table(rows, model.width);
     queries_ = table(rows, model.key_width);
     normed_ = table(kBlockRows, model.width);
@@ -127,7 +127,8 @@ void Forward::keep(const float* keys_and_values, Slot slot, int layer) {
         std::memcpy(slot, keys_and_values, model_.layer_bytes);
 }
 
-void Forward::project_self(const Layer& layer, int index, const Row* rows, size_t first, int count) {
+void Forward::project_self(const Layer& layer, int index, const Row* rows, size_t first,
+                           int count) {
     enter(x_.from(first), count, layer.self_norm);
     multiply(layer.qkv, Finish::store, hidden_);
     for (int r = 0; r < count; ++r) {

@@ -14,8 +14,8 @@ struct Span {
 
 struct Row {
     int token, position;
-    Span self;    // what it attends to; its own slot is self.slots[position]
-    Span memory;  // the encoder's output, for a decoder row
+    Span self;                       // what it attends to; its own slot is self.slots[position]
+    Span memory;                     // the encoder's output, for a decoder row
     float* cross_weights = nullptr;  // if set: receives [layer][memory.count], mean over heads
 };
 
@@ -38,7 +38,8 @@ public:
     // they are free and the `work`, in multiplications, is worth a hand-over.
     template <class Task>
     void split(int count, size_t work, Task task) {
-        const int parts = std::min<size_t>({size_t(count), 2 * size_t(model_.threads), work / kPartWork});
+        const int parts =
+            std::min<size_t>({size_t(count), 2 * size_t(model_.threads), work / kPartWork});
         if (parts > 1)
             if (auto claim = model_.claim_helpers()) {
                 auto part = [&](int index, int thread) {
@@ -51,7 +52,9 @@ public:
     }
 
     // Reading a weight from memory costs about as much as using it on a few rows.
-    static size_t work_of(const Matrix& m, int rows) { return size_t(m.outputs) * m.inputs * (rows + 4); }
+    static size_t work_of(const Matrix& m, int rows) {
+        return size_t(m.outputs) * m.inputs * (rows + 4);
+    }
 
     Arena& arena() { return *arena_; }
 
@@ -88,9 +91,9 @@ private:
 
     Model& model_;
     std::unique_ptr<Arena> arena_;
-    Table x_, queries_;         // a row for each token in hand
-    Table normed_, hidden_;     // a row for each token of a block
-    Table attention_weights_;   // a row for each thread
+    Table x_, queries_;        // a row for each token in hand
+    Table normed_, hidden_;    // a row for each token of a block
+    Table attention_weights_;  // a row for each thread
     Input input_;
 };
 

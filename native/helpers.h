@@ -30,7 +30,9 @@ public:
     void run(int count, Task& task) {
         State& state = *state_;
         state.task = &task;
-        state.call = [](void* t, int index, int thread) { (*static_cast<Task*>(t))(index, thread); };
+        state.call = [](void* t, int index, int thread) {
+            (*static_cast<Task*>(t))(index, thread);
+        };
         state.count = count;
         state.finished.store(0, std::memory_order_relaxed);
         state.unclaimed = count;

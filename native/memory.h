@@ -26,10 +26,17 @@ public:
         return reinterpret_cast<T*>(chunks_[current_].memory.get() + used_ - bytes);
     }
 
-    void reset() { current_ = used_ = 0; }
+    void reset() {
+        current_ = used_ = 0;
+        if (kSmallestChunk == 0) chunks_.clear();
+    }
 
 private:
-    static constexpr size_t kPage = 2 << 20;
+#ifdef ZHUYI_SANITIZE  // each piece is an allocation of its own, so that an overrun is seen
+    static constexpr size_t kPage = 64, kSmallestChunk = 0;
+#else
+    static constexpr size_t kPage = 2 << 20, kSmallestChunk = 8 * kPage;
+#endif
 
     struct Release {
         void operator()(std::byte* p) const { ::operator delete(p, std::align_val_t(kPage)); }
@@ -40,15 +47,11 @@ private:
     };
 
     void grow(size_t bytes) {
-#ifdef ZHUYI_SANITIZE
-        const size_t size = bytes;  // a piece of its own, so that an overrun is seen
-#else
-        const size_t size = (std::max(bytes, 8 * kPage) + kPage - 1) / kPage * kPage;
-#endif
+        const size_t size = (std::max(bytes, kSmallestChunk) + kPage - 1) / kPage * kPage;
         auto memory = static_cast<std::byte*>(::operator new(size, std::align_val_t(kPage)));
         chunks_.push_back({std::unique_ptr<std::byte, Release>(memory), size});
 #ifdef MADV_HUGEPAGE
-        madvise(memory, size, MADV_HUGEPAGE);  // only a hint; untouched pages cost nothing
+        if (kSmallestChunk) madvise(memory, size, MADV_HUGEPAGE);  // untouched pages cost nothing
 #endif
     }
 

@@ -70,7 +70,8 @@ Norm Model::norm(const Reader& read, const std::string& name) {
 void Model::read_stack(const Reader& read, Stack& stack, const std::string& name, int depth) {
     stack.embedding_scales = array<float>(read, name + ".embedding_scales", width);
     if (shape.relative)
-        stack.relative_bias = array<float>(read, name + ".relative_bias", shape.heads * bias_stride);
+        stack.relative_bias =
+            array<float>(read, name + ".relative_bias", shape.heads * bias_stride);
     else
         stack.positions = array<float>(read, name + ".positions", size_t(shape.max_length) * width);
     for (int index = 0; index < depth; ++index) {

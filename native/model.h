@@ -33,8 +33,8 @@ struct Layer {
 struct Stack {
     Matrix embedding;
     const float* embedding_scales = nullptr;  // [d_model]
-    const float* positions = nullptr;      // [max_length][d_model]
-    const float* relative_bias = nullptr;  // [head][bias_stride]; distance 0 is at max_length
+    const float* positions = nullptr;         // [max_length][d_model]
+    const float* relative_bias = nullptr;     // [head][bias_stride]; distance 0 is at max_length
     std::vector<Layer> layers;
     Norm final_norm;
 };

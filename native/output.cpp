@@ -24,17 +24,18 @@ void Output::answer(const Input& input, const Question& question, size_t first_r
     best_.resize(size_t(model_.threads) * kBlockRows * k);
     for (int thread = 0; thread < model_.threads; ++thread)
         std::fill_n(best_of(thread, 0, k), size_t(input.rows) * k, Candidate{kRuledOut, INT_MAX});
-    forward_.split(tiles_, Forward::work_of(matrix, input.rows), [&](int first, int last, int thread) {
-        float* logits = logits_ + size_t(thread) * kBlockRows * kTileStride;
-        for (int tile = first; tile < last; ++tile) {
-            const int end = std::min((tile + 1) * kTile, matrix.outputs);
-            model_.kernels.product(input, matrix, tile * kTile / kPanel, end / kPanel,
-                                   Finish::store, logits, kTileStride);
-            for (int r = 0; r < input.rows; ++r)
-                read_tile(logits + r * kTileStride, tile, question, first_row + r,
-                          masses_[r * tiles_ + tile], best_of(thread, r, k));
-        }
-    });
+    forward_.split(tiles_, Forward::work_of(matrix, input.rows),
+                   [&](int first, int last, int thread) {
+                       float* logits = logits_ + size_t(thread) * kBlockRows * kTileStride;
+                       for (int tile = first; tile < last; ++tile) {
+                           const int end = std::min((tile + 1) * kTile, matrix.outputs);
+                           model_.kernels.product(input, matrix, tile * kTile / kPanel,
+                                                  end / kPanel, Finish::store, logits, kTileStride);
+                           for (int r = 0; r < input.rows; ++r)
+                               read_tile(logits + r * kTileStride, tile, question, first_row + r,
+                                         masses_[r * tiles_ + tile], best_of(thread, r, k));
+                       }
+                   });
     for (int r = 0; r < input.rows; ++r) conclude(question, first_row + r, r);
 }
 

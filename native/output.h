@@ -9,8 +9,8 @@ namespace zhuyi {
 struct Question {
     int k = 0, wanted_count = 0, banned_count = 0;
     const int64_t *wanted = nullptr, *banned = nullptr;
-    int64_t* ids = nullptr;       // [row][k], best first; the lower id wins a tie
-    float* log_probs = nullptr;   // [row][k]
+    int64_t* ids = nullptr;      // [row][k], best first; the lower id wins a tie
+    float* log_probs = nullptr;  // [row][k]
     float* wanted_log_probs = nullptr;
     float* all_log_probs = nullptr;  // [row][vocab], if wanted; bans don't apply to it
 };
@@ -34,8 +34,8 @@ private:
         float largest, sum;
     };
 
-    void read_tile(const float* logits, int tile, const Question& question, size_t row,
-                   Mass& mass, Candidate* best) const;
+    void read_tile(const float* logits, int tile, const Question& question, size_t row, Mass& mass,
+                   Candidate* best) const;
     void conclude(const Question& question, size_t row, int block_row);
     Candidate* best_of(int thread, int block_row, int k) {
         return best_.data() + (size_t(thread) * kBlockRows + block_row) * k;

@@ -25,7 +25,8 @@ bool near(double found, double expected) {
 
 bool products_agree(const Kernels& kernels, bool int8) {
     constexpr int kRows = 7, kInputs = 48, kOutputs = 32;
-    Floats weights = noise(kOutputs * kInputs, 1), bias = noise(kOutputs, 2), x = noise(kRows * kInputs, 3);
+    Floats weights = noise(kOutputs * kInputs, 1), bias = noise(kOutputs, 2),
+           x = noise(kRows * kInputs, 3);
     for (int i = 0; i < kInputs; ++i) {  // weights of one sign, or one spike a lane, or none
         weights[i] = 1, weights[kInputs + i] = -1;
         weights[2 * kInputs + i] = i % 16 < 2, weights[3 * kInputs + i] = -(i % 16 == 3);
@@ -33,16 +34,19 @@ bool products_agree(const Kernels& kernels, bool int8) {
     }
     for (float& value : x) value = std::rint(value * 127 + 127) / 64;  // exact as bytes
     std::fill_n(x.begin(), kInputs, 255.f / 64);                       // every byte at its largest
-    for (int row = 0; row < kRows; ++row) x[row * kInputs + 46] = 0, x[row * kInputs + 47] = 255.f / 64;
+    for (int row = 0; row < kRows; ++row)
+        x[row * kInputs + 46] = 0, x[row * kInputs + 47] = 255.f / 64;
     for (float& value : x) value -= 1;
 
     std::vector<int8_t> integers(weights.size());
     std::vector<uint8_t> bytes(x.size());
-    Floats floats(weights.size()), scales(kOutputs), sums(kOutputs), out(kRows * kOutputs), w(kInputs);
+    Floats floats(weights.size()), scales(kOutputs), sums(kOutputs), out(kRows * kOutputs),
+        w(kInputs);
     pack_int8(weights.data(), kOutputs, kInputs, integers.data(), scales.data(), sums.data());
     pack_floats(weights.data(), kOutputs, kInputs, floats.data());
-    const Matrix matrix{kOutputs,      kInputs,     int8 ? integers.data() : nullptr, floats.data(),
-                        scales.data(), sums.data(), bias.data()};
+    const Matrix matrix{kOutputs,      kInputs,       int8 ? integers.data() : nullptr,
+                        floats.data(), scales.data(), sums.data(),
+                        bias.data()};
     Input input{kRows, x.data(), kInputs, bytes.data(), {}, {}};
     for (int row = 0; row < kRows; ++row) kernels.quantise(&x[row * kInputs], kInputs, input, row);
     for (Finish finish : {Finish::store, Finish::gelu, Finish::swish}) {
@@ -63,7 +67,8 @@ bool products_agree(const Kernels& kernels, bool int8) {
 
 bool attention_agrees(const Kernels& kernels) {
     constexpr int kKeys = 11, kWidth = 16;
-    Floats query = noise(kWidth, 4), stored = noise(kKeys * 2 * kWidth, 5), weights(16), out(kWidth);
+    Floats query = noise(kWidth, 4), stored = noise(kKeys * 2 * kWidth, 5), weights(16),
+           out(kWidth);
     for (float& value : stored) value = std::rint(value * 256) / 256;  // exact as halves
     std::vector<uint16_t> halves(stored.size());
     kernels.to_halves(stored.data(), int(stored.size()), halves.data());
@@ -74,9 +79,11 @@ bool attention_agrees(const Kernels& kernels) {
         double score = 0;
         for (int i = 0; i < kWidth; ++i) score += query[i] * stored[key * 2 * kWidth + i];
         total += std::exp(score);
-        for (int i = 0; i < kWidth; ++i) expected[i] += std::exp(score) * stored[(key * 2 + 1) * kWidth + i];
+        for (int i = 0; i < kWidth; ++i)
+            expected[i] += std::exp(score) * stored[(key * 2 + 1) * kWidth + i];
     }
-    kernels.attend_halves({query.data(), slots, kKeys, 0, 1, kWidth, kWidth, nullptr, 0, weights.data(), out.data()});
+    kernels.attend_halves(
+        {query.data(), slots, kKeys, 0, 1, kWidth, kWidth, nullptr, 0, weights.data(), out.data()});
     for (int i = 0; i < kWidth; ++i)
         if (!near(out[i], expected[i] / total)) return false;
     return true;

@@ -33,7 +33,9 @@ void quantise(const float* x, int width, Input& input, int row) {
                     (load(x + i + 8) - shift) * scale);
 }
 
-inline Vec times_sigmoid(Vec x, Vec z) { return x / (splat(1) + exp(min(splat(0) - z, splat(80)))); }
+inline Vec times_sigmoid(Vec x, Vec z) {
+    return x / (splat(1) + exp(min(splat(0) - z, splat(80))));
+}
 
 inline Vec gelu(Vec x) {  // the normal tail by Abramowitz and Stegun's formula 7.1.26
     Vec size = max(x, splat(0) - x), t = splat(1) / mul_add(size, splat(0.23164189f), splat(1));
@@ -97,7 +99,8 @@ void float_panel(const Input& input, int row, const Matrix& matrix, int column, 
             put<finish>(out + (row + r) * stride + 8, right[r]);
         }
     }
-    if constexpr (kRows > 1) float_panel<finish, kRows - 1>(input, row, matrix, column, out, stride);
+    if constexpr (kRows > 1)
+        float_panel<finish, kRows - 1>(input, row, matrix, column, out, stride);
 }
 
 template <Finish finish>
@@ -113,8 +116,8 @@ void panels(const Input& input, const Matrix& matrix, int first, int last, float
 void product(const Input& input, const Matrix& matrix, int first, int last, Finish finish,
              float* out, size_t stride) {
     constexpr decltype(&panels<Finish::store>) by_finish[] = {
-        panels<Finish::store>, panels<Finish::add>,       panels<Finish::multiply>,
-        panels<Finish::relu>,  panels<Finish::gelu>,      panels<Finish::gelu_tanh>,
+        panels<Finish::store>, panels<Finish::add>,  panels<Finish::multiply>,
+        panels<Finish::relu>,  panels<Finish::gelu>, panels<Finish::gelu_tanh>,
         panels<Finish::swish>};
     by_finish[int(finish)](input, matrix, first, last, out, stride);
 }
@@ -130,7 +133,8 @@ void normalise(const float* x, const Norm& norm, float* out) {
         squares = squares + mul_add(a, a, b * b);
     }
     const float from_padding = (width - norm.width) * mean * mean;
-    const Vec scale = splat(1 / sqrtf((sum_of(squares) - from_padding) / norm.width + norm.epsilon));
+    const Vec scale =
+        splat(1 / sqrtf((sum_of(squares) - from_padding) / norm.width + norm.epsilon));
     const float *gain = norm.gain, *bias = norm.bias;
     for (int i = 0; i < width; i += 8)
         store(out + i, mul_add((load(x + i) - splat(mean)) * scale, load(gain + i),
@@ -229,8 +233,8 @@ int find(const float* x, int start, int width, float bar) {
 }
 
 constexpr Kernels make_kernels(const char* name) {
-    return {name, quantise, product, normalise, to_halves, attend<float>, attend<uint16_t>,
-            exp_sum, find};
+    return {name,          quantise,         product, normalise, to_halves,
+            attend<float>, attend<uint16_t>, exp_sum, find};
 }
 
 }  // namespace

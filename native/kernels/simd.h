@@ -107,10 +107,18 @@ inline uint16_t to_half(float x) {
     return uint16_t((bits >> 16 & 0x8000) | (size + 0xFFF + (size >> 13 & 1)) >> 13);
 }
 #endif
-inline Vec splat(float x) { return each([=](int) { return x; }); }
-inline Vec load(const float* p) { return each([=](int i) { return p[i]; }); }
-inline Vec load(const int32_t* p) { return each([=](int i) { return float(p[i]); }); }
-inline Vec load(const uint16_t* p) { return each([=](int i) { return from_half(p[i]); }); }
+inline Vec splat(float x) {
+    return each([=](int) { return x; });
+}
+inline Vec load(const float* p) {
+    return each([=](int i) { return p[i]; });
+}
+inline Vec load(const int32_t* p) {
+    return each([=](int i) { return float(p[i]); });
+}
+inline Vec load(const uint16_t* p) {
+    return each([=](int i) { return from_half(p[i]); });
+}
 inline void store(float* p, Vec a) { memcpy(p, a.v, sizeof a.v); }
 inline void store(uint16_t* p, Vec a) {
     for (int i = 0; i < 8; ++i) p[i] = to_half(a.v[i]);
@@ -119,10 +127,18 @@ inline void store_bytes(uint8_t* p, Vec a, Vec b) {
     auto byte = [](float x) { return uint8_t(x > 0 ? (x < 255 ? x + 0.5f : 255) : 0); };
     for (int i = 0; i < 8; ++i) p[i] = byte(a.v[i]), p[i + 8] = byte(b.v[i]);
 }
-inline Vec operator+(Vec a, Vec b) { return each([&](int i) { return a.v[i] + b.v[i]; }); }
-inline Vec operator-(Vec a, Vec b) { return each([&](int i) { return a.v[i] - b.v[i]; }); }
-inline Vec operator*(Vec a, Vec b) { return each([&](int i) { return a.v[i] * b.v[i]; }); }
-inline Vec operator/(Vec a, Vec b) { return each([&](int i) { return a.v[i] / b.v[i]; }); }
+inline Vec operator+(Vec a, Vec b) {
+    return each([&](int i) { return a.v[i] + b.v[i]; });
+}
+inline Vec operator-(Vec a, Vec b) {
+    return each([&](int i) { return a.v[i] - b.v[i]; });
+}
+inline Vec operator*(Vec a, Vec b) {
+    return each([&](int i) { return a.v[i] * b.v[i]; });
+}
+inline Vec operator/(Vec a, Vec b) {
+    return each([&](int i) { return a.v[i] / b.v[i]; });
+}
 inline Vec mul_add(Vec a, Vec b, Vec c) { return a * b + c; }
 inline Vec max(Vec a, Vec b) {
     return each([&](int i) { return a.v[i] > b.v[i] ? a.v[i] : b.v[i]; });
@@ -149,9 +165,15 @@ inline Vec sum_each(const Vec (&a)[8]) {
 
 #endif
 
-inline float sum_of(Vec a) { return reduce(a, [](Vec x, Vec y) { return x + y; }); }
-inline float max_of(Vec a) { return reduce(a, [](Vec x, Vec y) { return max(x, y); }); }
-inline float min_of(Vec a) { return reduce(a, [](Vec x, Vec y) { return min(x, y); }); }
+inline float sum_of(Vec a) {
+    return reduce(a, [](Vec x, Vec y) { return x + y; });
+}
+inline float max_of(Vec a) {
+    return reduce(a, [](Vec x, Vec y) { return max(x, y); });
+}
+inline float min_of(Vec a) {
+    return reduce(a, [](Vec x, Vec y) { return min(x, y); });
+}
 
 // e^x = 2^n e^r with |r| <= ln(2) / 2, for x up to 88; good to about 3e-6.
 inline Vec exp(Vec x) {
