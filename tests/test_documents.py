@@ -80,7 +80,7 @@ msgstr ""
 }
 XLIFF_2 = """<xliff xmlns="urn:oasis:names:tc:xliff:document:2.0" version="2.0" srcLang="el"><file id="f">
 <unit id="1"><segment><source>α <pc id="1">β</pc><ph id="2"/></source></segment></unit></file></xliff>"""
-HOSTILE = '1. <script>&amp; *"x"* `y` [z](u) | \\ --> ]]>'
+HOSTILE = '1. <script src="http://a">&amp; *"x"* `y` [z](u) | \\ --> ]]>'
 GREEK = {code: code - 32 for code in range(ord("α"), ord("ρ"))}
 markdown = MarkdownIt("commonmark").enable("table")
 

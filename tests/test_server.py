@@ -16,6 +16,7 @@ from libretranslatepy import LibreTranslateAPI
 
 import zhuyi
 from helpers import ZHUYI, toy_pairs
+from zhuyi.pipeline.runner import Runner
 from zhuyi.server.batcher import Batcher
 
 ASK = {"q": "三百四十二", "source": "zh", "target": "en"}
@@ -79,13 +80,14 @@ def test_the_reply_is_shaped_like_the_question(url, trained):
         ({"q": ""}, 400, "'q'"),
         ({"target": None}, 400, "'target'"),
         ({"target": "de"}, 400, "offers: zh → en"),
+        ({"source": "auto", "target": "de"}, 400, "offers: zh → en"),
         ({"format": "pdf"}, 400, "'format'"),
         ({"alternatives": 99}, 400, "'alternatives'"),
         ({"q": "a\ud800"}, 400, ""),
         ({"q": "a" * 100_001}, 400, "100,000 characters"),
         ({"q": "a" * 1_000_001}, 413, "1,000,000 bytes"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_bad_requests_are_refused(url, change, status, message):
     reply = requests.post(f"{url}/translate", json=ASK | change)
@@ -127,11 +129,9 @@ def test_concurrent_requests_get_their_own_answers(url, trained):
 
 
 def test_short_jobs_share_a_batch_and_overtake_a_long_one(trained, monkeypatch):
-    translator, rounds, go = zhuyi.load(trained), [], threading.Event()
-    run = translator.runner.run
-    monkeypatch.setattr(
-        translator.runner, "run", lambda t, s: (go.wait(), rounds.append(t), run(t, s))
-    )
+    translator, rounds, go = zhuyi.load(trained, threads=1), [], threading.Event()
+    run = Runner.run
+    monkeypatch.setattr(Runner, "run", lambda r, t, s: (go.wait(), rounds.append(t), run(r, t, s)))
     batcher, jobs = (
         Batcher(translator),
         [translator.prepare([text]) for text in (LONG[:20_000], "七", "八")],

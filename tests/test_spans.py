@@ -118,6 +118,7 @@ def test_all_sentences_of_a_line_are_translated_and_spaced(translator):
     one = translator.translate("三百四十二。")
     assert translator.translate("三百四十二。" * 8) == " ".join([one] * 8)
     assert translator.translate("三百四十二。\t 三百四十二。") == f"{one}\t {one}"
+    assert translator.translate("三百四十二。<a b>三百四十二。</a>") == f"{one} <a b>{one}</a>"
 
 
 @given(parts=mixes, beam=st.sampled_from([1, 4]))

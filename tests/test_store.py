@@ -7,7 +7,7 @@ import pytest
 import zhuyi
 from helpers import FIXTURES, random_model
 from zhuyi.store.folder import write_model
-from zhuyi.store.locate import open_model
+from zhuyi.store.locate import STARTER, open_model
 
 FORMAT_1 = FIXTURES / "format-1"
 
@@ -78,3 +78,8 @@ def test_averaging_and_ensembles_need_one_vocabulary(cli, tmp_path):
     assert "already exists" in cli("average", *both, "--out", tmp_path / "a")[2]
     assert cli("translate", "s3", *both)[0] == 0
     assert "one vocabulary" in cli("translate", "s3", *both, "--model", tmp_path / "other")[2]
+
+
+def test_the_bundled_model_serves_when_none_is_named(cli):
+    assert cli("translate", "机器学习")[1].lower() == "machine learning\n"
+    assert sum(path.stat().st_size for path in STARTER.iterdir()) < 12_000_000

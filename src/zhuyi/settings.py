@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import functools
 import math
 import os
 from collections.abc import Mapping
@@ -20,6 +21,7 @@ _KIND_NAMES = {
     str: "text",
     Path: "a path",
 }
+_hints = functools.cache(get_type_hints)  # a server builds settings for every request
 
 
 def build(cls: type[Settings], values: Mapping[str, Any], origin: str = "") -> Settings:
@@ -35,7 +37,7 @@ def build(cls: type[Settings], values: Mapping[str, Any], origin: str = "") -> S
 
 
 def check_values(cls: type, values: Mapping[str, Any]) -> dict[str, Any]:
-    hints = get_type_hints(cls)
+    hints = _hints(cls)
     checked = {}
     for key, value in values.items():
         if key not in hints:

@@ -4,8 +4,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from zhuyi.decoding.engine import Engine
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -13,18 +11,19 @@ _MIN_SHARED_TOKENS = 400  # less work than this isn't worth dealing out to sever
 
 
 def map_batches(
-    engine: Engine,
     run: Callable[[list[Item]], Sequence[Result]],
     items: Sequence[Item],
     costs: Sequence[int],
+    budget: int,
+    workers: int,
 ) -> list[Result]:
-    """`costs` are in the unit of `engine.batch_tokens`. Long batches start first."""
+    """A batch's size times its largest cost is about `budget`. Long batches start first."""
     batches: list[list[int]] = []
     left, room = sum(costs), 0
-    smallest = min(engine.batch_tokens // 3, max(left // engine.workers, _MIN_SHARED_TOKENS))
+    smallest = min(budget // 3, max(left // workers, _MIN_SHARED_TOKENS))
     for index in sorted(range(len(items)), key=lambda index: -costs[index]):
         if room == 0:  # batches shrink towards the end, so that the workers finish together
-            limit = min(engine.batch_tokens, max(left // engine.workers, smallest))
+            limit = min(budget, max(left // workers, smallest)) if workers > 1 else budget
             room = max(1, -(-limit // costs[index]))
             batches.append([])
         batches[-1].append(index)
@@ -33,8 +32,8 @@ def map_batches(
     def run_batch(batch: list[int]) -> Sequence[Result]:
         return run([items[index] for index in batch])
 
-    if engine.workers > 1 and len(batches) > 1:
-        pool = ThreadPoolExecutor(engine.workers)
+    if workers > 1 and len(batches) > 1:
+        pool = ThreadPoolExecutor(workers)
         try:
             outputs = list(pool.map(run_batch, batches))
         finally:

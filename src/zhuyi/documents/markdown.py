@@ -99,11 +99,8 @@ def _inline(content: str, margin: str, references: dict[str, object]) -> Inline[
 
 def _escape(text: str) -> str:
     parts, done = [], 0
-    kept = [
-        (a, b)
-        for a, b, span in find_spans(text)
-        if not re.search(r"[<`|&]", span.text) or "://" in span.text
-    ]
+    # An escape inside a URL or a placeholder would change it.
+    kept = [(a, b) for a, b, span in find_spans(text) if not re.search(r"^&|[<`|]", span.text)]
     for start, end in [*kept, (len(text), len(text))]:
         special = r"[\\`*\[\]<|~]|(?<!\w)_|_(?!\w)|&(?=#?\w+;)"
         parts += [re.sub(special, r"\\\g<0>", text[done:start]), text[start:end]]

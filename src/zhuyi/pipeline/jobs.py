@@ -9,6 +9,7 @@ from zhuyi.decoding.settings import SearchSettings
 from zhuyi.store.directions import Direction
 from zhuyi.text.cutting import needs_space
 from zhuyi.text.segments import Layout, Segment
+from zhuyi.text.spans import find_spans
 
 
 class Translation(NamedTuple):
@@ -51,18 +52,26 @@ def _assemble(layout: Layout, choices: Sequence[Sequence[Translation]]) -> list[
     translations = []
     for rank in range(max(map(len, choices), default=1)):
         chosen = [results[min(rank, len(results) - 1)] for results in choices]
-        outputs, parts, last = iter(chosen), [], ""
+        outputs, parts, last, gap = iter(chosen), [], "", ""
         for piece in layout.pieces:
             if isinstance(piece, str):
-                last = last if not any(map(str.isspace, piece)) else ""
-                parts.append(piece)
-                continue
-            text = next(outputs).text
-            if needs_space(last, text):  # Chinese has no spaces between sentences; English does
-                parts.append(" ")
-            parts.append(last := text)
+                gap += piece
+            else:
+                text = next(outputs).text
+                parts += [_with_a_space(gap) if needs_space(last, text) else gap, text]
+                last, gap = text, ""
+        parts.append(gap)
         score = sum(each.score for each in chosen) / max(len(chosen), 1)
         translations.append(
             Translation("".join(parts), score, sum(each.log_prob for each in chosen))
         )
     return translations
+
+
+def _with_a_space(gap: str) -> str:
+    """Chinese has no space between sentences, and English needs one: before any opening tag."""
+    spans = list(find_spans(gap))
+    if sum(map(str.isspace, gap)) > sum(c.isspace() for *_, span in spans for c in span.text):
+        return gap
+    place = next((start for start, _, span in spans if span.kind == "open"), len(gap))
+    return f"{gap[:place]} {gap[place:]}"

@@ -1,10 +1,10 @@
 """Run tasks through the engine until each has its spans and terms."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from zhuyi.decoding.batching import map_batches
+from zhuyi.decoding.batching import Item, Result, map_batches
 from zhuyi.decoding.engine import Engine, Forced
 from zhuyi.decoding.rules import Hypothesis, Phrase, Request
 from zhuyi.decoding.search import search
@@ -26,6 +26,7 @@ class Runner:
     model: StoredModel
     engine: Engine
     notices: bool = True
+    alone: bool = False  # the caller keeps the other cores busy itself
 
     def run(self, tasks: Sequence[Task], settings: SearchSettings) -> None:
         """Fill in each task's results. Only one whose plain translation falls short pays more."""
@@ -77,8 +78,7 @@ class Runner:
     def search(
         self, requests: Sequence[Request], settings: SearchSettings
     ) -> list[list[Hypothesis]]:
-        found = map_batches(
-            self.engine,
+        found = self._in_batches(
             lambda batch: search(self.engine, self.model.tokenizer, batch, settings),
             requests,
             [len(request.source) * settings.width for request in requests],
@@ -87,8 +87,7 @@ class Runner:
         return found
 
     def force(self, pairs: Sequence[IdPair], attention: bool) -> list[Forced]:
-        return map_batches(
-            self.engine,
+        return self._in_batches(
             lambda batch: self.engine.force(
                 [s for s, _ in batch], [t for _, t in batch], attention
             ),
@@ -110,6 +109,12 @@ class Runner:
     def notice(self, message: str) -> None:
         if self.notices:
             log.warning("%s", message)
+
+    def _in_batches(
+        self, run: Callable[[list[Item]], Sequence[Result]], items: Sequence[Item], costs: list[int]
+    ) -> list[Result]:
+        workers = 1 if self.alone else self.engine.workers
+        return map_batches(run, items, costs, self.engine.batch_tokens, workers)
 
     def _attentions(self, pairs: Sequence[tuple[Task, Hypothesis]]) -> list[Attention]:
         eos = self.model.tokenizer.eos_id

@@ -3,7 +3,7 @@
 import threading
 from collections import deque
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from zhuyi.pipeline.jobs import Job, Task
 from zhuyi.translator import Translator
@@ -17,15 +17,20 @@ class _Waiting:
 
 
 class Batcher:
-    """One thread a model. A round takes a slice of each job; what is left goes to the back."""
+    """One thread a core. A round takes a slice of each job; what is left goes to the back."""
 
     def __init__(self, translator: Translator) -> None:
         self.translator = translator
+        self._runner = replace(translator.runner, notices=False, alone=True)
         self._queue: deque[_Waiting] = deque()
         self._changed = threading.Condition()
         self._closing = False
-        self._thread = threading.Thread(target=self._serve, name="batcher", daemon=True)
-        self._thread.start()
+        self._threads = [
+            threading.Thread(target=self._serve, name="batcher", daemon=True)
+            for _ in range(translator.engine.workers)
+        ]
+        for thread in self._threads:
+            thread.start()
 
     def submit(self, job: Job) -> Future[None]:
         """The future ends when every task of the job has its results."""
@@ -44,8 +49,9 @@ class Batcher:
         """Finish what was accepted, then stop."""
         with self._changed:
             self._closing = True
-            self._changed.notify()
-        self._thread.join()
+            self._changed.notify_all()
+        for thread in self._threads:
+            thread.join()
 
     def _serve(self) -> None:
         while slices := self._next_round():
@@ -67,9 +73,7 @@ class Batcher:
                     waiting.done.set_result(None)
 
     def _run(self, slices: list[tuple[_Waiting, list[Task]]]) -> None:
-        self.translator.runner.run(
-            [task for _, tasks in slices for task in tasks], slices[0][0].job.settings
-        )
+        self._runner.run([task for _, tasks in slices for task in tasks], slices[0][0].job.settings)
 
     def _next_round(self) -> list[tuple[_Waiting, list[Task]]]:
         engine = self.translator.engine
@@ -78,7 +82,7 @@ class Batcher:
             if not self._queue:
                 return []
             settings = self._queue[0].job.settings
-            room = engine.batch_tokens * engine.workers // settings.width  # in source tokens
+            room = engine.batch_tokens // settings.width  # in source tokens
             share = room // 2 if len(self._queue) == 1 else room // 8
             slices: list[tuple[_Waiting, list[Task]]] = []
             for _ in range(len(self._queue)):

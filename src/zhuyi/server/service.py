@@ -106,11 +106,6 @@ class Service:
         self, fields: TranslateFields
     ) -> tuple[list[dict[str, Any]], list[Document | None], list[tuple[Batcher, Job, list[int]]]]:
         """The detected languages, the parsed pages, and a job for each source language."""
-        self._route(
-            None if fields.source.lower() == "auto" else fields.source,
-            fields.target,
-            check_only=True,
-        )
         texts, detected = fields.texts, []
         documents = [
             parse(Source("q", text), "html") if fields.format == "html" else None for text in texts
@@ -129,8 +124,8 @@ class Service:
         glossary, groups = Glossary(fields.glossary) if fields.glossary else None, []
         n_best = fields.alternatives + 1
         for source, indices in by_source.items():
-            if languages.canonical(source) == languages.canonical(fields.target) != UNNAMED:
-                continue  # already in the target language
+            if self._needs_no_translation(source, fields.target):
+                continue
             batcher, options = self._route(source, fields.target)
             job = batcher.translator.prepare(
                 [part for index in indices for part in parts[index]],
@@ -142,18 +137,18 @@ class Service:
             groups.append((batcher, job, indices))
         return detected, documents, groups
 
-    def _route(
-        self, source: str | None, target: str, check_only: bool = False
-    ) -> tuple[Batcher, dict[str, Any]]:
+    def _needs_no_translation(self, source: str, target: str) -> bool:
+        code = languages.canonical(target)
+        is_same = languages.canonical(source) == code != UNNAMED
+        return is_same and any(entry["code"] == code for entry in self.languages())
+
+    def _route(self, source: str, target: str) -> tuple[Batcher, dict[str, Any]]:
         """A model that names the pair comes before one that names no languages."""
         best = matching([d for d in self._directions if d.source and d.target], source, target)
         best = best or matching(self._directions, source, target)
         for batcher in self._batchers:
             if best and best[0] in batcher.translator.model.directions:
                 return batcher, {"source_lang": source, "target_lang": target}
-        served = {entry["code"] for entry in self.languages()} if check_only else ()
-        if source and languages.canonical(source) == languages.canonical(target) in served:
-            return self._batchers[0], {}
         offered = ", ".join(dict.fromkeys(map(str, self._directions)))
         raise UserError(
             f"{Direction(source, target)} is not supported. This server offers: {offered}."

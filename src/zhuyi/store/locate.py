@@ -33,7 +33,7 @@ def default_model(source_lang: str | None, target_lang: str | None) -> str:
     """The bundled model if it covers the pair, or else the pair's OPUS-MT model."""
     asked = [base_code(code) if code else None for code in (source_lang, target_lang)]
     covered = all(code in (None, ours) for code, ours in zip(asked, _STARTER_PAIR, strict=True))
-    if covered and STARTER.is_dir():
+    if covered:
         return str(STARTER)
     require(
         all(asked),

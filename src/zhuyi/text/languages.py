@@ -1,6 +1,7 @@
 """Language codes and names, as people and other toolkits write them."""
 
 import re
+from functools import lru_cache
 
 # Two-letter code, three-letter codes, English name, then other names.
 _TABLE = """
@@ -24,6 +25,7 @@ _NAMES = {row[0]: next(alias for alias in row if len(alias) > 3).title() for row
 _CHINESE_SCRIPTS = {"cn": "", "sg": "", "hans": "", "tw": "hant", "hk": "hant"}
 
 
+@lru_cache(maxsize=512)
 def canonical(language: str) -> str:
     """`deu`, `German` and `DE` are `de`; `zh-Hans` and `zh_CN` are `zh`; `pt_BR` is `pt-br`."""
     base, _, variety = re.sub(r"[_ ]", "-", language.strip().lower()).partition("-")
