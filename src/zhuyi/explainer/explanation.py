@@ -33,7 +33,7 @@ MAX_TOKENS = 128
 MAX_BEAM = 8
 
 _LONGER_EXAMPLES = {
-    "zh": "我们今天在学校里学习数学。",
+    "zh": "我昨天在图书馆读了一本新书。",
     "en": "Two children are playing with a dog in the park.",
     "de": "Zwei Kinder spielen im Park mit einem Hund.",
     "fr": "Deux enfants jouent avec un chien dans le parc.",

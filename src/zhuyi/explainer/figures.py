@@ -41,7 +41,7 @@ def plot_attention(explanation: Explanation, kind: str, layer: int | None, sente
     across = min(len(weights), 4)
     down = math.ceil(len(weights) / across)
     size = (across * (0.25 * len(columns) + 0.6) + 2, down * (0.25 * len(rows) + 0.6) + 1)
-    figure = Figure(figsize=size, layout="constrained")
+    figure = Figure(figsize=size, layout="compressed")
     grid = figure.subplots(down, across, sharey=True, squeeze=False)
     text = {"fontfamily": _fonts_for([*rows, *columns]), "parse_math": False}
     for head, axes in enumerate(grid.flat):
