@@ -88,10 +88,10 @@ def evaluate(
         systems = [("baseline", baseline), ("system", translations)]
         test = PairedTest(systems, metrics, [references], "bs", BOOTSTRAP_SAMPLES)
         columns: list[Any] = list(test()[1].values())[1:]
-        report["baseline"] = scores(baseline)
+        theirs = report["baseline"] = scores(baseline)
         report["p_values"] = {
             # sacreBLEU calls a difference of exactly zero significant.
-            name: 1.0 if report[name] == report["baseline"][name] else column[1].p_value
+            name: 1.0 if report[name] == theirs[name] else column[1].p_value
             for name, column in zip(metrics, columns, strict=True)
         }
     return report
