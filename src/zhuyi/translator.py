@@ -69,7 +69,7 @@ class Translator:
             self._encode_pairs(sources, targets, **options), attention=False
         ):
             log_prob, tokens = float(forced.log_probs.sum(dtype=float)), len(forced.log_probs)
-            penalty = float(length_penalty(tokens, SearchSettings.length_penalty))
+            penalty = length_penalty(tokens, SearchSettings.length_penalty)
             scores.append(Score(log_prob, tokens, log_prob / penalty))
         return scores
 

@@ -43,7 +43,7 @@ def reference_beam_search(
     alpha, k = settings.length_penalty, min(settings.beam, engine.vocab_size)
     finished: list[list[Hypothesis]] = [[] for _ in requests]
     to_beat = np.full(len(requests), -np.inf)  # the score of the n-th best finished hypothesis
-    largest_penalty = length_penalty(rules.max_lengths, alpha)
+    largest_penalty = np.array([length_penalty(request.max_length, alpha) for request in requests])
 
     # A row is a live hypothesis. Rows are grouped by the sentence that owns them.
     parents = owners = np.arange(len(requests))

@@ -14,7 +14,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from zhuyi.decoding.engine import NO_ID, Engine, padded
-from zhuyi.decoding.rules import Hypothesis, Phrase, Request, Rules, finish, keep_best
+from zhuyi.decoding.rules import (
+    Hypothesis,
+    Phrase,
+    Request,
+    Rules,
+    finish,
+    keep_best,
+    length_penalty,
+)
 from zhuyi.decoding.settings import SearchSettings
 from zhuyi.text.tokenizer import Tokenizer
 
@@ -91,7 +99,7 @@ def constrained_search(
                     done = finish(list(state.ids[:-1]), state.merit, alpha)
                     keep_best(best, done._replace(log_prob=state.log_prob), settings.n_best)
             if len(best) == settings.n_best:
-                to_beat = best[-1].score * ((5 + requests[owner].max_length) / 6) ** alpha
+                to_beat = best[-1].score * length_penalty(requests[owner].max_length, alpha)
             live += [state for state in kept if state.ids[-1] != eos and state.merit > to_beat]
     return finished
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
 from zhuyi.decoding.engine import NO_ID, Decoding, Floats, Ids, padded
 from zhuyi.text.tokenizer import Tokenizer
@@ -36,12 +35,12 @@ class Hypothesis(NamedTuple):
     score: float  # log_prob / length_penalty
 
 
-def length_penalty(length: int | Ids, alpha: float) -> NDArray[np.float64]:
-    return np.asarray(((5 + length) / 6) ** alpha)
+def length_penalty(length: int, alpha: float) -> float:
+    return float(((5 + length) / 6) ** alpha)
 
 
 def finish(ids: list[int], log_prob: float, alpha: float) -> Hypothesis:
-    return Hypothesis(ids, log_prob, log_prob / ((5 + len(ids) + 1) / 6) ** alpha)
+    return Hypothesis(ids, log_prob, log_prob / length_penalty(len(ids) + 1, alpha))
 
 
 def keep_best(best: list[Hypothesis], new: Hypothesis, count: int) -> None:

@@ -26,7 +26,6 @@ def run(translators: Sequence[Translator], settings: ServerSettings) -> None:
         ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     for translator in translators:
-        translator.runner.notices = False
         log.info("%s: %s", translator.model.name, translator.engine.description)
     # The access log is off, because some clients put their text in the query string.
     config = uvicorn.Config(

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-_UNSPACED = "\u0e00-\u0eff\u2e80-\u9fff\uf900-\ufaff\uff00-\uffef"
-WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")  # in unspaced scripts, each character
+from zhuyi.text.cutting import UNSPACED
+
+WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")  # in unspaced scripts, each character
 
 
 @dataclass(frozen=True)

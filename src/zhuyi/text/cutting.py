@@ -8,7 +8,8 @@ _BREAKS = (  # in order of preference; each match ends where a part may start
     re.compile(r"[,;:–—]\s+|[，；：、]\s*"),
     re.compile(r"\s+"),
 )
-_UNSPACED = re.compile(r"[\u0e00-\u0eff\u2e80-\u9fff\uf900-\ufaff\uff00-\uffef]")
+UNSPACED = "\u0e00-\u0eff\u2e80-\u9fff\uf900-\ufaff\uff00-\uffef"  # scripts without spaces
+_UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
 def cut_to_fit(text: str, fits: Callable[[str], bool]) -> list[str]:
