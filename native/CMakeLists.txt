@@ -64,6 +64,13 @@ if(SKBUILD OR Python_EXECUTABLE)
                       bindings.cpp beam.cpp decoding.cpp forward.cpp model.cpp output.cpp)
   target_link_libraries(_native PRIVATE kernels Threads::Threads)
   install(TARGETS _native LIBRARY DESTINATION zhuyi)
+
+  if(TARGET AVX2)
+    add_library(training OBJECT training/attention.cpp training/product.cpp)
+    target_compile_options(training PRIVATE $<TARGET_PROPERTY:AVX2,COMPILE_OPTIONS>)
+    nanobind_add_module(_training NOMINSIZE training/bindings.cpp $<TARGET_OBJECTS:training>)
+    install(TARGETS _training LIBRARY DESTINATION zhuyi)
+  endif()
 endif()
 
 add_executable(check_kernels EXCLUDE_FROM_ALL check_kernels.cpp)

@@ -13,7 +13,8 @@ from torch.nn.parallel import DistributedDataParallel
 from zhuyi.decoding.engine import Ids
 from zhuyi.nn import Transformer
 from zhuyi.nn.dropout import NoisePool
-from zhuyi.training.batches import BatchStream, make_batch
+from zhuyi.training import kernels
+from zhuyi.training.batches import BatchStream, hide_tokens, make_batch
 from zhuyi.training.dataset import Dataset
 from zhuyi.training.loss import TranslationLoss
 from zhuyi.training.optimizers import Optimizer
@@ -36,22 +37,29 @@ class Learner:
         plan: Plan,
         hardware: Hardware,
         team: Team,
+        unknown_id: int = 1,
     ) -> None:
         self.model, self._dataset, self._plan, self._team = model, dataset, plan, team
         part_tokens = max(1, plan.batch_tokens // plan.accumulate)
         self.stream = BatchStream(dataset, weights, part_tokens, plan.seed)
         self._parameters = list(model.parameters())
-        self._loss: torch.nn.Module = TranslationLoss(model, plan.label_smoothing)
+        self._unknown_id = unknown_id
+        lanes = min(hardware.lanes, plan.accumulate)
+        self._lanes = ThreadPoolExecutor(lanes) if lanes > 1 else None
+        self._threads_a_lane = max(1, hardware.threads // lanes)
+        # The kernels use one thread each, so with more to a lane PyTorch's are kept.
+        self.native = (
+            plan.kernels and hardware.on_cpu and self._threads_a_lane == 1 and kernels.available()
+        )
+        product = kernels.product if self.native else kernels.plain_product
+        self._loss: torch.nn.Module = TranslationLoss(model, plan.label_smoothing, product)
         if team.size > 1:
             self._loss = DistributedDataParallel(self._loss, broadcast_buffers=False)
         self._noise = None
         if hardware.on_cpu and plan.dropout:
             rows = max(4 * part_tokens, int(dataset.lengths.max()))
             self._noise = NoisePool(plan.dropout, rows * model.config.d_model, plan.seed)
-        lanes = min(hardware.lanes, plan.accumulate)
-        self._lanes = ThreadPoolExecutor(lanes) if lanes > 1 else None
-        self._threads_a_lane = max(1, hardware.threads // lanes)
-        self.optimizer = Optimizer(model, plan, self._lanes.map if self._lanes else map)
+        self.optimizer = Optimizer(model, plan, self._lanes.map if self._lanes else map, product)
 
     def update(self, step: int, rate: float) -> tuple[float, int]:
         """Returns the loss a token and the token count. A non-finite loss changes nothing."""
@@ -113,10 +121,15 @@ class Learner:
         """Dropout follows from `seed`, so a checkpoint needs no random state."""
         device = self._team.device
         batch = make_batch([self._dataset[index] for index in part], device)
+        number = zlib.crc32(seed.encode())
+        if self._plan.token_dropout:
+            batch = hide_tokens(batch, self._plan.token_dropout, self._unknown_id, number)
         if device.type != "cpu":
-            torch.manual_seed(zlib.crc32(seed.encode()))
+            torch.manual_seed(number)
         precision: AbstractContextManager[object] = nullcontext()
-        if device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
+        if self.native:
+            precision = kernels.NativeKernels()
+        elif device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
             precision = torch.autocast("cuda", torch.bfloat16)
         with self._noise.in_use(seed) if self._noise else nullcontext(), precision:
             loss: Tensor = self._loss(batch)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from zhuyi.nn import Transformer
 from zhuyi.nn.masks import real_tokens
 from zhuyi.training.batches import Batch
+from zhuyi.training.kernels import Product, plain_product
 
 _CHUNK_ROWS = 256
 
@@ -16,16 +17,18 @@ _CHUNK_ROWS = 256
 class TranslationLoss(nn.Module):
     """A batch's loss, summed over its real target tokens."""
 
-    def __init__(self, model: Transformer, smoothing: float) -> None:
+    def __init__(
+        self, model: Transformer, smoothing: float, product: Product = plain_product
+    ) -> None:
         super().__init__()
-        self.model, self.smoothing = model, smoothing
+        self.model, self.smoothing, self.product = model, smoothing, product
 
     def forward(self, batch: Batch, *, chunked: bool | None = None) -> Tensor:
         """Chunks keep the logits in a CPU's cache; on a GPU the plain formula is used."""
         model = self.model
         memory = model.encode(batch.source, batch.source_lengths)
         # Padded rows are dropped just below, so they need no mask here.
-        states = model.decode(batch.target.roll(1, 1), memory, batch.source_lengths)
+        states = model.decode(batch.previous, memory, batch.source_lengths)
         states, targets = states.flatten(0, 1), batch.target.flatten()  # (B * T, d), (B * T,)
         if (real := real_tokens(batch.target_lengths, batch.target.size(1))) is not None:
             rows = real.flatten().nonzero()[:, 0]
@@ -34,7 +37,7 @@ class TranslationLoss(nn.Module):
             chunked = states.is_cpu and states.requires_grad
         if chunked:
             loss: Tensor = _ChunkedLoss.apply(  # type: ignore[no-untyped-call]
-                states, model.output_weight, model.output_bias, targets, self.smoothing
+                states, model.output_weight, model.output_bias, targets, self.smoothing, self.product
             )
             return loss
         logits = model.logits(states).float()
@@ -52,23 +55,25 @@ class _ChunkedLoss(torch.autograd.Function):
         bias: Tensor | None,
         targets: Tensor,  # (N,)
         smoothing: float,
+        product: Product,
     ) -> Tensor:
-        d_states, d_weight = torch.empty_like(states), torch.zeros_like(weight)
+        d_states, d_weight = torch.zeros_like(states), torch.zeros_like(weight)
         d_bias = None if bias is None else torch.zeros_like(bias)
-        # loss = -log p(target) + smoothing * (the target's logit - the mean logit)
-        mean_logits = states @ weight.mean(0) + (0 if bias is None else bias.mean())
-        loss = -smoothing * mean_logits.sum()
+        # Softmax ignores a shift. With one that makes the mean logit 0, the loss is
+        # -log p(target) + smoothing * the target's logit, and rounding errors don't pile up.
+        weight, bias = weight - weight.mean(0), None if bias is None else bias - bias.mean()
+        loss = states.new_zeros(())
         for start in range(0, len(states), _CHUNK_ROWS):
             rows = slice(start, start + _CHUNK_ROWS)
             right = targets[rows, None]
-            logits = F.linear(states[rows], weight, bias)  # (rows, V)
+            logits = product(states[rows], weight.T, bias)  # (rows, V)
             loss += smoothing * logits.gather(1, right).sum()
             d_logits = torch.softmax(logits, -1, out=logits)
             chances = d_logits.gather(1, right)
             loss -= chances.clamp_min(torch.finfo(chances.dtype).tiny).log().sum()
             d_logits.scatter_(1, right, chances - (1 - smoothing)).sub_(smoothing / len(weight))
-            torch.mm(d_logits, weight, out=d_states[rows])
-            d_weight.addmm_(d_logits.T, states[rows])
+            product(d_logits, weight, add_to=d_states[rows])
+            product(d_logits.T, states[rows], add_to=d_weight)
             if d_bias is not None:
                 d_bias += d_logits.sum(0)
         ctx.gradients = d_states, d_weight, d_bias
@@ -77,4 +82,4 @@ class _ChunkedLoss(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, d_loss: Tensor) -> tuple[Tensor | None, ...]:
         scaled = (None if gradient is None else gradient * d_loss for gradient in ctx.gradients)
-        return (*scaled, None, None)
+        return (*scaled, None, None, None)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from zhuyi.nn import Transformer
+from zhuyi.training.kernels import Product, plain_product
 from zhuyi.training.plan import Plan
 
 Mapper = Callable[..., Iterable[object]]  # `map`, or a thread pool's
@@ -26,17 +27,20 @@ def learning_rate(plan: Plan, step: int, progress: float) -> float:
     return plan.learning_rate * min(step / warmup, 1, max(1 - progress, 0) / _DECAY_SHARE)
 
 
-def orthogonalise(matrices: Tensor) -> Tensor:  # (blocks, rows, columns)
+def orthogonalise(
+    matrices: Tensor,  # (blocks, rows, columns)
+    product: Product = plain_product,
+) -> Tensor:
     """Push every singular value towards 1, by five steps of Newton-Schulz iteration."""
     if matrices.size(1) > matrices.size(2):
-        return orthogonalise(matrices.mT).mT
+        return orthogonalise(matrices.mT, product).mT
     x = matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-12)
     x = x.bfloat16() if x.is_cuda else x
     for _ in range(5):  # x <- a x + b (x xᵀ) x + c (x xᵀ)² x, with Keller Jordan's coefficients
-        gram = x @ x.mT
-        x = torch.baddbmm(
-            x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445
-        )
+        gram = product(x, x.mT)
+        factor = product(gram, gram).mul_(2.0315).sub_(gram, alpha=4.775)
+        factor.diagonal(dim1=1, dim2=2).add_(3.4445)
+        x = product(factor, x)
     result: Tensor = x.to(matrices.dtype)
     return result
 
@@ -54,8 +58,8 @@ def _square_blocks(matrix: Tensor) -> tuple[Tensor, ...]:
 class Optimizer:
     """AdamW, with Muon taking over the layers' matrices if the plan says so."""
 
-    def __init__(self, model: Transformer, plan: Plan, mapper: Mapper = map) -> None:
-        self._plan, self._map = plan, mapper
+    def __init__(self, model: Transformer, plan: Plan, mapper: Mapper = map, product: Product = plain_product) -> None:
+        self._plan, self._map, self._product = plan, mapper, product
         self._parameters = dict(model.named_parameters())
         linear = [f"{n}.weight" for n, m in model.named_modules() if isinstance(m, nn.Linear)]
         muon = linear if plan.optimizer == "muon" else []
@@ -81,7 +85,8 @@ class Optimizer:
             assert weight.grad is not None
             for blocks in zip(*map(_square_blocks, (weight, weight.grad, momentum)), strict=True):
                 by_shape[blocks[0].shape].append(blocks)
-        size = _BLOCKS_A_TASK if self._map is not map else 2**20  # a GPU takes them all at once
+        on_cpu = next(iter(self._parameters.values())).is_cpu
+        size = _BLOCKS_A_TASK if on_cpu else 2**20  # a GPU takes them all at once
         tasks: list[Callable[[], object]] = [self._adam.step]
         for alike in by_shape.values():
             tasks += [
@@ -96,7 +101,7 @@ class Optimizer:
         for _, gradient, momentum in blocks:
             momentum.lerp_(gradient, 1 - _MOMENTUM)
             directions.append(gradient.lerp(momentum, _MOMENTUM))  # Nesterov's look-ahead
-        updates = orthogonalise(torch.stack(directions))
+        updates = orthogonalise(torch.stack(directions), self._product)
         scale = 0.2 * math.sqrt(max(updates.shape[1:]))  # the size of a typical Adam update
         for (weight, _, _), update in zip(blocks, updates, strict=True):
             weight.mul_(1 - rate * self._plan.weight_decay).add_(update, alpha=-rate * scale)

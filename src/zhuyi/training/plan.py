@@ -42,6 +42,9 @@ class Plan:
     patience: int
     average_last: int
     default_steps: int  # the budget if none is given
+    # A saved plan may lack these.
+    token_dropout: float = 0.0
+    kernels: bool = False
 
 
 @dataclass(frozen=True)
@@ -142,6 +145,7 @@ def make_plan(
         "dropout": 0.0 if epochs < 3 else 0.1 if epochs < 12 else 0.2 if epochs < 60 else 0.3,
         "weight_decay": 0.05 if epochs < 12 else 0.1,
         "label_smoothing": 0.1,
+        "kernels": True,
         "clip_norm": 1.0,
         "batch_tokens": batch_tokens,
         "valid_every": 0 if settings.minutes else min(max(steps // 10, 50), 5000),

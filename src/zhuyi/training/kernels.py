@@ -1,0 +1,111 @@
+"""Native products and attention for training on an AVX2 core, in place of PyTorch's."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+from zhuyi.system import installed
+
+with suppress(ImportError):
+    from zhuyi import _training
+
+Product = Callable[..., Tensor]  # `product` or `plain_product`
+
+_LONGEST_ATTENTION = 256  # the kernel keeps every weight, and PyTorch's is made for long rows
+
+
+def available() -> bool:
+    """With AVX-512, PyTorch's float products are as wide as these integer ones."""
+    return installed("zhuyi._training") and torch.backends.cpu.get_cpu_capability() == "AVX2"
+
+
+def _array(tensor: Tensor) -> Any:
+    return tensor.detach().numpy()
+
+
+def product(
+    a: Tensor, b: Tensor, bias: Tensor | None = None, *, add_to: Tensor | None = None
+) -> Tensor:
+    """a @ b + bias, for two matrices or two stacks of them, to about four digits. No autograd."""
+    out = a.new_empty(*a.shape[:-1], b.size(-1)) if add_to is None else add_to
+    factors = (m if 1 in m.stride()[-2:] else m.contiguous() for m in (a, b))
+    left, right, result = (_array(m) if m.dim() == 3 else _array(m)[None] for m in (*factors, out))
+    offsets = None if bias is None else _array(bias)
+    _training.products(left, right, offsets, add_to is not None, result)
+    return out
+
+
+def plain_product(
+    a: Tensor, b: Tensor, bias: Tensor | None = None, *, add_to: Tensor | None = None
+) -> Tensor:
+    """The same by PyTorch."""
+    out = a @ b if add_to is None else add_to.addmm_(a, b)
+    return out if bias is None else out.add_(bias)
+
+
+class _Linear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        return product(x, weight.T, bias)
+
+    @staticmethod
+    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
+        x, weight = ctx.saved_tensors
+        d_bias = d_out.sum(0) if ctx.needs_input_grad[2] else None
+        return product(d_out, weight), product(d_out.T, x), d_bias
+
+
+class _Attention(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, q: Tensor, k: Tensor, v: Tensor, visible: Tensor, scale: float) -> Tensor:
+        batch, heads, queries, _ = q.shape
+        weights = q.new_empty(batch, heads, queries, (k.size(2) + 7) // 8 * 8)
+        out = q.new_empty(batch, queries, heads, v.size(3)).transpose(1, 2)  # ready to be joined
+        mask = _array(visible.expand(batch, heads, queries, k.size(2)))
+        _training.attend(_array(q), _array(k), _array(v), scale, _array(weights), mask, _array(out))
+        ctx.save_for_backward(q, k, v, weights)
+        ctx.scale = scale
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
+        gradients = [torch.empty_like(tensor) for tensor in ctx.saved_tensors[:3]]
+        q, k, v, weights = map(_array, ctx.saved_tensors)
+        d_out = d_out if d_out.stride(3) == 1 else d_out.contiguous()
+        _training.attend_backward(
+            q, k, v, ctx.scale, weights, _array(d_out), *map(_array, gradients)
+        )
+        return (*gradients, None, None)
+
+
+def _linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    rows: Tensor = _Linear.apply(x.flatten(0, -2), weight, bias)  # type: ignore[no-untyped-call]
+    return rows.unflatten(0, x.shape[:-1])  # type: ignore[no-untyped-call,no-any-return]
+
+
+def _attention(q: Tensor, k: Tensor, v: Tensor, attn_mask: Tensor | None, scale: float) -> Tensor:
+    visible = torch.tensor(True) if attn_mask is None else attn_mask
+    biased = visible.dtype != torch.bool
+    if biased or q.size(3) % 8 or v.size(3) % 8 or k.size(2) > _LONGEST_ATTENTION:
+        return F.scaled_dot_product_attention(q, k, v, attn_mask=attn_mask, scale=scale)
+    out: Tensor = _Attention.apply(q, k, v, visible, scale)  # type: ignore[no-untyped-call]
+    return out
+
+
+class NativeKernels(TorchFunctionMode):
+    """Within this context, the model's calls on this thread go to the kernels. `nn` needn't know."""
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if func is F.linear:
+            func = _linear
+        elif func is F.scaled_dot_product_attention:
+            func = _attention
+        return func(*args, **(kwargs or {}))
