@@ -3,6 +3,7 @@ import logging
 import os
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -11,10 +12,13 @@ from hypothesis import settings
 import zhuyi
 from zhuyi.cli import main
 
-if sanitized := os.environ.get("SANITIZED_ENGINE"):  # native/check builds it
-    spec = importlib.util.spec_from_file_location("zhuyi._native", sanitized)
-    zhuyi._native = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(zhuyi._native)
+if sanitized := os.environ.get("SANITIZED_BUILD"):  # native/check makes it
+    for path in Path(sanitized).glob("_*.so"):
+        name = path.name.split(".")[0]
+        spec = importlib.util.spec_from_file_location(f"zhuyi.{name}", path)
+        module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        setattr(zhuyi, name, module)
 
 from helpers import SMALL, toy_pairs, write_pairs  # after the above: it imports the engine
 

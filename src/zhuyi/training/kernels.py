@@ -99,7 +99,7 @@ def _attention(q: Tensor, k: Tensor, v: Tensor, attn_mask: Tensor | None, scale:
 
 
 class NativeKernels(TorchFunctionMode):
-    """Within this context, the model's calls on this thread go to the kernels. `nn` needn't know."""
+    """Within this context, the model's calls on this thread go to the kernels."""
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None

@@ -37,7 +37,12 @@ class TranslationLoss(nn.Module):
             chunked = states.is_cpu and states.requires_grad
         if chunked:
             loss: Tensor = _ChunkedLoss.apply(  # type: ignore[no-untyped-call]
-                states, model.output_weight, model.output_bias, targets, self.smoothing, self.product
+                states,
+                model.output_weight,
+                model.output_bias,
+                targets,
+                self.smoothing,
+                self.product,
             )
             return loss
         logits = model.logits(states).float()

@@ -58,7 +58,9 @@ def _square_blocks(matrix: Tensor) -> tuple[Tensor, ...]:
 class Optimizer:
     """AdamW, with Muon taking over the layers' matrices if the plan says so."""
 
-    def __init__(self, model: Transformer, plan: Plan, mapper: Mapper = map, product: Product = plain_product) -> None:
+    def __init__(
+        self, model: Transformer, plan: Plan, mapper: Mapper = map, product: Product = plain_product
+    ) -> None:
         self._plan, self._map, self._product = plan, mapper, product
         self._parameters = dict(model.named_parameters())
         linear = [f"{n}.weight" for n, m in model.named_modules() if isinstance(m, nn.Linear)]

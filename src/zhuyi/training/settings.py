@@ -127,7 +127,7 @@ class TrainOptions:
     threads: int | None = None
     """CPU threads (all cores)."""
     kernels: bool | None = None
-    """Use Zhuyi's 16-bit CPU kernels where they are faster (yes)."""
+    """Use native products and attention on an AVX2 CPU (yes)."""
 
 
 @dataclass(frozen=True, kw_only=True)
