@@ -84,6 +84,7 @@ def write_eole_job(run: RunFolder, folder: Path, steps: int) -> Path:
             "attention_dropout": [0.0],
             "label_smoothing": plan.label_smoothing,
             "self_attn_backend": "pytorch",
+            "log_attention_entropy": False,  # on by default, and it costs time
         },
     }
     (folder / "eole.yaml").write_text(json.dumps(job))  # JSON is YAML too
