@@ -11,7 +11,7 @@ from torch.testing import assert_close
 from helpers import FIXTURES, ROOT, VARIANTS, random_transformer
 from zhuyi import UserError
 from zhuyi.store.config import ModelConfig
-from zhuyi.training.batches import BatchStream, group_by_length, hide_tokens, make_batch
+from zhuyi.training.batches import BatchStream, group_by_length, make_batch
 from zhuyi.training.dataset import Dataset
 from zhuyi.training.learner import Learner
 from zhuyi.training.loss import TranslationLoss
@@ -51,16 +51,6 @@ def test_lanes_make_the_same_update_as_one_thread():
         learner.update(1, 0.0)
         learner.close()
     assert_close(*([p.grad for p in model.parameters()] for model in models), atol=1e-6, rtol=1e-4)
-
-
-def test_token_dropout_hides_inputs_and_never_what_is_predicted():
-    batch = make_batch([[range(2, 52)] * 2] * 100, torch.device("cpu"))
-    hidden = hide_tokens(batch, 0.2, unknown_id=1, seed=3)
-    assert hidden.target.equal(batch.target)
-    assert hidden.source.equal(hide_tokens(batch, 0.2, unknown_id=1, seed=3).source)
-    for after, before in ((hidden.source, batch.source), (hidden.previous, batch.previous)):
-        assert (after[after != before] == 1).all()
-        assert (after == 1).float().mean() == pytest.approx(0.2, abs=0.02)
 
 
 @pytest.mark.parametrize("shape", [(16, 16), (8, 24), (24, 8)])

@@ -15,7 +15,6 @@ from zhuyi.training.dataset import Dataset, Example
 class Batch(NamedTuple):
     source: Tensor  # (B, S)
     target: Tensor  # (B, T)
-    previous: Tensor  # (B, T): the decoder's input, which is the target shifted right
     source_lengths: Tensor | None  # None where nothing is padded, which saves the masks
     target_lengths: Tensor | None
 
@@ -27,18 +26,7 @@ def make_batch(examples: Sequence[Example], device: torch.device) -> Batch:
 
     sources, targets = zip(*examples, strict=True)
     source, target = (torch.from_numpy(padded(side, 0)).to(device) for side in (sources, targets))
-    return Batch(source, target, target.roll(1, 1), lengths(sources), lengths(targets))
-
-
-def hide_tokens(batch: Batch, rate: float, unknown_id: int, seed: int) -> Batch:
-    """Make a share of the model's input tokens unknown. What it must predict stays."""
-    random = np.random.default_rng(seed)
-
-    def hide(ids: Tensor) -> Tensor:
-        hidden = torch.from_numpy(random.random(tuple(ids.shape)) < rate)
-        return ids.masked_fill(hidden.to(ids.device), unknown_id)
-
-    return batch._replace(source=hide(batch.source), previous=hide(batch.previous))
+    return Batch(source, target, lengths(sources), lengths(targets))
 
 
 def group_by_length(lengths: NDArray[np.uint16], indices: Ids, tokens: int) -> list[Ids]:

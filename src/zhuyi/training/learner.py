@@ -14,7 +14,7 @@ from zhuyi.decoding.engine import Ids
 from zhuyi.nn import Transformer
 from zhuyi.nn.dropout import NoisePool
 from zhuyi.training import kernels
-from zhuyi.training.batches import BatchStream, hide_tokens, make_batch
+from zhuyi.training.batches import BatchStream, make_batch
 from zhuyi.training.dataset import Dataset
 from zhuyi.training.loss import TranslationLoss
 from zhuyi.training.optimizers import Optimizer
@@ -37,13 +37,11 @@ class Learner:
         plan: Plan,
         hardware: Hardware,
         team: Team,
-        unknown_id: int = 1,
     ) -> None:
         self.model, self._dataset, self._plan, self._team = model, dataset, plan, team
         part_tokens = max(1, plan.batch_tokens // plan.accumulate)
         self.stream = BatchStream(dataset, weights, part_tokens, plan.seed)
         self._parameters = list(model.parameters())
-        self._unknown_id = unknown_id
         lanes = min(hardware.lanes, plan.accumulate)
         self._lanes = ThreadPoolExecutor(lanes) if lanes > 1 else None
         self._threads_a_lane = max(1, hardware.threads // lanes)
@@ -121,11 +119,8 @@ class Learner:
         """Dropout follows from `seed`, so a checkpoint needs no random state."""
         device = self._team.device
         batch = make_batch([self._dataset[index] for index in part], device)
-        number = zlib.crc32(seed.encode())
-        if self._plan.token_dropout:
-            batch = hide_tokens(batch, self._plan.token_dropout, self._unknown_id, number)
         if device.type != "cpu":
-            torch.manual_seed(number)
+            torch.manual_seed(zlib.crc32(seed.encode()))
         precision: AbstractContextManager[object] = nullcontext()
         if self.native:
             precision = kernels.NativeKernels()

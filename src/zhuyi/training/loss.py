@@ -28,7 +28,7 @@ class TranslationLoss(nn.Module):
         model = self.model
         memory = model.encode(batch.source, batch.source_lengths)
         # Padded rows are dropped just below, so they need no mask here.
-        states = model.decode(batch.previous, memory, batch.source_lengths)
+        states = model.decode(batch.target.roll(1, 1), memory, batch.source_lengths)
         states, targets = states.flatten(0, 1), batch.target.flatten()  # (B * T, d), (B * T,)
         if (real := real_tokens(batch.target_lengths, batch.target.size(1))) is not None:
             rows = real.flatten().nonzero()[:, 0]

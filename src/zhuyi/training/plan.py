@@ -42,9 +42,7 @@ class Plan:
     patience: int
     average_last: int
     default_steps: int  # the budget if none is given
-    # A saved plan may lack these.
-    token_dropout: float = 0.0
-    kernels: bool = False
+    kernels: bool = False  # a saved plan may lack it
 
 
 @dataclass(frozen=True)

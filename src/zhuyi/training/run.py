@@ -79,7 +79,7 @@ def run(settings: TrainSettings, started: float) -> TrainResult:
                 torch.manual_seed(plan.seed)
                 model = Transformer(config)
         model.to(team.device)
-        learner = Learner(model, dataset, settings.weights, plan, hardware, team, tokenizer.unk_id)
+        learner = Learner(model, dataset, settings.weights, plan, hardware, team)
         stack.enter_context(closing(learner))
         resuming = folder.checkpoint.exists()
         state = load_checkpoint(folder.checkpoint, learner) if resuming else RunState()

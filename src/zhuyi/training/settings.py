@@ -101,8 +101,6 @@ class TrainOptions:
     """Decoupled weight decay on matrices."""
     dropout: float | None = None
     """Dropout on the embeddings and on each sub-layer's output."""
-    token_dropout: float | None = None
-    """The share of input tokens, on both sides, that are replaced by the unknown token."""
     label_smoothing: float | None = None
     """The share of probability that is spread over all tokens (0.1)."""
     clip_norm: float | None = None
@@ -142,7 +140,7 @@ class TrainSettings(TrainOptions):
         require_range(self, "seed", 0, 2**32)
         require_range(self, "vocab_size", 3)
         require_range(self, "max_length", 4, 2049)
-        require_range(self, "dropout token_dropout label_smoothing", 0, 1)
+        require_range(self, "dropout label_smoothing", 0, 1)
         require(self.out, "Name the model folder to write with --out.")
         require(self.source or self.corpus, "Give --source and --target, or --corpus.")
         require(
