@@ -185,7 +185,8 @@ def _peak_rate(chosen: dict[str, Any], config: ModelConfig, fine_tuning: bool) -
         return float((config.d_model * max(chosen["warmup_steps"], 1)) ** -0.5)  # the paper's
     if fine_tuning:  # T5's weights are much larger than the others', and so are its steps
         return 5e-4 if config.norm_kind == "rms" or config.d_model < 512 else 5e-5
-    rate = 0.005 if chosen["optimizer"] == "muon" else 0.002
+    muon_rate = 0.008 if chosen["batch_tokens"] >= 2048 else 0.005  # small batches are noisier
+    rate = muon_rate if chosen["optimizer"] == "muon" else 0.002
     return round(
         rate * math.sqrt(128 / max(config.d_model, 128)) / (1 + (config.norm == "post")), 5
     )
