@@ -42,6 +42,13 @@ def test_products_of_any_shape_and_layout(rows, depth, columns, choices):
     assert ((ours - plain).abs() <= bound + 1e-6).all()
 
 
+@given(st.sampled_from([16, 24, 48, 144]), sizes, st.booleans())
+def test_a_matrix_times_its_own_transpose(rows, depth, turned):
+    torch.manual_seed(0)
+    a = torch.randn(2, depth, rows).mT if turned else torch.randn(2, rows, depth)
+    assert_close(kernels.product(a, a.mT), kernels.product(a, a.clone().mT))
+
+
 @pytest.mark.parametrize("depth", [1, 2, 128, 32_000])
 def test_the_largest_sums_do_not_overflow(depth):
     a = torch.tensor([[1e12], [-1e-9], [1.0]]).expand(3, depth).contiguous()

@@ -111,6 +111,9 @@ inline void tile(const float* a, const float* left, const float* right, ptrdiff_
                  Vec (&out)[4][2]) {
     auto words = [](Vec x) { return _mm256_castps_si256(x.v); };
     __m256i sums[4][2] = {};
+#ifdef __GNUC__
+#pragma GCC unroll 2
+#endif
     for (ptrdiff_t at = 0; at < 8 * pairs; at += 8) {
         __m256i b[2] = {words(load(left + at)), words(load(right + at))};
         for (__m256i& half : b) keep_in_register(half);
@@ -126,6 +129,22 @@ inline void tile(const float* a, const float* left, const float* right, ptrdiff_
         for (int j = 0; j < 2; ++j) out[i][j].v = _mm256_cvtepi32_ps(sums[i][j]);
 }
 
+// Whether b is a's transpose, in whole tiles. Then half of a b is the mirror of the other half.
+bool is_gram(Factor a, Factor b) {
+    return a.data == b.data && a.rows == b.columns && a.rows % 16 == 0 &&
+           a.row_stride == b.column_stride && a.column_stride == b.row_stride;
+}
+
+void mirror_lower_half(Result m) {
+    for (ptrdiff_t row = 16; row < m.rows; row += 8)
+        for (ptrdiff_t column = 0; column < row / 16 * 16; column += 8) {
+            Vec block[8];
+            for (int i = 0; i < 8; ++i) block[i] = load(m.data + (row + i) * m.row_stride + column);
+            transpose(block);
+            for (int i = 0; i < 8; ++i) store(m.data + (column + i) * m.row_stride + row, block[i]);
+        }
+}
+
 }  // namespace
 
 size_t product_scratch(Factor a, Factor b) {
@@ -133,15 +152,17 @@ size_t product_scratch(Factor a, Factor b) {
 }
 
 void product(Factor a, Factor b, const float* bias, bool add, Result out, float* scratch) {
-    const Packed rows(a, scratch), columns(transposed(b), scratch + rows.size());
+    const bool symmetric = !bias && !add && is_gram(a, b);
+    const Packed rows(a, scratch), columns(transposed(b), scratch + (symmetric ? 0 : rows.size()));
     pack(a, rows);
-    pack(transposed(b), columns);
+    if (!symmetric) pack(transposed(b), columns);
     for (ptrdiff_t pair = 0; pair < rows.pairs; pair += kPairsABlock, add = true, bias = nullptr) {
         const ptrdiff_t pairs = least(kPairsABlock, rows.pairs - pair);
         const ptrdiff_t width = round_up(kWordsABlock / pairs, 16);
         for (ptrdiff_t first = 0; first < out.columns; first += width)
             for (ptrdiff_t row = 0; row < out.rows; row += 4)
-                for (ptrdiff_t column = first; column < least(first + width, out.columns);
+                for (ptrdiff_t column = first;
+                     column < least(first + width, symmetric ? row + 1 : out.columns);
                      column += 16) {
                     Vec sums[4][2];
                     tile(rows.at(row / 8 * 8, pair) + row % 8, columns.at(column, pair),
@@ -159,6 +180,7 @@ void product(Factor a, Factor b, const float* bias, bool add, Result out, float*
                     }
                 }
     }
+    if (symmetric) mirror_lower_half(out);
 }
 
 }  // namespace zhuyi

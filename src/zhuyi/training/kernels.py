@@ -24,8 +24,17 @@ def available() -> bool:
     return installed("zhuyi._training") and torch.backends.cpu.get_cpu_capability() == "AVX2"
 
 
-def _array(tensor: Tensor) -> Any:
-    return tensor.detach().numpy()
+# Views are taken in NumPy. Each PyTorch operation hands over the interpreter lock, and getting
+# it back from another lane costs more than the view.
+def _stack(tensor: Tensor) -> Any:
+    """As (count, rows, columns), with contiguous rows or columns."""
+    array = (tensor if 1 in tensor.stride()[-2:] else tensor.contiguous()).numpy(force=True)
+    return array if array.ndim == 3 else array[None]
+
+
+def _rows(tensor: Tensor) -> Any:
+    """A contiguous tensor as (1, rows, its last dimension)."""
+    return tensor.numpy().reshape(1, -1, tensor.size(-1))
 
 
 def product(
@@ -33,10 +42,9 @@ def product(
 ) -> Tensor:
     """a @ b + bias, for two matrices or two stacks of them, to about four digits. No autograd."""
     out = a.new_empty(*a.shape[:-1], b.size(-1)) if add_to is None else add_to
-    factors = (m if 1 in m.stride()[-2:] else m.contiguous() for m in (a, b))
-    left, right, result = (_array(m) if m.dim() == 3 else _array(m)[None] for m in (*factors, out))
-    offsets = None if bias is None else _array(bias)
-    _training.products(left, right, offsets, add_to is not None, result)
+    offsets = None if bias is None else bias.numpy(force=True)
+    result = out.numpy() if out.dim() == 3 else out.numpy()[None]
+    _training.products(_stack(a), _stack(b), offsets, add_to is not None, result)
     return out
 
 
@@ -51,14 +59,22 @@ def plain_product(
 class _Linear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        x, weight = x.contiguous(), weight.contiguous()
         ctx.save_for_backward(x, weight)
-        return product(x, weight.T, bias)
+        out = x.new_empty(*x.shape[:-1], weight.size(0))
+        offsets = None if bias is None else bias.numpy()
+        _training.products(_rows(x), _rows(weight).swapaxes(1, 2), offsets, False, _rows(out))
+        return out
 
     @staticmethod
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
         x, weight = ctx.saved_tensors
-        d_bias = d_out.sum(0) if ctx.needs_input_grad[2] else None
-        return product(d_out, weight), product(d_out.T, x), d_bias
+        d_out = d_out.contiguous()
+        d_rows, d_x, d_weight = _rows(d_out), torch.empty_like(x), torch.empty_like(weight)
+        _training.products(d_rows, _rows(weight), None, False, _rows(d_x))
+        _training.products(d_rows.swapaxes(1, 2), _rows(x), None, False, _rows(d_weight))
+        d_bias = d_out.sum_to_size(weight.size(0)) if ctx.needs_input_grad[2] else None
+        return d_x, d_weight, d_bias
 
 
 class _Attention(torch.autograd.Function):
@@ -67,8 +83,8 @@ class _Attention(torch.autograd.Function):
         batch, heads, queries, _ = q.shape
         weights = q.new_empty(batch, heads, queries, (k.size(2) + 7) // 8 * 8)
         out = q.new_empty(batch, queries, heads, v.size(3)).transpose(1, 2)  # ready to be joined
-        mask = _array(visible.expand(batch, heads, queries, k.size(2)))
-        _training.attend(_array(q), _array(k), _array(v), scale, _array(weights), mask, _array(out))
+        mask = visible.expand(batch, heads, queries, k.size(2)).numpy()
+        _training.attend(q.numpy(), k.numpy(), v.numpy(), scale, weights.numpy(), mask, out.numpy())
         ctx.save_for_backward(q, k, v, weights)
         ctx.scale = scale
         return out
@@ -76,17 +92,17 @@ class _Attention(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
         gradients = [torch.empty_like(tensor) for tensor in ctx.saved_tensors[:3]]
-        q, k, v, weights = map(_array, ctx.saved_tensors)
+        q, k, v, weights = map(Tensor.numpy, ctx.saved_tensors)
         d_out = d_out if d_out.stride(3) == 1 else d_out.contiguous()
         _training.attend_backward(
-            q, k, v, ctx.scale, weights, _array(d_out), *map(_array, gradients)
+            q, k, v, ctx.scale, weights, d_out.numpy(), *map(Tensor.numpy, gradients)
         )
         return (*gradients, None, None)
 
 
 def _linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    rows: Tensor = _Linear.apply(x.flatten(0, -2), weight, bias)  # type: ignore[no-untyped-call]
-    return rows.unflatten(0, x.shape[:-1])  # type: ignore[no-untyped-call,no-any-return]
+    out: Tensor = _Linear.apply(x, weight, bias)  # type: ignore[no-untyped-call]
+    return out
 
 
 def _attention(q: Tensor, k: Tensor, v: Tensor, attn_mask: Tensor | None, scale: float) -> Tensor:

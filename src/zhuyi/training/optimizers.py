@@ -38,7 +38,7 @@ def orthogonalise(
     x = x.bfloat16() if x.is_cuda else x
     for _ in range(5):  # x <- a x + b (x xᵀ) x + c (x xᵀ)² x, with Keller Jordan's coefficients
         gram = product(x, x.mT)
-        factor = product(gram, gram).mul_(2.0315).sub_(gram, alpha=4.775)
+        factor = product(gram, gram.mT).mul_(2.0315).sub_(gram, alpha=4.775)
         factor.diagonal(dim1=1, dim2=2).add_(3.4445)
         x = product(factor, x)
     result: Tensor = x.to(matrices.dtype)
@@ -48,11 +48,9 @@ def orthogonalise(
 def _square_blocks(matrix: Tensor) -> tuple[Tensor, ...]:
     """Views that cut a matrix into squares if its sides allow, so that all can be batched."""
     short, long = sorted(matrix.shape)
-    return (
-        matrix.chunk(long // short, int(matrix.size(0) == short))
-        if long % short == 0
-        else (matrix,)
-    )
+    if long == short or long % short:
+        return (matrix,)
+    return matrix.chunk(long // short, int(matrix.size(0) == short))
 
 
 class Optimizer:
@@ -99,14 +97,13 @@ class Optimizer:
 
     @torch.no_grad()
     def _muon(self, blocks: list[tuple[Tensor, ...]], rate: float) -> None:
-        directions = []
-        for _, gradient, momentum in blocks:
-            momentum.lerp_(gradient, 1 - _MOMENTUM)
-            directions.append(gradient.lerp(momentum, _MOMENTUM))  # Nesterov's look-ahead
+        weights, gradients, momenta = zip(*blocks, strict=True)
+        torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
+        directions = torch._foreach_lerp(gradients, momenta, _MOMENTUM)  # Nesterov's look-ahead
         updates = orthogonalise(torch.stack(directions), self._product)
         scale = 0.2 * math.sqrt(max(updates.shape[1:]))  # the size of a typical Adam update
-        for (weight, _, _), update in zip(blocks, updates, strict=True):
-            weight.mul_(1 - rate * self._plan.weight_decay).add_(update, alpha=-rate * scale)
+        torch._foreach_mul_(weights, 1 - rate * self._plan.weight_decay)
+        torch._foreach_add_(weights, updates.unbind(), alpha=-rate * scale)
 
     def state(self) -> dict[str, Tensor]:
         """Every running average, as `kind/parameter`."""
