@@ -30,9 +30,9 @@ from zhuyi.training.team import Team
 WARM_UP_STEPS = 10
 
 
-def time_zhuyi(run: RunFolder, steps: int, kernels: bool) -> tuple[float, float]:
+def time_zhuyi(run: RunFolder, steps: int, **changes: object) -> tuple[float, float]:
     """Real target tokens a second, and a batch."""
-    plan, hardware = replace(run.read_plan(), kernels=kernels), Hardware(True, usable_cores(), 1)
+    plan, hardware = replace(run.read_plan(), **changes), Hardware(True, usable_cores(), 1)
     model = Transformer(read_description(run.out)[0])
     with closing(Learner(model, Dataset(run.dataset), (), plan, hardware, Team("cpu"))) as learner:
         for step in range(WARM_UP_STEPS):
@@ -118,7 +118,8 @@ if __name__ == "__main__":
         job = write_eole_job(run, Path(scratch), asked.steps)
         sides = {
             "Eole": lambda: time_eole(asked.eole, job),
-            "Zhuyi": lambda: time_zhuyi(run, asked.steps, kernels=True),
+            "Zhuyi": lambda: time_zhuyi(run, asked.steps),
+            "Zhuyi, --optimizer adam": lambda: time_zhuyi(run, asked.steps, optimizer="adam"),
             "Zhuyi, --no-kernels": lambda: time_zhuyi(run, asked.steps, kernels=False),
         }
         rounds = [{name: side() for name, side in sides.items()} for _ in range(asked.rounds)]
