@@ -2,8 +2,8 @@
 
 python recipes/join_pairs.py SOURCE TARGET OUT.tsv
 
-A model that has only seen short sentences drops parts of longer ones. Joined pairs counter that
-(Nguyen, Murray and Chiang 2021, "Data Augmentation by Concatenation").
+A model that has only seen short sentences drops parts of longer ones. These lines give it
+longer ones to learn from.
 """
 
 import argparse
