@@ -14,8 +14,8 @@ from collections import Counter
 from pathlib import Path
 
 import zhuyi
-from zhuyi.text.glossary import Glossary
-from zhuyi.text.reading import read_all_lines
+from zhuyi.reading.lines import read_all_lines
+from zhuyi.translation.glossary import Glossary
 
 
 def reference_terms(sources: list[str], references: list[str]) -> dict[str, str]:

@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from zhuyi.text.reading import read_all_lines
+from zhuyi.reading.lines import read_all_lines
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -17,7 +17,7 @@ import time
 from pathlib import Path
 
 import zhuyi
-from zhuyi.text.reading import read_all_lines
+from zhuyi.reading.lines import read_all_lines
 
 
 def resident_mb(process: int) -> float:

@@ -18,14 +18,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import zhuyi
+from zhuyi.models.folder import read_description
 from zhuyi.nn import Transformer
-from zhuyi.store.folder import read_description
 from zhuyi.system import usable_cores
 from zhuyi.training.dataset import Dataset
 from zhuyi.training.learner import Learner
 from zhuyi.training.plan import Hardware
+from zhuyi.training.process_group import Team
 from zhuyi.training.run_folder import RunFolder
-from zhuyi.training.team import Team
 
 WARM_UP_STEPS = 10
 

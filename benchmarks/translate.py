@@ -20,11 +20,11 @@ from pathlib import Path
 from typing import Any
 
 import zhuyi
-from zhuyi.store.config import weight_shapes
-from zhuyi.store.locate import open_model
-from zhuyi.store.model import StoredModel
+from zhuyi.models.config import weight_shapes
+from zhuyi.models.locate import open_model
+from zhuyi.models.stored import StoredModel
+from zhuyi.reading.lines import read_all_lines
 from zhuyi.system import usable_cores
-from zhuyi.text.reading import read_all_lines
 
 CORES = usable_cores()
 CELLS = {"beam 1": (1, False), "beam 4": (4, False), "one sentence, beam 4": (4, True)}
@@ -164,7 +164,7 @@ def main() -> None:
         read_all_lines(p)[: asked.lines] for p in (asked.source, asked.reference)
     )
 
-    from zhuyi.export.ctranslate import export_ctranslate2
+    from zhuyi.models.export_ctranslate2 import export_ctranslate2
 
     stored = open_model(asked.model)
     # Loading once also packs the weights, as exporting converts them for the other side.

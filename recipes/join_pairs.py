@@ -10,7 +10,7 @@ import argparse
 import random
 from pathlib import Path
 
-from zhuyi.text.parallel import read_parallel
+from zhuyi.reading.parallel import read_parallel
 
 LINES = 200_000
 

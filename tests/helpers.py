@@ -4,12 +4,12 @@ from pathlib import Path
 
 import torch
 
-from zhuyi.decoding.native_engine import NativeEngine
-from zhuyi.decoding.torch_engine import TorchEngine, load_transformer
+from zhuyi.engines.native_engine import NativeEngine
+from zhuyi.engines.torch_engine import TorchEngine, load_transformer
+from zhuyi.models.directions import Direction
+from zhuyi.models.stored import StoredModel
 from zhuyi.nn import ModelConfig, Transformer
-from zhuyi.store.directions import Direction
-from zhuyi.store.model import StoredModel
-from zhuyi.text.symbols import Symbols
+from zhuyi.tokenizing.symbols import Symbols
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"

@@ -10,8 +10,8 @@ from sacrebleu.metrics.ter import TER
 from sacrebleu.significance import PairedTest
 
 from zhuyi.errors import UserError, require
+from zhuyi.languages import base_code
 from zhuyi.system import installed
-from zhuyi.text.languages import base_code
 
 BOOTSTRAP_SAMPLES = 1000
 

@@ -8,8 +8,8 @@ def average(*, model: tuple[str, ...], out: Path) -> None:
         model: A model to include. Repeat it.
         out: A new folder to write.
     """
-    from zhuyi.store.averaging import average_models
-    from zhuyi.store.folder import write_model
-    from zhuyi.store.locate import open_model
+    from zhuyi.models.averaging import average_models
+    from zhuyi.models.folder import write_model
+    from zhuyi.models.locate import open_model
 
     write_model(out, average_models([open_model(name) for name in model]))

@@ -5,8 +5,8 @@ from typing import Any
 
 from zhuyi.cli.options import DEFAULT_MODEL, DEFAULT_SEARCH, Flag, Model, Search, results
 from zhuyi.errors import require
-from zhuyi.text.glossary import Glossary
-from zhuyi.text.reading import read_all_lines
+from zhuyi.reading.lines import read_all_lines
+from zhuyi.translation.glossary import Glossary
 
 _LABELS = {"bleu": "BLEU", "chrf": "chrF", "ter": "TER", "exact_match": "Exact match"}
 

@@ -19,10 +19,10 @@ def export(
         format: marian is for transformers. zhuyi leaves the training state behind.
         precision: float16 is for zhuyi and ctranslate2; int8 is for ctranslate2.
     """
-    from zhuyi.export.ctranslate import export_ctranslate2
-    from zhuyi.export.marian import export_marian
-    from zhuyi.store.folder import write_model
-    from zhuyi.store.locate import open_model
+    from zhuyi.models.export_ctranslate2 import export_ctranslate2
+    from zhuyi.models.export_marian import export_marian
+    from zhuyi.models.folder import write_model
+    from zhuyi.models.locate import open_model
 
     require(
         precision == "float32"

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from zhuyi.decoding.settings import SearchSettings
 from zhuyi.errors import require
 from zhuyi.files import atomic_file
+from zhuyi.search.settings import SearchSettings
 
 if TYPE_CHECKING:
-    from zhuyi.translator import Translator
+    from zhuyi.translation.translator import Translator
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class ModelOptions:
         return {"source_lang": self.source_lang, "target_lang": self.target_lang}
 
     def load(self) -> "Translator":
-        from zhuyi.loading import load
+        from zhuyi.translation.loading import load
 
         return load(**vars(self))
 

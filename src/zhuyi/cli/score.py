@@ -2,7 +2,7 @@ from itertools import islice
 from pathlib import Path
 
 from zhuyi.cli.options import DEFAULT_MODEL, Model, results
-from zhuyi.text.parallel import read_parallel
+from zhuyi.reading.parallel import read_parallel
 
 
 def score(
@@ -21,7 +21,7 @@ def score(
         output: Write here instead of to standard output.
         encoding: The files' encoding, if it can't be told.
     """
-    from zhuyi.translator import LINES_AT_ONCE
+    from zhuyi.translation.translator import LINES_AT_ONCE
 
     counted_first = source.is_file() and target.is_file()  # a pipe can be read only once
     if counted_first:

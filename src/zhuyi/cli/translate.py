@@ -22,11 +22,11 @@ from zhuyi.cli.options import (
 from zhuyi.documents.base import Source
 from zhuyi.documents.formats import Format, format_of, parse, source_from
 from zhuyi.errors import require
-from zhuyi.text.glossary import Glossary
-from zhuyi.text.reading import line_blocks, open_binary
+from zhuyi.reading.lines import line_blocks, open_binary
+from zhuyi.translation.glossary import Glossary
 
 if TYPE_CHECKING:
-    from zhuyi.pipeline.jobs import Translation
+    from zhuyi.translation.jobs import Translation
 
 
 def translate(
@@ -113,7 +113,7 @@ def _opened(path: Path | None) -> AbstractContextManager[BufferedIOBase]:
 
 
 def _slices(blocks: Iterator[list[str]]) -> Iterator[list[str]]:
-    from zhuyi.translator import LINES_AT_ONCE
+    from zhuyi.translation.translator import LINES_AT_ONCE
 
     for block in blocks:
         for start in range(0, len(block), LINES_AT_ONCE):

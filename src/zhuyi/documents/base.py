@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Generic, Protocol, TypeVar
 
 from zhuyi.errors import UserError
-from zhuyi.text.spans import MARK, Kind, mark
+from zhuyi.translation.spans import MARK, Kind, mark
 
 Markup = TypeVar("Markup")
 

@@ -8,7 +8,7 @@ from typing import Literal
 
 from zhuyi.documents.base import Document, Source
 from zhuyi.errors import UserError
-from zhuyi.text.reading import open_binary, read_text
+from zhuyi.reading.lines import open_binary, read_text
 
 MAX_DOCUMENT_BYTES = 50 * 2**20
 

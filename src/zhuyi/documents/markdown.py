@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 from markdown_it import MarkdownIt
 
 from zhuyi.documents.base import Inline, Patches, Source
-from zhuyi.text.spans import find_spans
+from zhuyi.translation.spans import find_spans
 
 _FRONT_MATTER = re.compile(r"\A(---|\+\+\+)\n(?=\S).*?\n\1\n", re.S)
 _DESTINATION = r"\((?:[^()\n]|\([^()\n]{0,200}\)){0,2000}\)|\[[^\[\]\n]{0,200}\]"

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 
 from lxml import etree
 
-from zhuyi.documents import xml
 from zhuyi.documents.base import Inline, Source
-from zhuyi.documents.xml import Element, children, tag
 from zhuyi.errors import require
+from zhuyi.reading import xml
+from zhuyi.reading.xml import Element, children, tag
 
 _UNFINISHED = ("new", "needs-translation")
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")

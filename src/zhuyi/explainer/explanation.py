@@ -10,20 +10,20 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from zhuyi.decoding.rules import Request
-from zhuyi.decoding.settings import SearchSettings
-from zhuyi.decoding.torch_engine import TorchEngine, load_transformer
+from zhuyi.engines.torch_engine import TorchEngine, load_transformer
 from zhuyi.errors import require
 from zhuyi.explainer.search_tree import search_with_tree
 from zhuyi.files import write_atomically
+from zhuyi.languages import base_code
+from zhuyi.models.config import ModelConfig
+from zhuyi.models.directions import Direction, choose
+from zhuyi.models.locate import default_model, open_model
+from zhuyi.models.stored import StoredModel
+from zhuyi.models.tensors import Array
 from zhuyi.nn import Trace
-from zhuyi.store.config import ModelConfig
-from zhuyi.store.directions import Direction, choose
-from zhuyi.store.locate import default_model, open_model
-from zhuyi.store.model import StoredModel
-from zhuyi.store.tensors import Array
-from zhuyi.text.languages import base_code
-from zhuyi.translator import checked_text
+from zhuyi.search.rules import Request
+from zhuyi.search.settings import SearchSettings
+from zhuyi.translation.translator import checked_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -14,7 +14,7 @@ import numpy as np
 
 from zhuyi.errors import require
 from zhuyi.explainer.explanation import Explanation, label
-from zhuyi.store.tensors import Array
+from zhuyi.models.tensors import Array
 
 MAX_VALUES = 20_000_000  # about 40 MB of page
 

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from zhuyi.decoding.beam import Step, reference_beam_search
-from zhuyi.decoding.engine import Engine
-from zhuyi.decoding.rules import Request
-from zhuyi.decoding.settings import SearchSettings
-from zhuyi.text.tokenizer import Tokenizer
+from zhuyi.search.beam import Step, reference_beam_search
+from zhuyi.search.engine import Engine
+from zhuyi.search.rules import Request
+from zhuyi.search.settings import SearchSettings
+from zhuyi.tokenizing.tokenizer import Tokenizer
 
 _PRUNED_SHOWN = 3
 

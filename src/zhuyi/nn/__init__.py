@@ -5,6 +5,7 @@ Axis names in shape comments: B batch, H heads, S source length, T target length
 Q queries, K keys, V vocabulary.
 """
 
+from zhuyi.models.config import ModelConfig
 from zhuyi.nn.attention import MultiHeadAttention, scaled_dot_product_attention
 from zhuyi.nn.cache import DecoderCache
 from zhuyi.nn.layers import DecoderLayer, EncoderLayer, FeedForward
@@ -12,7 +13,6 @@ from zhuyi.nn.masks import Masks
 from zhuyi.nn.model import Transformer
 from zhuyi.nn.positions import position_rotation, sinusoidal_positions
 from zhuyi.nn.trace import Trace
-from zhuyi.store.config import ModelConfig
 
 __all__ = [
     "DecoderCache",

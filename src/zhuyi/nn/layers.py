@@ -5,13 +5,13 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from zhuyi.models.config import ModelConfig
 from zhuyi.nn.attention import MultiHeadAttention
 from zhuyi.nn.cache import KeyValueCache
 from zhuyi.nn.dropout import Dropout
 from zhuyi.nn.masks import NO_MASKS, Masks
 from zhuyi.nn.trace import NO_TRACE, Trace
 from zhuyi.nn.variants import ACTIVATIONS, make_norm
-from zhuyi.store.config import ModelConfig
 
 
 class FeedForward(nn.Module):

@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from zhuyi.models.config import ModelConfig
 from zhuyi.nn.cache import DecoderCache
 from zhuyi.nn.dropout import Dropout
 from zhuyi.nn.layers import DecoderLayer, EncoderLayer
@@ -13,7 +14,6 @@ from zhuyi.nn.masks import Masks, real_tokens
 from zhuyi.nn.positions import Positions
 from zhuyi.nn.trace import NO_TRACE, Trace
 from zhuyi.nn.variants import RelativeBias, make_norm
-from zhuyi.store.config import ModelConfig
 
 
 class Stack(nn.Module):

@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from zhuyi.store.config import ModelConfig
-from zhuyi.store.position_tables import relative_buckets
+from zhuyi.models.config import ModelConfig
+from zhuyi.models.position_tables import relative_buckets
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": F.relu,

@@ -29,7 +29,7 @@ from zhuyi.server.requests import (
 from zhuyi.server.service import Service
 from zhuyi.server.settings import ServerSettings
 from zhuyi.system import installed
-from zhuyi.translator import Translator
+from zhuyi.translation.translator import Translator
 
 MAX_TEXTS = 5000  # in one request
 

@@ -5,8 +5,8 @@ from collections import deque
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 
-from zhuyi.pipeline.jobs import Job, Task
-from zhuyi.translator import Translator
+from zhuyi.translation.jobs import Job, Task
+from zhuyi.translation.translator import Translator
 
 
 @dataclass

@@ -10,7 +10,7 @@ import uvicorn
 from zhuyi.errors import UserError
 from zhuyi.server.app import create_app
 from zhuyi.server.settings import ServerSettings
-from zhuyi.translator import Translator
+from zhuyi.translation.translator import Translator
 
 log = logging.getLogger(__name__)
 

@@ -5,17 +5,17 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
+from zhuyi import languages
 from zhuyi.documents.base import Document, Source
 from zhuyi.documents.formats import parse
 from zhuyi.errors import UserError
-from zhuyi.pipeline.jobs import Job
+from zhuyi.models.directions import Direction, matching
 from zhuyi.server.batcher import Batcher
 from zhuyi.server.requests import ExplainFields, TranslateFields
-from zhuyi.store.directions import Direction, matching
 from zhuyi.system import require_extra
-from zhuyi.text import languages
-from zhuyi.text.glossary import Glossary
-from zhuyi.translator import Translator
+from zhuyi.translation.glossary import Glossary
+from zhuyi.translation.jobs import Job
+from zhuyi.translation.translator import Translator
 
 Result = TypeVar("Result")
 

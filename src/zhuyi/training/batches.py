@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from zhuyi.decoding.engine import Ids, padded
+from zhuyi.search.engine import Ids, padded
 from zhuyi.training.dataset import Dataset, Example
 
 

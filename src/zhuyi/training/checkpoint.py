@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from zhuyi.errors import UserError
-from zhuyi.store.folder import FORMAT_VERSION, check_version
-from zhuyi.store.tensors import Array, TensorFile, write_tensors
+from zhuyi.models.folder import FORMAT_VERSION, check_version
+from zhuyi.models.tensors import Array, TensorFile, write_tensors
 from zhuyi.training.learner import Learner
 
 _WEIGHT = "weight/"

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from zhuyi.documents import memories
+from zhuyi.documents import corpora as memories
 from zhuyi.documents.formats import extension
 from zhuyi.errors import require
-from zhuyi.text.parallel import read_parallel
-from zhuyi.text.tables import Table
+from zhuyi.reading.parallel import read_parallel
+from zhuyi.reading.tables import Table
 from zhuyi.training.settings import TrainSettings
 
 SAMPLE_PAIRS = 100_000  # the vocabulary is learned from at most this many

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from zhuyi.errors import UserError, require
 from zhuyi.files import atomic_folder
-from zhuyi.store.folder import read_json, write_json
-from zhuyi.text.tokenizer import Tokenizer
+from zhuyi.models.folder import read_json, write_json
+from zhuyi.tokenizing.tokenizer import Tokenizer
 from zhuyi.training.corpus import Pair, Survey, corpora, read_pairs
 from zhuyi.training.settings import TrainSettings
 

@@ -10,16 +10,16 @@ import torch
 from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 
-from zhuyi.decoding.engine import Ids
 from zhuyi.nn import Transformer
 from zhuyi.nn.dropout import NoisePool
+from zhuyi.search.engine import Ids
 from zhuyi.training import kernels
 from zhuyi.training.batches import BatchStream, make_batch
 from zhuyi.training.dataset import Dataset
 from zhuyi.training.loss import TranslationLoss
 from zhuyi.training.optimizers import Optimizer
 from zhuyi.training.plan import Hardware, Plan
-from zhuyi.training.team import Team
+from zhuyi.training.process_group import Team
 
 
 class Learner:

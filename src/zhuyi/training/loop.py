@@ -13,17 +13,17 @@ from dataclasses import dataclass
 import torch
 
 from zhuyi.errors import UserError
+from zhuyi.models.folder import WEIGHTS, write_weights
+from zhuyi.models.tensors import TensorFile, write_tensors
 from zhuyi.nn import Transformer
-from zhuyi.store.folder import WEIGHTS, write_weights
-from zhuyi.store.tensors import TensorFile, write_tensors
 from zhuyi.training.checkpoint import RunState, as_arrays, save_checkpoint
 from zhuyi.training.learner import Learner
 from zhuyi.training.optimizers import learning_rate
 from zhuyi.training.plan import Plan
+from zhuyi.training.process_group import Team
 from zhuyi.training.report import Report
 from zhuyi.training.run_folder import RunFolder
 from zhuyi.training.settings import TrainSettings
-from zhuyi.training.team import Team
 from zhuyi.training.validation import Validator
 
 MAX_SKIPPED_IN_A_ROW = 20

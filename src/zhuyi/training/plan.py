@@ -5,10 +5,10 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
 from zhuyi.errors import require
-from zhuyi.store.config import ModelConfig
-from zhuyi.text.subwords import Subwords
-from zhuyi.text.symbols import Symbols
-from zhuyi.text.tokenizer import Tokenizer
+from zhuyi.models.config import ModelConfig
+from zhuyi.tokenizing.subwords import Subwords
+from zhuyi.tokenizing.symbols import Symbols
+from zhuyi.tokenizing.tokenizer import Tokenizer
 from zhuyi.training.corpus import Survey
 from zhuyi.training.dataset import Dataset
 from zhuyi.training.settings import SHAPE_KEYS, TrainSettings

@@ -11,12 +11,12 @@ from typing import Any
 
 import torch
 
-from zhuyi.decoding.torch_engine import load_transformer
+from zhuyi.engines.torch_engine import load_transformer
+from zhuyi.models.directions import Direction, choose
+from zhuyi.models.folder import read_description, write_description
+from zhuyi.models.locate import open_model
+from zhuyi.models.stored import StoredModel
 from zhuyi.nn import Transformer
-from zhuyi.store.directions import Direction, choose
-from zhuyi.store.folder import read_description, write_description
-from zhuyi.store.locate import open_model
-from zhuyi.store.model import StoredModel
 from zhuyi.system import usable_cores
 from zhuyi.training import plan as planning
 from zhuyi.training.checkpoint import RunState, load_checkpoint
@@ -25,10 +25,10 @@ from zhuyi.training.dataset import Dataset, write_dataset
 from zhuyi.training.learner import Learner
 from zhuyi.training.loop import Loop, follow
 from zhuyi.training.plan import Hardware, Plan
+from zhuyi.training.process_group import Team
 from zhuyi.training.report import clock
 from zhuyi.training.run_folder import RunFolder
 from zhuyi.training.settings import TrainSettings, gather
-from zhuyi.training.team import Team
 from zhuyi.training.validation import Validator
 
 log = logging.getLogger(__name__)

@@ -11,8 +11,8 @@ import filelock
 
 from zhuyi.errors import UserError, require
 from zhuyi.files import PARTIAL_SUFFIX, naming_failures
+from zhuyi.models.folder import FORMAT_VERSION, WEIGHTS, check_version, read_json, write_json
 from zhuyi.settings import build
-from zhuyi.store.folder import FORMAT_VERSION, WEIGHTS, check_version, read_json, write_json
 from zhuyi.training.plan import Plan
 from zhuyi.training.settings import PATH_KEYS, TrainSettings, flag
 

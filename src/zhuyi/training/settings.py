@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from zhuyi.errors import UserError, require
+from zhuyi.reading.lines import read_all_lines
 from zhuyi.settings import build, check_values, require_range
-from zhuyi.text.reading import read_all_lines
 
 MAX_RECIPE_CHARACTERS = 100_000
 PATH_KEYS = ("source", "target", "corpus", "valid_source", "valid_target", "valid_corpus")

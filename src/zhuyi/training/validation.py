@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 
 import torch
 
-from zhuyi.decoding.torch_engine import TorchEngine
+from zhuyi.engines.torch_engine import TorchEngine
 from zhuyi.evaluation import bleu_metric, exact_match
+from zhuyi.models.stored import StoredModel
 from zhuyi.nn import Transformer
-from zhuyi.store.model import StoredModel
-from zhuyi.text.symbols import Symbols
+from zhuyi.tokenizing.symbols import Symbols
 from zhuyi.training.corpus import Pair
-from zhuyi.translator import Translator
+from zhuyi.translation.translator import Translator
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,0 @@
-"""One search, over a small engine interface."""

@@ -1,1 +1,0 @@
-"""Write a model in another toolkit's format."""

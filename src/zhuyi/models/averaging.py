@@ -1,0 +1,26 @@
+"""One model whose weights are the mean of several."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from zhuyi.errors import require
+from zhuyi.models.stored import StoredModel, require_one_vocabulary
+from zhuyi.models.tensors import Array
+
+
+def average_models(models: Sequence[StoredModel]) -> StoredModel:
+    require(len(models) >= 2, "Give at least two models to average.")
+    require_one_vocabulary(models)
+    first = models[0]
+    for other in models[1:]:
+        for key, value in vars(first.config).items():
+            require(
+                key in ("dropout", "max_source_length") or getattr(other.config, key) == value,
+                f"{key} is {value} in {first.name}, "
+                f"but {getattr(other.config, key)} in {other.name}.",
+            )
+
+    def read(name: str) -> Array:
+        return sum((model.weight(name) for model in models[1:]), first.weight(name)) / len(models)
+
+    return replace(first, read=read, weights_file=None)

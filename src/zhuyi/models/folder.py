@@ -1,0 +1,130 @@
+"""Our model folder: `config.json`, `model.safetensors`, and the tokenizer's files.
+
+Only the weights change during training, and they carry their own checksums. So replacing that
+one file is atomic, and the folder is never half old and half new.
+"""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from zhuyi.errors import UserError, require
+from zhuyi.files import atomic_folder, write_atomically
+from zhuyi.models.config import ModelConfig, weight_shapes
+from zhuyi.models.directions import Direction
+from zhuyi.models.stored import StoredModel, check_shapes
+from zhuyi.models.tensors import Array, TensorFile, write_tensors
+from zhuyi.settings import build
+from zhuyi.tokenizing.pretrained import MarianTokenizer, T5Tokenizer
+from zhuyi.tokenizing.subwords import Subwords
+from zhuyi.tokenizing.symbols import Symbols
+from zhuyi.tokenizing.tokenizer import Tokenizer
+
+FORMAT_VERSION = 1
+CONFIG = "config.json"
+WEIGHTS = "model.safetensors"
+MAX_SMALL_FILE_BYTES = 64 * 2**20
+
+_TOKENIZERS: dict[str, type[Tokenizer]] = {
+    cls.kind: cls for cls in (Subwords, Symbols, MarianTokenizer, T5Tokenizer)
+}
+
+
+def read_small_file(path: Path) -> bytes:
+    try:
+        require(path.stat().st_size <= MAX_SMALL_FILE_BYTES, f"{path} is over the limit of 64 MB.")
+        return path.read_bytes()
+    except FileNotFoundError:
+        raise UserError(f"{path} is missing.") from None
+    except OSError as error:
+        raise UserError(f"Can't read {path}: {error.strerror}.") from None
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    content = read_small_file(path)
+    try:
+        value = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{path} is cut off or not valid JSON ({error}).") from None
+    require(isinstance(value, dict), f"{path} should hold a JSON object.")
+    return dict(value)
+
+
+def write_json(path: Path, value: Mapping[str, Any]) -> None:
+    text = json.dumps(value, indent=2, ensure_ascii=False, default=str) + "\n"
+    write_atomically(path, text.encode("utf-8", "backslashreplace"))
+
+
+def check_version(content: Mapping[str, Any], path: Path) -> None:
+    version = content.get("format_version")
+    require(type(version) is int and version >= 1, f"{path} has no valid 'format_version'.")
+    require(
+        content["format_version"] <= FORMAT_VERSION,
+        f"{path} has format version {version}, and this Zhuyi reads up to {FORMAT_VERSION}. "
+        "Upgrade Zhuyi.",
+    )
+
+
+def write_description(
+    folder: Path, config: ModelConfig, tokenizer: Tokenizer, directions: Sequence[Direction]
+) -> None:
+    """Write all but the weights."""
+    files = tokenizer.files()
+    for name, content in files.items():
+        write_atomically(folder / name, content)
+    digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    description = {
+        "format_version": FORMAT_VERSION,
+        "model": asdict(config),
+        "tokenizer": {"kind": tokenizer.kind, "sha256": digests},
+        "directions": [asdict(direction) for direction in directions],
+    }
+    write_json(folder / CONFIG, description)
+
+
+def write_weights(folder: Path, config: ModelConfig, weights: Mapping[str, Array]) -> None:
+    write_tensors(folder / WEIGHTS, weights, {"model": asdict(config)})
+
+
+def write_model(folder: Path, model: StoredModel, dtype: str = "float32") -> None:
+    with atomic_folder(folder) as partial:
+        write_description(partial, model.config, model.tokenizer, model.directions)
+        weights = {name: array.astype(dtype) for name, array in model.weights().items()}
+        write_weights(partial, model.config, weights)
+
+
+def read_description(folder: Path) -> tuple[ModelConfig, Tokenizer, tuple[Direction, ...]]:
+    path = folder / CONFIG
+    content = read_json(path)
+    check_version(content, path)
+    try:
+        config = build(ModelConfig, content["model"], str(path))
+        directions = tuple(build(Direction, entry, str(path)) for entry in content["directions"])
+        require(directions, f"{path} lists no 'directions'.")
+        files = {}
+        for name, digest in content["tokenizer"]["sha256"].items():
+            require(Path(name).name == name, f"{path} names a file outside its folder: {name}")
+            files[name] = read_small_file(folder / name)
+            require(
+                hashlib.sha256(files[name]).hexdigest() == digest,
+                f"{folder / name} was cut off or altered: it fails its checksum.",
+            )
+        return config, _TOKENIZERS[content["tokenizer"]["kind"]].from_files(files), directions
+    except (KeyError, TypeError, AttributeError) as error:
+        raise UserError(f"{path} was altered: an entry is missing or wrong ({error}).") from None
+
+
+def read_model(folder: Path, name: str) -> StoredModel:
+    config, tokenizer, directions = read_description(folder)
+    file = TensorFile(folder / WEIGHTS)
+    for key, saved in file.notes.get("model", {}).items():
+        require(
+            getattr(config, key, None) == saved or key == "dropout",
+            f"{folder / CONFIG} was altered: '{key}' is {getattr(config, key, None)}, "
+            f"but {WEIGHTS} was saved with {saved}.",
+        )
+    check_shapes(file, weight_shapes(config))
+    return StoredModel(name, config, tokenizer, directions, file.read, file.path)

@@ -1,0 +1,84 @@
+"""From whatever a user calls a model to the model."""
+
+import logging
+import os
+import re
+from pathlib import Path
+
+from zhuyi.errors import UserError, require
+from zhuyi.languages import base_code
+from zhuyi.models import folder
+from zhuyi.models.pretrained import Checkpoint, Repository
+from zhuyi.models.stored import StoredModel
+
+STARTER = Path(__file__).parent.parent / "starter"
+_STARTER_PAIR = ("zh", "en")
+_HUB_NAME = re.compile(r"[A-Za-z0-9][\w.-]*/[\w.-]+")
+
+log = logging.getLogger(__name__)
+
+
+class _Folder:
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def cached(self, file: str) -> bool:
+        return Path(self.name, file).exists()
+
+    def fetch(self, file: str) -> Path | None:
+        return Path(self.name, file) if self.cached(file) else None
+
+
+def default_model(source_lang: str | None, target_lang: str | None) -> str:
+    """The bundled model if it covers the pair, or else the pair's OPUS-MT model."""
+    asked = [base_code(code) if code else None for code in (source_lang, target_lang)]
+    covered = all(code in (None, ours) for code, ours in zip(asked, _STARTER_PAIR, strict=True))
+    if covered:
+        return str(STARTER)
+    require(
+        all(asked),
+        "Name a model with --model, or give both --source-lang and --target-lang to use that "
+        "pair's OPUS-MT model.",
+    )
+    name = "Helsinki-NLP/opus-mt-{}-{}".format(*asked)
+    log.warning("No model is named, so using %s from the Hugging Face hub.", name)
+    return name
+
+
+def open_model(name: str | os.PathLike[str]) -> StoredModel:
+    """Read our own folder, or a Marian or T5 checkpoint, from the disk or the hub."""
+    checkpoint = Checkpoint(_repository(name))
+    settings = checkpoint.settings
+    if "format_version" in settings or {"model", "tokenizer"} <= settings.keys():
+        if not Path(name).is_dir():
+            for file in (folder.WEIGHTS, *settings.get("tokenizer", {}).get("sha256", ())):
+                checkpoint.path(file)
+        return folder.read_model(checkpoint.config_path.parent, checkpoint.name)
+    match settings.get("model_type"):
+        case "marian":
+            from zhuyi.models.marian import read_marian
+
+            return read_marian(checkpoint)
+        case "t5":
+            from zhuyi.models.t5 import read_t5
+
+            return read_t5(checkpoint)
+        case other:
+            raise UserError(
+                f"{checkpoint.name} has the unsupported architecture {other!r}. "
+                "Zhuyi runs its own models, 'marian' and 't5'."
+            )
+
+
+def _repository(name: str | os.PathLike[str]) -> Repository:
+    text = os.fspath(name)
+    if text and os.path.isdir(text):  # noqa: PTH112 (this never raises)
+        return _Folder(text)
+    require(not os.path.lexists(text), f"{text} is a file. Name the model's folder.")
+    require(
+        isinstance(name, str) and _HUB_NAME.fullmatch(text),
+        f"There is no model folder '{text}', and it isn't a hub name like google-t5/t5-small.",
+    )
+    from zhuyi.models.hub import HubRepository
+
+    return HubRepository(text)

@@ -1,0 +1,87 @@
+"""A model as every reader hands it out: settings, a tokenizer, and arrays on request."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zhuyi.errors import UserError, require
+from zhuyi.models.config import ModelConfig, weight_shapes
+from zhuyi.models.directions import Direction
+from zhuyi.models.tensors import Array, TensorFile
+from zhuyi.tokenizing.tokenizer import Tokenizer
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    name: str
+    config: ModelConfig
+    tokenizer: Tokenizer
+    directions: tuple[Direction, ...]
+    read: Callable[[str], Array]  # by our name for a weight; `weight` is the checked way
+    weights_file: Path | None = None  # None for a model that lives in memory
+
+    def __post_init__(self) -> None:
+        config, tokenizer = self.config, self.tokenizer
+        for side, pieces, rows in (
+            ("source", tokenizer.source_pieces, config.source_vocab_size or config.vocab_size),
+            ("target", tokenizer.target_pieces, config.vocab_size),
+        ):
+            require(
+                len(pieces) <= rows,
+                f"{self.name}: the {side} vocabulary has {len(pieces):,} pieces, "
+                f"but the model has only {rows:,} embeddings.",
+            )
+
+    def weight(self, name: str) -> NDArray[np.float32]:
+        array = np.ascontiguousarray(self.read(name), dtype=np.float32)
+        if not np.isfinite(array).all():
+            raise UserError(f"{self.weights_file or self.name}: '{name}' holds NaN or infinity.")
+        return array
+
+    def encode(self, text: str, direction: Direction) -> list[int]:
+        """A source as the encoder takes it: the direction's prefix, the text, the end token."""
+        tokenizer = self.tokenizer
+        return [*tokenizer.encode_source(direction.prefix + text), tokenizer.source_eos_id]
+
+    def weights(self) -> dict[str, NDArray[np.float32]]:
+        return {name: self.weight(name) for name in weight_shapes(self.config)}
+
+    @property
+    def parameter_count(self) -> int:
+        return sum(math.prod(shape) for shape in weight_shapes(self.config).values())
+
+    @property
+    def summary(self) -> str:
+        config = self.config
+        return (
+            f"{self.parameter_count:,} parameters; "
+            f"{config.encoder_layers}+{config.decoder_layers} layers, d_model {config.d_model}, "
+            f"d_ff {config.d_ff}, {config.heads} heads, {config.norm}-norm, "
+            f"{config.positions} positions; {config.vocab_size:,} tokens ({self.tokenizer.units})"
+        )
+
+
+def check_shapes(file: TensorFile, expected: Mapping[str, tuple[int, ...]]) -> None:
+    for name, shape in expected.items():
+        require(name in file.shapes, f"{file.shown_as} lacks the tensor '{name}'.")
+        require(
+            file.shapes[name] == shape,
+            f"{file.shown_as}: the tensor '{name}' has the shape {file.shapes[name]}, "
+            f"but config.json calls for {shape}.",
+        )
+
+
+def require_one_vocabulary(models: Sequence[StoredModel]) -> None:
+    def vocabulary(model: StoredModel) -> object:
+        tokenizer = model.tokenizer
+        return tokenizer.source_pieces, tokenizer.target_pieces, model.config.vocab_size
+
+    for other in models[1:]:
+        require(
+            vocabulary(other) == vocabulary(models[0]),
+            f"The models need one vocabulary, but {models[0].name} and {other.name} differ.",
+        )

@@ -1,0 +1,99 @@
+"""T5 checkpoints in the layout of `transformers`, read as our one model."""
+
+import re
+from dataclasses import replace
+
+from zhuyi.models.config import ModelConfig
+from zhuyi.models.directions import Direction
+from zhuyi.models.pretrained import Checkpoint, first_present, map_names, same_tensor
+from zhuyi.models.stored import StoredModel
+from zhuyi.settings import build
+from zhuyi.tokenizing.pretrained import T5Tokenizer
+
+_OUTPUT = "lm_head.weight"
+
+
+def read_t5(checkpoint: Checkpoint) -> StoredModel:
+    config = _read_config(checkpoint)
+    tokenizer = checkpoint.tokenizer(T5Tokenizer, ["spiece.model"])
+    checkpoint.expect("eos_token_id", tokenizer.eos_id)
+    file = checkpoint.tensors()
+    shared = first_present(
+        file, "shared.weight", "encoder.embed_tokens.weight", "decoder.embed_tokens.weight"
+    )
+    if _OUTPUT in file.shapes or not checkpoint.setting("tie_word_embeddings", bool, True):
+        config = replace(config, tie_output=same_tensor(file, shared, _OUTPUT))
+    known = {"embedding.weight": shared, "output.weight": _OUTPUT}
+    names = map_names(file, config, known, lambda name: _t5_name(name, config.gated))
+    return StoredModel(
+        checkpoint.name,
+        config,
+        tokenizer,
+        _directions(checkpoint),
+        lambda name: file.read(names[name]),
+        file.path,
+    )
+
+
+def _read_config(checkpoint: Checkpoint) -> ModelConfig:
+    setting = checkpoint.setting
+    feed_forward = setting("feed_forward_proj", str, "relu")
+    activation = "gelu_new" if feed_forward == "gated-gelu" else feed_forward.removeprefix("gated-")
+    activation = checkpoint.activation("feed_forward_proj", activation)
+    if "dense_act_fn" in checkpoint.settings:
+        activation = checkpoint.activation("dense_act_fn", setting("dense_act_fn", str))
+    tied = setting("tie_word_embeddings", bool, True)
+    values = {
+        "vocab_size": setting("vocab_size", int),
+        "encoder_layers": setting("num_layers", int),
+        "decoder_layers": setting("num_decoder_layers", int, setting("num_layers", int)),
+        "d_model": setting("d_model", int),
+        "d_ff": setting("d_ff", int),
+        "heads": setting("num_heads", int),
+        "d_k": setting("d_kv", int),
+        "d_v": setting("d_kv", int),
+        "dropout": setting("dropout_rate", float, 0.1),
+        "max_length": setting("n_positions", int, 512),
+        "positions": "relative",
+        "relative_buckets": setting("relative_attention_num_buckets", int, 32),
+        "relative_max_distance": setting("relative_attention_max_distance", int, 128),
+        "norm": "pre",
+        "norm_kind": "rms",
+        "norm_epsilon": setting("layer_norm_epsilon", float, 1e-6),
+        "activation": activation,
+        "gated": feed_forward.startswith("gated-"),
+        "biases": False,
+        "scale_embeddings": False,
+        "scale_scores": False,
+        "scale_output": setting("scale_decoder_outputs", bool, tied),
+        "start_id": setting("decoder_start_token_id", int, setting("pad_token_id", int, 0)),
+    }
+    return build(ModelConfig, values, str(checkpoint.config_path))
+
+
+def _t5_name(name: str, gated: bool) -> str:
+    stack, *path = name.split(".")
+    if path[0] == "final_norm":
+        return f"{stack}.final_layer_norm.weight"
+    if path[0] == "relative_bias":
+        return f"{stack}.block.0.layer.0.SelfAttention.relative_attention_bias.weight"
+    _, index, sublayer, part, _ = path
+    place, module = {
+        "self_attention": (0, "SelfAttention"),
+        "cross_attention": (1, "EncDecAttention"),
+        "feed_forward": (1 if stack == "encoder" else 2, "DenseReluDense"),
+    }[sublayer.removesuffix("_residual")]
+    feed_forward = {"w_1": "wi_0" if gated else "wi", "w_gate": "wi_1", "w_2": "wo"}
+    leaf = "layer_norm" if part == "norm" else f"{module}.{feed_forward.get(part, part[-1])}"
+    return f"{stack}.block.{index}.layer.{place}.{leaf}.weight"
+
+
+def _directions(checkpoint: Checkpoint) -> tuple[Direction, ...]:
+    found = [
+        Direction(pair[1], pair[2], task["prefix"])
+        for name, task in checkpoint.setting("task_specific_params", dict, {}).items()
+        if (pair := re.fullmatch(r"translation_(\w+)_to_(\w+)", name))
+        and isinstance(task, dict)
+        and isinstance(task.get("prefix"), str)
+    ]
+    return tuple(found) or (Direction(),)

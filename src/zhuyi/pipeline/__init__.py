@@ -1,1 +1,0 @@
-"""The stages between a laid-out text and its translation."""

@@ -1,0 +1,1 @@
+"""Users' lines and tables, however they were saved."""

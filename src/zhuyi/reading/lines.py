@@ -1,0 +1,173 @@
+"""Read lines from users' files, however they were saved, in bounded memory."""
+
+import codecs
+import importlib
+import logging
+import re
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from io import BufferedIOBase
+from itertools import chain
+from pathlib import Path
+
+from zhuyi.errors import UserError
+from zhuyi.reading import encodings
+
+MAX_LINE_CHARACTERS = 1_000_000
+MAX_WHOLE_FILE_CHARACTERS = 200_000_000  # for files that are held in memory
+
+_CHUNK_BYTES = 2**18
+_COMPRESSION = {rb"\x1f\x8b": "gzip", rb"BZh\d(1AY&SY|\x17rE8P)": "bz2", rb"\xfd7zXZ": "lzma"}
+_NOT_TEXT = {
+    b"PK\x03\x04": "a zip archive or an Office file",
+    b"\xd0\xcf\x11\xe0": "an Office file",
+    b"%PDF-": "a PDF",
+}
+
+log = logging.getLogger(__name__)
+
+
+def read_lines(path: Path, encoding: str | None = None, *, quiet: bool = False) -> Iterator[str]:
+    """A file's lines, without their ends. `quiet` drops the notice of a guessed encoding."""
+    with open_binary(path) as stream:
+        for block in line_blocks(stream, str(path), encoding, quiet=quiet):
+            yield from block
+
+
+def read_all_lines(
+    path: Path, encoding: str | None = None, limit: int = MAX_WHOLE_FILE_CHARACTERS
+) -> list[str]:
+    lines, size = [], 0
+    for line in read_lines(path, encoding):
+        size += len(line) + 1
+        if size > limit:
+            raise UserError(f"{path} is over the limit of {limit:,} characters.")
+        lines.append(line)
+    return lines
+
+
+def read_text(
+    stream: BufferedIOBase, name: str, limit: int, encoding: str | None, declared: re.Pattern[bytes]
+) -> str:
+    """A whole document of up to `limit` bytes. If it isn't UTF-8, it may declare its encoding."""
+    content = bytearray()
+    for chunk in _chunks(stream, name):
+        content += chunk
+        if len(content) > limit:
+            raise UserError(f"{name} is over the limit of {limit // 2**20} MB.")
+    if not encoding and (found := declared.search(content[:4096])):
+        encoding = encodings.if_not_utf8(bytes(content), found[1].decode())
+    try:
+        text = "".join(_decode([bytes(content)], name, encoding, quiet=False))
+    except UnicodeError as error:
+        raise _undecodable(name, 0, error) from None
+    _refuse_zero_bytes(text, name, 0)
+    return text.lstrip("\ufeff")
+
+
+@contextmanager
+def open_binary(path: Path) -> Iterator[BufferedIOBase]:
+    """Open a file, decompressing it if its first bytes say so."""
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        raise UserError(f"Can't read {path}: {error.strerror}.") from None
+    with file:
+        head = file.peek(10)
+        modules = [name for magic, name in _COMPRESSION.items() if re.match(magic, head)]
+        yield importlib.import_module(modules[0]).open(file) if modules else file
+
+
+def line_blocks(
+    stream: BufferedIOBase, name: str, encoding: str | None = None, *, quiet: bool = False
+) -> Iterator[list[str]]:
+    """Yield the whole lines that have arrived, never waiting for more than the next one.
+
+    A line ends at LF or CRLF, or at CR in a file with no LF.
+    """
+    pending, line_end, count = "", "", 0
+    try:
+        for text in _decode(_chunks(stream, name), name, encoding, quiet):
+            _refuse_zero_bytes(text, name, count)
+            pending += text
+            if "\n" in text:
+                if line_end == "\r":  # so all that came before was a single line
+                    raise _too_long(name, 1)
+                line_end = "\n"
+            elif not line_end and len(pending) > MAX_LINE_CHARACTERS:
+                line_end = "\r"
+            if line_end:
+                *lines, pending = pending.split(line_end)
+                for index, candidate in enumerate(chain(lines, [pending])):
+                    if len(candidate) > MAX_LINE_CHARACTERS:
+                        raise _too_long(name, count + index + 1)
+                count += len(lines)
+                if lines:
+                    yield _trimmed(lines)
+    except UnicodeError as error:
+        raise _undecodable(name, count, error) from None
+    if pending.lstrip("\ufeff"):
+        yield _trimmed([pending] if line_end == "\n" else pending.removesuffix("\r").split("\r"))
+
+
+def _trimmed(lines: list[str]) -> list[str]:
+    # Files joined with `cat` carry a byte-order mark at each seam, not only at the start.
+    return [line.rstrip("\r").lstrip("\ufeff") for line in lines]
+
+
+def _refuse_zero_bytes(text: str, name: str, lines_before: int) -> None:
+    if "\x00" in text:
+        line = lines_before + text.count("\n", 0, text.index("\x00")) + 1
+        raise UserError(
+            f"{name}, line {line}: a zero byte, so this is not plain text. "
+            "If it is UTF-16, say so with --encoding."
+        )
+
+
+def _undecodable(name: str, lines_before: int, error: UnicodeError) -> UserError:
+    seen = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
+    line = lines_before + seen.count(b"\n") + 1
+    return UserError(
+        f"{name}, line {line}: these bytes are not {getattr(error, 'encoding', 'text')}. "
+        "Mend the line, or name the file's encoding with --encoding."
+    )
+
+
+def _too_long(name: str, line: int) -> UserError:
+    return UserError(f"{name}, line {line}: over the limit of {MAX_LINE_CHARACTERS:,} characters.")
+
+
+def _chunks(stream: BufferedIOBase, name: str) -> Iterator[bytes]:
+    import lzma
+
+    try:
+        read = stream.read if stream.seekable() else stream.read1  # read1 doesn't wait on a pipe
+        while chunk := read(_CHUNK_BYTES):
+            yield chunk
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        raise UserError(f"Can't read {name}; it may be cut off or damaged: {error}") from None
+
+
+def _decode(chunks: Iterable[bytes], name: str, encoding: str | None, quiet: bool) -> Iterator[str]:
+    """ASCII passes through; the first other byte settles the encoding."""
+    encoding = encoding and encodings.check_name(encoding)
+    decoder = None
+    for index, chunk in enumerate(chunks):
+        if index == 0:
+            for magic, kind in _NOT_TEXT.items():
+                if chunk.startswith(magic):
+                    raise UserError(f"{name} is {kind}. Save or extract it as plain text.")
+            # A byte-order mark outranks --encoding, which may be meant for another file.
+            encoding = encodings.from_start(chunk[:4096]) or encoding
+        if encoding is None and not chunk.isascii() and b"\x00" not in chunk:
+            encoding = encodings.from_content(chunk, name, complete=chunk.endswith(b"\n"))
+            if encoding != "utf-8" and not quiet:
+                log.warning("Reading %s as %s. If that is wrong, use --encoding.", name, encoding)
+        if encoding is None:
+            yield chunk.decode("latin-1")
+        else:
+            decoder = decoder or codecs.getincrementaldecoder(encoding)()
+            yield decoder.decode(chunk)
+    if decoder:
+        yield decoder.decode(b"", final=True)

@@ -1,0 +1,1 @@
+"""The reference searches, in NumPy, and what they need from an engine."""

@@ -1,0 +1,79 @@
+"""Beam search over a batch. With a beam of 1 it is greedy."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zhuyi.search.engine import Engine, Ids
+from zhuyi.search.rules import Hypothesis, Request, Rules, finish, keep_best, length_penalty
+from zhuyi.search.settings import SearchSettings
+from zhuyi.tokenizing.tokenizer import Tokenizer
+
+
+class Step(NamedTuple):
+    """What one step decided. `live` and `ended` index the flattened candidates."""
+
+    ids: Ids  # (rows, k)
+    log_probs: NDArray[np.float64]  # (rows, k), of the whole hypothesis
+    live: Ids  # the next step's rows
+    ended: Ids
+
+
+def beam_search(
+    engine: Engine, tokenizer: Tokenizer, requests: Sequence[Request], settings: SearchSettings
+) -> list[list[Hypothesis]]:
+    """Each request's `n_best` finished hypotheses, best first."""
+    plain = not settings.no_repeat_ngram and not any(request.prefix for request in requests)
+    if plain and (in_engine := getattr(engine, "plain_beam_search", None)):
+        return list(in_engine(requests, settings))
+    return reference_beam_search(engine, tokenizer, requests, settings)
+
+
+def reference_beam_search(
+    engine: Engine,
+    tokenizer: Tokenizer,
+    requests: Sequence[Request],
+    settings: SearchSettings,
+    watch: Callable[[Step], object] | None = None,
+) -> list[list[Hypothesis]]:
+    rules = Rules(requests, tokenizer, settings.no_repeat_ngram)
+    decoding = engine.start([request.source for request in requests], rules.max_steps)
+    alpha, k = settings.length_penalty, min(settings.beam, engine.vocab_size)
+    finished: list[list[Hypothesis]] = [[] for _ in requests]
+    to_beat = np.full(len(requests), -np.inf)  # the score of the n-th best finished hypothesis
+    largest_penalty = np.array([length_penalty(request.max_length, alpha) for request in requests])
+
+    # A row is a live hypothesis. Rows are grouped by the sentence that owns them.
+    parents = owners = np.arange(len(requests))
+    history = np.zeros((len(requests), 0), dtype=np.int64)
+    log_probs = np.zeros(len(requests))
+    while len(owners):
+        ids, next_log_probs = rules.candidates(decoding, parents, owners, history, k)
+        totals = (log_probs[:, None] + next_log_probs).ravel()  # (rows * k,)
+        order = np.lexsort((-totals, owners.repeat(k)))  # by sentence, then best first
+        kept = order[ranks_in_groups(owners[order // k]) < settings.beam]
+        parents, tokens, log_probs = kept // k, ids.ravel()[kept], totals[kept]
+        owners = owners[parents]
+
+        ended = tokens == tokenizer.eos_id
+        for row in np.flatnonzero(ended & (log_probs > -np.inf)):
+            best = finished[owners[row]]
+            done = finish(history[parents[row]].tolist(), float(log_probs[row]), alpha)
+            keep_best(best, done, settings.n_best)
+            if len(best) == settings.n_best:
+                to_beat[owners[row]] = best[-1].score
+
+        # A log-probability only falls, so this is the best score that a row can still reach.
+        live = ~ended & (log_probs / largest_penalty[owners] > to_beat[owners])
+        if watch:
+            watch(Step(ids, totals.reshape(-1, k), kept[live], kept[ended]))
+        parents, owners, log_probs = parents[live], owners[live], log_probs[live]
+        history = np.concatenate([history[parents], tokens[live, None]], axis=1)
+    return finished
+
+
+def ranks_in_groups(groups: Ids) -> Ids:
+    """For sorted group numbers, each item's place in its group: 0 0 3 3 3 -> 0 1 0 1 2."""
+    return np.arange(len(groups)) - np.searchsorted(groups, groups)

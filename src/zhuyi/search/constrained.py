@@ -1,0 +1,141 @@
+"""Beam search in which given phrases must appear, by dynamic beam allocation (Post and Vilar 2018).
+
+Hypotheses are banked by how many required tokens they hold, and every bank gets a share of the
+beam. So one that has paid for a phrase competes with its like, not with those that haven't yet.
+A phrase begun far from its expected place is marked down: left alone, the search tends to tack
+phrases on at the end.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from zhuyi.search.engine import NO_ID, Engine, padded
+from zhuyi.search.rules import (
+    Hypothesis,
+    Phrase,
+    Request,
+    Rules,
+    finish,
+    keep_best,
+    length_penalty,
+)
+from zhuyi.search.settings import SearchSettings
+from zhuyi.tokenizing.tokenizer import Tokenizer
+
+MIN_BEAM = 5  # the banks need some room, even where the user asked for greedy search
+
+_COST_A_TOKEN_ASTRAY = 1.5  # in log-probability
+
+
+@dataclass(frozen=True)
+class _State:
+    owner: int
+    parent: int  # its row in the last step
+    ids: tuple[int, ...]
+    log_prob: float
+    committed: tuple[int, ...]  # the rest of the prefix, or of a phrase that it has begun
+    unmet: tuple[Phrase, ...]
+    astray: int = 0  # how many tokens from their places its phrases began
+
+    @property
+    def owed(self) -> int:
+        return len(self.committed) + sum(len(phrase.ids) for phrase in self.unmet)
+
+    @property
+    def merit(self) -> float:
+        overdue = sum(
+            max(len(self.ids) - phrase.place - len(phrase.ids), 0) for phrase in self.unmet
+        )
+        return self.log_prob - _COST_A_TOKEN_ASTRAY * (self.astray + overdue)
+
+    def then(self, row: int, token: int, log_prob: float, begun: Phrase | None = None) -> "_State":
+        ids = (*self.ids, token)
+        met = [p for p in self.unmet if p == begun or ids[-len(p.ids) :] == p.ids]
+        starts = [len(self.ids) if p == begun else len(ids) - len(p.ids) for p in met]
+        return _State(
+            self.owner,
+            row,
+            ids,
+            self.log_prob + log_prob,
+            (begun.ids if begun else self.committed)[1:],
+            tuple(phrase for phrase in self.unmet if phrase not in met),
+            self.astray + sum(abs(start - p.place) for start, p in zip(starts, met, strict=True)),
+        )
+
+
+def constrained_search(
+    engine: Engine, tokenizer: Tokenizer, requests: Sequence[Request], settings: SearchSettings
+) -> list[list[Hypothesis]]:
+    rules, eos = Rules(requests, tokenizer, settings.no_repeat_ngram), tokenizer.eos_id
+    decoding = engine.start([request.source for request in requests], rules.max_steps)
+    beam, alpha = max(settings.beam, settings.n_best, MIN_BEAM), settings.length_penalty
+    finished: list[list[Hypothesis]] = [[] for _ in requests]
+    live = [_State(i, i, (), 0.0, tuple(r.prefix), r.phrases) for i, r in enumerate(requests)]
+    while live:
+        history = np.array([state.ids for state in live], np.int64).reshape(len(live), -1)
+        wanted = [[*(s.committed[:1] or (eos,)), *(p.ids[0] for p in s.unmet)] for s in live]
+        step = decoding.step(
+            np.array([state.parent for state in live]),
+            np.array([state.ids[-1] if state.ids else 0 for state in live]),
+            min(beam, engine.vocab_size),
+            padded(wanted, NO_ID),
+            rules.banned(history),
+        )
+        children: dict[int, list[_State]] = defaultdict(list)
+        for row, (state, *answers) in enumerate(
+            zip(live, *(a.tolist() for a in step), strict=True)
+        ):
+            room = requests[state.owner].max_length - 1 - len(state.ids)
+            children[state.owner] += _children(state, row, room, eos, *answers)
+        live = []
+        for owner, candidates in children.items():
+            kept, best, to_beat = _allocate(candidates, beam), finished[owner], -math.inf
+            for state in kept:
+                if state.ids[-1] == eos and all(list(state.ids[:-1]) != h.ids for h in best):
+                    done = finish(list(state.ids[:-1]), state.merit, alpha)
+                    keep_best(best, done._replace(log_prob=state.log_prob), settings.n_best)
+            if len(best) == settings.n_best:
+                to_beat = best[-1].score * length_penalty(requests[owner].max_length, alpha)
+            live += [state for state in kept if state.ids[-1] != eos and state.merit > to_beat]
+    return finished
+
+
+def _children(
+    state: _State,
+    row: int,
+    room: int,  # tokens that still fit before the end token
+    eos: int,
+    ids: list[int],
+    log_probs: list[float],
+    wanted: list[float],
+) -> Iterator[_State]:
+    if room == 0:
+        yield state.then(row, eos, wanted[0])
+    elif state.committed:
+        yield state.then(row, state.committed[0], wanted[0])
+    else:
+        for phrase, log_prob in zip(state.unmet, wanted[1:], strict=False):
+            yield state.then(row, phrase.ids[0], log_prob, begun=phrase)
+        if state.owed < room:  # otherwise there is only just room for the phrases
+            for token, log_prob in zip(ids, log_probs, strict=True):
+                if token != eos or not state.unmet:
+                    yield state.then(row, token, log_prob)
+
+
+def _allocate(candidates: list[_State], beam: int) -> list[_State]:
+    """The best of each bank, the fullest bank first; then the second best of each; and so on."""
+    ranks: dict[int, int] = defaultdict(int)
+    placed, seen = [], set()
+    for state in sorted(candidates, key=lambda state: -state.merit):
+        if state.log_prob > -math.inf and (key := (state.ids, state.committed)) not in seen:
+            seen.add(key)
+            owed = state.owed
+            placed.append((ranks[owed], owed, state))
+            ranks[owed] += 1
+    placed.sort(key=lambda entry: entry[:2])
+    # With more banks than places, each bank still keeps its best, up to four times the beam.
+    return [state for *_, state in placed[: min(max(beam, len(ranks) + 1), 4 * beam)]]

@@ -1,0 +1,96 @@
+"""What a hypothesis may and must do next. Beam search and sampling share these rules."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from zhuyi.search.engine import NO_ID, Decoding, Floats, Ids, padded
+from zhuyi.tokenizing.tokenizer import Tokenizer
+
+
+class Phrase(NamedTuple):
+    """Tokens that must appear in the translation."""
+
+    ids: tuple[int, ...]
+    place: int  # about where
+
+
+@dataclass(frozen=True)
+class Request:
+    """One sentence to translate."""
+
+    source: Sequence[int]  # with its end token
+    max_length: int  # of the translation, its end token included
+    prefix: Sequence[int] = ()
+    seed: tuple[int, ...] = (0,)
+    phrases: tuple[Phrase, ...] = ()
+
+
+class Hypothesis(NamedTuple):
+    ids: list[int]  # without the end token
+    log_prob: float  # the end token's included
+    score: float  # log_prob / length_penalty
+
+
+def length_penalty(length: int, alpha: float) -> float:
+    return float(((5 + length) / 6) ** alpha)
+
+
+def finish(ids: list[int], log_prob: float, alpha: float) -> Hypothesis:
+    return Hypothesis(ids, log_prob, log_prob / length_penalty(len(ids) + 1, alpha))
+
+
+def keep_best(best: list[Hypothesis], new: Hypothesis, count: int) -> None:
+    best.append(new)
+    best.sort(key=lambda hypothesis: -hypothesis.score)
+    del best[count:]
+
+
+class Rules:
+    """Forced prefixes, the length cap, no empty translation, and the block on repeats."""
+
+    def __init__(
+        self, requests: Sequence[Request], tokenizer: Tokenizer, no_repeat_ngram: int
+    ) -> None:
+        self._tokenizer, self._ngram = tokenizer, no_repeat_ngram
+        self.max_lengths = np.array([request.max_length for request in requests])
+        self.max_steps = int(self.max_lengths.max())
+        self._forced = np.full((len(requests), self.max_steps), NO_ID)  # by sentence and step
+        prefixes = padded([request.prefix for request in requests], NO_ID)
+        self._forced[:, : prefixes.shape[1]] = prefixes
+        self._forced[np.arange(len(requests)), self.max_lengths - 1] = tokenizer.eos_id
+
+    def candidates(
+        self, decoding: Decoding, parents: Ids, owners: Ids, history: Ids, k: int | None
+    ) -> tuple[Ids, Floats]:
+        """Each row's allowed next tokens and their log-probabilities, both (rows, k)."""
+        step = history.shape[1]
+        tokens = history[:, -1] if step else np.zeros_like(parents)
+        forced = self._forced[owners, step]
+        bound = np.flatnonzero(forced != NO_ID)
+        wanted = forced[:, None] if len(bound) else None
+        ids, log_probs, asked = decoding.step(parents, tokens, k, wanted, self.banned(history))
+        if len(bound):
+            ids = ids.copy()
+            log_probs[bound] = -np.inf
+            ids[bound, 0], log_probs[bound, 0] = forced[bound], asked[bound, 0]
+        return ids, log_probs
+
+    def banned(self, history: Ids) -> Ids:  # (rows, step) -> (rows, any)
+        tokenizer, (rows, step) = self._tokenizer, history.shape
+        banned = np.full((rows, 1 + len(tokenizer.banned_ids)), (NO_ID, *tokenizer.banned_ids))
+        blank = list(range(rows))  # a row can't end before it has some text
+        for position in range(step):
+            tokens = history[:, position].tolist()
+            if not (blank := [row for row in blank if tokenizer.is_blank(tokens[row])]):
+                break
+        banned[blank, 0] = tokenizer.eos_id
+        if 0 < self._ngram <= step:
+            grams = sliding_window_view(history, self._ngram, axis=1)  # (rows, grams, n)
+            tail = history[:, None, step - self._ngram + 1 :]
+            repeats = np.where((grams[..., :-1] == tail).all(-1), grams[..., -1], NO_ID)
+            banned = np.concatenate([banned, repeats], axis=1)
+        return banned

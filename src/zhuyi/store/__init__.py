@@ -1,1 +1,0 @@
-"""Model settings, the model folder, and other toolkits' checkpoints. No PyTorch."""

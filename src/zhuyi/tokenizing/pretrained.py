@@ -1,0 +1,104 @@
+"""The tokenizers of Marian and T5 models. They give the ids that `transformers` gives.
+
+One difference is on purpose: a literal `</s>` or `<pad>` in a user's text stays text.
+"""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Self
+
+from zhuyi.errors import require
+from zhuyi.tokenizing.subwords import all_pieces, open_sentencepiece
+from zhuyi.tokenizing.tokenizer import Tokenizer
+
+LANGUAGE_TAG = re.compile(r">>([^<>\s]+)<<")
+
+
+class MarianTokenizer(Tokenizer):
+    """SentencePiece cuts the text; the ids come from `vocab.json`."""
+
+    kind = "marian"
+
+    def __init__(self, files: Mapping[str, bytes]) -> None:
+        self._files = dict(files)
+        self._source_cutter = open_sentencepiece(files["source.spm"])
+        self._target_cutter = open_sentencepiece(files["target.spm"])
+        self._source_ids = self._target_ids = _read_vocabulary(files, "vocab.json")
+        self.source_pieces = self.target_pieces = _by_id(self._source_ids)
+        if "target_vocab.json" in files:
+            self._target_ids = _read_vocabulary(files, "target_vocab.json")
+            self.target_pieces = _by_id(self._target_ids)
+        self.source_eos_id, self.eos_id = self._source_ids["</s>"], self._target_ids["</s>"]
+        self.unk_id = self._target_ids["<unk>"]
+        self.silent_ids = frozenset(
+            {self.eos_id, self.unk_id, self._target_ids.get("<pad>", self.unk_id)}
+        )
+
+    @classmethod
+    def from_files(cls, files: Mapping[str, bytes]) -> Self:
+        return cls(files)
+
+    def files(self) -> dict[str, bytes]:
+        return self._files
+
+    @property
+    def language_tags(self) -> list[str]:
+        return [piece for piece in self.source_pieces if LANGUAGE_TAG.fullmatch(piece)]
+
+    def encode_source(self, text: str) -> list[int]:
+        tag = LANGUAGE_TAG.match(text)
+        pieces = [tag[0]] if tag else []
+        pieces += self._source_cutter.encode(text[tag.end() if tag else 0 :], out_type=str)
+        unknown = self._source_ids["<unk>"]
+        return [self._source_ids.get(piece, unknown) for piece in pieces]
+
+    def encode_target(self, text: str) -> list[int]:
+        pieces = self._target_cutter.encode(text, out_type=str)
+        return [self._target_ids.get(piece, self.unk_id) for piece in pieces]
+
+
+class T5Tokenizer(Tokenizer):
+    """SentencePiece's own ids. The model's rows beyond them stand for no text."""
+
+    kind = "t5"
+
+    def __init__(self, model: bytes) -> None:
+        self._model = model
+        self._processor = open_sentencepiece(model)
+        self.source_pieces = self.target_pieces = all_pieces(self._processor)
+        self.eos_id = self.source_eos_id = self._processor.eos_id()
+        self.unk_id = self._processor.unk_id()
+        self.silent_ids = frozenset({self.eos_id, self.unk_id, self._processor.pad_id()})
+
+    @classmethod
+    def from_files(cls, files: Mapping[str, bytes]) -> Self:
+        return cls(files["spiece.model"])
+
+    def files(self) -> dict[str, bytes]:
+        return {"spiece.model": self._model}
+
+    def encode_target(self, text: str) -> list[int]:
+        ids: list[int] = self._processor.encode(text)
+        return ids
+
+    encode_source = encode_target  # the model file has its own normalisation
+
+
+def _read_vocabulary(files: Mapping[str, bytes], name: str) -> dict[str, int]:
+    ids = json.loads(files[name])
+    require(
+        isinstance(ids, dict)
+        and all(type(id_) is int and 0 <= id_ < 2**24 for id_ in ids.values()),
+        f"{name} is not a table of pieces and ids.",
+    )
+    for special in ("</s>", "<unk>"):
+        require(special in ids, f"{name} has no {special}.")
+    return dict(ids)
+
+
+def _by_id(ids: dict[str, int]) -> list[str]:
+    pieces = [""] * (max(ids.values()) + 1)
+    for piece, id_ in ids.items():
+        pieces[id_] = piece
+    return pieces

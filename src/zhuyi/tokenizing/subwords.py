@@ -1,0 +1,86 @@
+"""Lossless subwords: byte-pair pieces, with single bytes for whatever they don't cover."""
+
+import io
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+import sentencepiece
+
+from zhuyi.errors import require
+from zhuyi.tokenizing.tokenizer import SPACE_MARK, Tokenizer
+
+MIN_PIECES = 300
+_RESERVED = 2 + 256  # the end token, the unknown token, and the bytes
+
+
+def open_sentencepiece(model: bytes) -> sentencepiece.SentencePieceProcessor:
+    processor = sentencepiece.SentencePieceProcessor()
+    processor.load_from_serialized_proto(model)
+    return processor
+
+
+def all_pieces(processor: sentencepiece.SentencePieceProcessor) -> list[str]:
+    return list(processor.id_to_piece(list(range(len(processor)))))
+
+
+class Subwords(Tokenizer):
+    """One vocabulary for both sides. `decode(encode_target(text)) == text` for any text."""
+
+    kind = "subwords"
+    eos_id = source_eos_id = 0
+    unk_id = 1
+    silent_ids = frozenset({eos_id, unk_id})
+    banned_ids = (unk_id,)
+
+    def __init__(self, model: bytes) -> None:
+        self.model = model
+        self._processor = open_sentencepiece(model)
+        self.source_pieces = self.target_pieces = all_pieces(self._processor)
+        self._literal_mark = [
+            self._processor.piece_to_id(f"<0x{byte:02X}>") for byte in SPACE_MARK.encode()
+        ]
+
+    @classmethod
+    def learn(cls, lines: Sequence[str], max_size: int) -> Self:
+        """Learn at most `max_size` pieces; a small corpus yields fewer."""
+        require(max_size >= MIN_PIECES, f"Subwords need a vocab_size of at least {MIN_PIECES}.")
+        # Each character takes a piece. Leave rare ones to the bytes, so that merges have room.
+        counts = Counter("".join(lines)).most_common()
+        room = (max_size - _RESERVED) * 2 // 3
+        rare = {ord(character): " " for character, _ in counts[room:]} | {ord("\n"): " "}
+        model = io.BytesIO()
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=(line.translate(rare).strip() or "." for line in lines),
+            model_writer=model,
+            model_type="bpe",
+            vocab_size=max_size,
+            hard_vocab_limit=False,
+            byte_fallback=True,
+            character_coverage=1.0,
+            normalization_rule_name="identity",
+            remove_extra_whitespaces=False,
+            max_sentence_length=2**16,
+            eos_id=cls.eos_id,
+            unk_id=cls.unk_id,
+            bos_id=-1,
+            num_threads=1,
+            minloglevel=2,
+        )
+        return cls(model.getvalue())
+
+    @classmethod
+    def from_files(cls, files: Mapping[str, bytes]) -> Self:
+        return cls(files["subwords.model"])
+
+    def files(self) -> dict[str, bytes]:
+        return {"subwords.model": self.model}
+
+    def encode_target(self, text: str) -> list[int]:
+        # SentencePiece would read a literal ▁ as a space, so spell it in bytes.
+        first, *rest = text.split(SPACE_MARK)
+        ids: list[int] = self._processor.encode(first)
+        for part in rest:
+            # It also puts a space first. No piece has a line feed, so one cuts that space off.
+            ids += self._literal_mark + self._processor.encode("\n" + part)[2:]
+        return ids

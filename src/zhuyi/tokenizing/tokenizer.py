@@ -1,0 +1,106 @@
+"""What every vocabulary offers, whoever made it."""
+
+import re
+import unicodedata
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import ClassVar, Self
+
+from zhuyi.tokenizing.spacing import needs_space
+
+SPACE_MARK = "▁"
+_BYTE_PIECE = re.compile(r"<0x([0-9A-F]{2})>")
+# Whatever some reader takes for the end of a line, and control characters other than the tab.
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029\ufdd0]+")
+
+
+def plain_source(text: str) -> str:
+    """Undo what saving or pasting does: é as two characters, and no-break spaces.
+
+    Only a source is touched. A target is learned exactly as it was written.
+    """
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ").replace("\u202f", " ")
+
+
+class Tokenizer(ABC):
+    """Text to ids and back. Encoding never adds the end token."""
+
+    kind: ClassVar[str]
+    units: str = "subwords"
+    eos_id: int
+    source_eos_id: int
+    unk_id: int
+    silent_ids: frozenset[int]  # target ids that stand for no text
+    banned_ids: tuple[int, ...] = ()  # target ids that the search must not choose
+    source_pieces: Sequence[str]
+    target_pieces: Sequence[str]
+
+    @classmethod
+    @abstractmethod
+    def from_files(cls, files: Mapping[str, bytes]) -> Self: ...
+
+    @abstractmethod
+    def files(self) -> dict[str, bytes]:
+        """What `from_files` needs, by file name."""
+
+    @abstractmethod
+    def encode_target(self, text: str) -> list[int]: ...
+
+    def encode_source(self, text: str) -> list[int]:
+        return self.encode_target(plain_source(text))
+
+    def encode_phrase(self, text: str) -> list[int]:
+        """Target ids for `text` in mid-sentence: after a space, unless its script has none."""
+        if not needs_space("a", text):
+            lead, ids = self.encode_target("。"), self.encode_target(f"。{text}")
+            if ids[: len(lead)] == lead and self.decode(ids[len(lead) :]) == text:
+                return ids[len(lead) :]
+        return self.encode_target(text)
+
+    def decode(self, ids: Sequence[int]) -> str:
+        """Bytes that make no character are dropped, rather than shown as replacement marks."""
+        spelling = self._spelling
+        text = b"".join([spelling[id_] for id_ in ids]).decode("utf-8", "ignore")
+        return text.removeprefix(" ")
+
+    def decode_line(self, ids: Sequence[int]) -> str:
+        """Like `decode`, but one line whatever the model emitted."""
+        return _UNPRINTABLE.sub(" ", self.decode(ids)).strip()
+
+    def is_blank(self, id_: int) -> bool:
+        """Whether a translation made only of such tokens would be empty."""
+        spelling = self._spelling[id_]
+        if len(spelling) == 1 and 0x80 <= spelling[0] < 0xC0:
+            return False  # the end of a character that was spelt in bytes
+        return not self.decode_line([id_])
+
+    def blank_ids(self, vocab_size: int) -> list[int]:
+        pieces = self.target_pieces
+        wordlike = {id_ for id_, piece in enumerate(pieces) if piece[-1:].isalnum()}
+        return [id_ for id_ in range(vocab_size) if id_ not in wordlike and self.is_blank(id_)]
+
+    def spell(self, id_: int) -> bytes:
+        """The UTF-8 bytes that a target id adds to the text."""
+        if id_ in self.silent_ids or id_ >= len(self.target_pieces):
+            return b""
+        piece = self.target_pieces[id_]
+        if byte := _BYTE_PIECE.fullmatch(piece):
+            return bytes.fromhex(byte[1])
+        return piece.replace(SPACE_MARK, " ").encode()
+
+    @cached_property
+    def _spelling(self) -> "_Spelling":
+        return _Spelling(self)
+
+
+class _Spelling(dict[int, bytes]):
+    """Filled as ids are met: spelling a whole vocabulary would slow the start."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._spell = tokenizer.spell
+
+    def __missing__(self, id_: int) -> bytes:
+        return self.setdefault(id_, self._spell(id_))

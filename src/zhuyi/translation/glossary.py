@@ -1,0 +1,91 @@
+"""Terms that must be translated one way."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from zhuyi.errors import require
+from zhuyi.reading.tables import Table
+from zhuyi.tokenizing.spacing import needs_space
+from zhuyi.translation.spans import Span
+
+MAX_TERMS = 200_000
+MAX_TERM_CHARACTERS = 200
+
+
+def _folded(text: str) -> str:
+    """Lower case and plain spaces, with every character staying in its place."""
+    lower = text.lower()
+    if len(lower) != len(text):
+        lower = "".join(character.lower()[0] for character in text)
+    return re.sub(r"\s", " ", lower)
+
+
+def _inside_a_word(text: str, index: int) -> bool:
+    pair = text[index - 1 : index + 1] if 0 < index < len(text) else ""
+    return pair.isalnum() and needs_space(pair[0], pair[1])
+
+
+class Glossary:
+    """A source term in lower case matches in any case; one with capitals, only as written."""
+
+    def __init__(
+        self, terms: Mapping[str, str] | Iterable[tuple[str, str]], name: str = "The glossary"
+    ) -> None:
+        self._targets: dict[str, str] = {}
+        for pair in terms.items() if isinstance(terms, Mapping) else terms:
+            require(all(isinstance(side, str) for side in pair), f"{name}: {pair!r} is not text.")
+            source, target = (" ".join(side.split()) for side in pair)
+            require(source and target, f"{name}: the term '{source or target}' has a blank side.")
+            require(
+                max(len(source), len(target)) <= MAX_TERM_CHARACTERS,
+                f"{name}: '{source[:30]}…' is over the limit of {MAX_TERM_CHARACTERS} characters.",
+            )
+            require(
+                not re.search("[\ud800-\udfff\ufdd0]", source + target),
+                f"{name}: a term holds characters that are not valid text.",
+            )
+            for spelling in {unicodedata.normalize(form, source) for form in ("NFC", "NFD")}:
+                earlier = self._targets.setdefault(spelling, target)
+                require(
+                    earlier == target,
+                    f"{name} gives '{source}' as both '{earlier}' and '{target}'.",
+                )
+            require(
+                len(self._targets) <= MAX_TERMS, f"{name} is over the limit of {MAX_TERMS:,} terms."
+            )
+        self._lengths: dict[str, set[int]] = {}  # of the terms that start with each character
+        for source in self._targets:
+            self._lengths.setdefault(_folded(source[0]), set()).add(len(source))
+
+    @classmethod
+    def read(
+        cls,
+        path: str | os.PathLike[str],
+        encoding: str | None = None,
+        source_lang: str | None = None,
+        target_lang: str | None = None,
+    ) -> "Glossary":
+        return cls(Table(Path(path), encoding, (), source_lang, target_lang).pairs(), str(path))
+
+    def find(self, text: str) -> Iterator[tuple[int, int, Span]]:
+        """Whole-word matches, left to right. Where two overlap, the longer wins."""
+        folded, matches = _folded(text), []
+        for start, character in enumerate(folded):
+            if character not in self._lengths or _inside_a_word(text, start):
+                continue
+            for end in (start + length for length in self._lengths[character]):
+                written = re.sub(r"\s", " ", text[start:end])
+                key = written if written in self._targets else folded[start:end]
+                if end <= len(text) and key in self._targets and not _inside_a_word(text, end):
+                    matches.append((start, end, key))
+        taken, chosen = bytearray(len(text)), []
+        for start, end, key in sorted(matches, key=lambda match: match[0] - match[1]):
+            if not any(taken[start:end]):
+                taken[start:end] = b"\x01" * (end - start)
+                target = self._targets[key]
+                kind = "word" if target == key else "term"  # mapped to itself: don't translate
+                chosen.append((start, end, Span(kind, target, text[start:end])))  # type: ignore[arg-type]
+        return iter(sorted(chosen))

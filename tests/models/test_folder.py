@@ -1,0 +1,85 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+import zhuyi
+from helpers import FIXTURES, random_model
+from zhuyi.models.folder import write_model
+from zhuyi.models.locate import STARTER, open_model
+
+FORMAT_1 = FIXTURES / "format-1"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(FORMAT_1, tmp_path / "model")
+
+
+@pytest.mark.parametrize("engine", ["torch", "native"])
+def test_a_format_1_model_still_gives_its_scores(engine):
+    expected = json.loads((FIXTURES / "format-1.json").read_text("utf-8"))
+    translator = zhuyi.load(FORMAT_1, engine, precision="float32")
+    [best] = translator.n_best([expected["source"]])[0]
+    assert (best.text, best.log_prob) == (
+        expected["text"],
+        pytest.approx(expected["log_prob"], abs=1e-3),
+    )
+
+
+def test_a_format_1_checkpoint_still_resumes(folder, caplog):
+    settings = json.loads((FIXTURES / "format-1.json").read_text("utf-8"))["settings"]
+    settings["steps"] += 2
+    result = zhuyi.train(corpus=FIXTURES / "format-1.tsv", out=folder, **settings)
+    assert f"Resuming from step {result.steps - 2}" in caplog.text
+
+
+def cut(content):
+    return content[: len(content) // 2]
+
+
+def flip(content):
+    return content[:-9] + bytes([content[-9] ^ 1]) + content[-8:]
+
+
+@pytest.mark.parametrize("engine", ["torch", "native"])
+@pytest.mark.parametrize(
+    ("name", "damage", "cause"),
+    [
+        ("model.safetensors", cut, "cut off"),
+        ("model.safetensors", flip, "checksum"),
+        ("model.safetensors", None, "missing"),
+        ("subwords.model", cut, "checksum"),
+        ("subwords.model", None, "missing"),
+        ("config.json", cut, "cut off"),
+        ("config.json", lambda c: c.replace(b'version": 1', b'version": 2'), "Upgrade"),
+        ("config.json", lambda c: c.replace(b'"relu"', b'"gelu"'), "altered"),
+        ("config.json", lambda c: c.replace(b'"heads"', b'"head"'), "nearest"),
+        ("config.json", lambda c: c.replace(b'"sha256"', b'"x"'), "altered"),
+    ],
+)
+def test_a_damaged_folder_names_the_file_and_the_cause(folder, engine, name, damage, cause):
+    zhuyi.load(folder, engine)  # a warm cache must not hide the damage
+    path = folder / name
+    path.write_bytes(damage(path.read_bytes())) if damage else path.unlink()
+    with pytest.raises(zhuyi.UserError, match=f"{name}.*{cause}"):
+        zhuyi.load(folder, engine)
+
+
+def test_averaging_and_ensembles_need_one_vocabulary(cli, tmp_path):
+    models = {"a": random_model(seed=1), "b": random_model(seed=2), "other": random_model(31)}
+    for name, model in models.items():
+        write_model(tmp_path / name, model)
+    both = "--model", tmp_path / "a", "--model", tmp_path / "b"
+    assert cli("average", *both, "--out", tmp_path / "mean")[0] == 0
+    for name, array in open_model(tmp_path / "mean").weights().items():
+        np.testing.assert_allclose(array, (models["a"].weight(name) + models["b"].weight(name)) / 2)
+    assert "already exists" in cli("average", *both, "--out", tmp_path / "a")[2]
+    assert cli("translate", "s3", *both)[0] == 0
+    assert "one vocabulary" in cli("translate", "s3", *both, "--model", tmp_path / "other")[2]
+
+
+def test_the_bundled_model_serves_when_none_is_named(cli):
+    assert cli("translate", "机器学习")[1].lower() == "machine learning\n"
+    assert sum(path.stat().st_size for path in STARTER.iterdir()) < 12_000_000

@@ -1,0 +1,158 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.testing import assert_close
+
+from helpers import VARIANTS, random_transformer
+from zhuyi import nn
+from zhuyi.models.config import weight_shapes
+from zhuyi.models.position_tables import sinusoids
+from zhuyi.nn.dropout import Dropout, NoisePool
+
+variants = pytest.mark.parametrize("variant", VARIANTS)
+sentences = st.lists(st.integers(0, 29), min_size=1, max_size=9)
+
+
+def twin_parameters(ours, theirs):
+    """Each parameter of a torch.nn layer, with those of ours that make it up."""
+    attentions = [(ours.self_attention, theirs.self_attn)]
+    if isinstance(ours, nn.DecoderLayer):
+        attentions.append((ours.cross_attention, theirs.multihead_attn))
+    modules = [(ours.feed_forward.w_1, theirs.linear1), (ours.feed_forward.w_2, theirs.linear2)]
+    norms = [child.norm for name, child in ours.named_children() if name.endswith("residual")]
+    modules += [(norm, getattr(theirs, f"norm{index}")) for index, norm in enumerate(norms, 1)]
+    for kind in ("weight", "bias"):
+        for mine, other in attentions:
+            parts = [getattr(linear, kind) for linear in (mine.w_q, mine.w_k, mine.w_v)]
+            yield getattr(other, f"in_proj_{kind}"), parts
+            yield getattr(other.out_proj, kind), [getattr(mine.w_o, kind)]
+        for mine, other in modules:
+            yield getattr(other, kind), [getattr(mine, kind)]
+
+
+@pytest.mark.parametrize("traced", [False, True])
+@pytest.mark.parametrize("norm", ["post", "pre"])
+@pytest.mark.parametrize("stack", ["encoder", "decoder"])
+def test_layers_match_torch_in_outputs_and_gradients(stack, norm, traced):
+    ours = getattr(random_transformer(norm=norm), stack).layers[0].double()
+    kind = getattr(torch.nn, f"Transformer{stack.title()}Layer")
+    theirs = kind(24, 2, 40, dropout=0, batch_first=True, norm_first=norm == "pre").double()
+    twins = list(twin_parameters(ours, theirs))
+    assert len(twins) == len(list(theirs.parameters()))
+    for whole, parts in twins:
+        whole.data = torch.cat(parts).detach()
+    x, memory = (torch.randn(3, n, 24, dtype=torch.float64, requires_grad=True) for n in (5, 7))
+    masks = nn.Masks.from_lengths(torch.tensor([5, 2, 3]), 5, causal=stack == "decoder")
+    trace = {"trace": nn.Trace()} if traced else {}
+    if stack == "encoder":
+        inputs = [x]
+        found, expected = ours(x, masks, **trace), theirs(x, src_key_padding_mask=~masks.keys)
+    else:
+        inputs, real = [x, memory], nn.Masks.from_lengths(torch.tensor([4, 7, 1]), 7).keys
+        found = ours(x, memory, masks, nn.Masks(real, masks.queries), **trace)
+        future = torch.ones(5, 5, dtype=torch.bool).triu(1)
+        expected = theirs(x, memory, future, None, ~masks.keys, ~real)
+    found, expected = found[masks.keys], expected[masks.keys]
+    assert_close(found, expected)
+    direction = torch.randn_like(found)
+    assert_close(*(torch.autograd.grad(y, inputs, direction, True) for y in (found, expected)))
+    found.backward(direction), expected.backward(direction)
+    for whole, parts in twins:
+        assert_close(torch.cat([part.grad for part in parts]), whole.grad)
+
+
+@pytest.mark.parametrize(("preset", "count"), [("base", 63_082_496), ("big", 214_245_376)])
+def test_the_papers_parameter_counts(preset, count):
+    with torch.device("meta"):
+        model = nn.Transformer(nn.ModelConfig.preset(preset, 37_000))
+    assert sum(parameter.numel() for parameter in model.parameters()) == count
+    assert model.config.norm == "post"
+
+
+@variants
+def test_the_store_knows_every_weight(variant):
+    model = random_transformer(**VARIANTS[variant])
+    assert {k: tuple(v.shape) for k, v in model.state_dict().items()} == weight_shapes(model.config)
+
+
+@variants
+@given(pairs=st.lists(st.tuples(sentences, sentences), min_size=2, max_size=4))
+def test_padding_and_batch_mates_change_nothing(variant, pairs):
+    model, sides = random_transformer(**VARIANTS[variant]), list(zip(*pairs, strict=True))
+    pad = torch.nn.utils.rnn.pad_sequence
+    batch = [pad([torch.tensor(ids) for ids in side], True, 7) for side in sides]
+    together = model(*batch, *(torch.tensor([len(ids) for ids in side]) for side in sides))
+    for row, (source, target) in enumerate(pairs):
+        alone = model(torch.tensor([source]), torch.tensor([target]))[0]
+        assert_close(together[row, : len(target)], alone, atol=2e-5, rtol=1e-4)
+
+
+@variants
+@given(source=sentences, target=sentences, data=st.data())
+def test_no_position_sees_the_future(variant, source, target, data):
+    model, cut = random_transformer(**VARIANTS[variant]), data.draw(st.integers(0, len(target) - 1))
+    changed = target[:cut] + [(id_ + 1) % 30 for id_ in target[cut:]]
+    before, after = (model(torch.tensor([source]), torch.tensor([t])) for t in (target, changed))
+    assert torch.equal(before[:, : cut + 1], after[:, : cut + 1])
+    assert cut + 1 == len(target) or not torch.equal(before, after)
+
+
+@variants
+@given(source=sentences, target=sentences, stride=st.integers(1, 3))
+@torch.no_grad()
+def test_cached_decoding_equals_uncached(variant, source, target, stride):
+    model, previous = random_transformer(**VARIANTS[variant]), torch.tensor([target])
+    memory = model.encode(torch.tensor([source]))
+    cache = nn.DecoderCache(model.config.decoder_layers, len(target))
+    steps = [model.decode(part, memory, cache=cache) for part in previous.split(stride, 1)]
+    assert_close(torch.cat(steps, 1), model.decode(previous, memory), atol=2e-5, rtol=1e-4)
+
+
+@given(position=st.integers(0, 200), k=st.integers(0, 200), half=st.integers(1, 32))
+def test_a_shift_is_a_rotation(position, k, half):
+    table = nn.sinusoidal_positions(401, 2 * half)
+    assert_close(table[position + k], nn.position_rotation(k, 2 * half) @ table[position])
+
+
+def test_positions_follow_the_formula_in_both_libraries():
+    table, angle = nn.sinusoidal_positions(9, 16), torch.tensor(7 / 10000 ** (6 / 16))
+    assert_close(table[7, 6:8], torch.stack([angle.sin(), angle.cos()]))
+    assert_close(table, torch.from_numpy(sinusoids(9, 16)))
+
+
+@pytest.mark.parametrize("with_bias", [False, True])
+def test_a_row_with_every_key_masked_is_zero_on_both_paths(with_bias):
+    q, k, v = (torch.randn(2, 3, 4, 8, requires_grad=True) for _ in range(3))
+    masks = nn.Masks(keys=torch.tensor([[True, True, False, False], [False] * 4]))
+    bias, results = torch.randn(1, 3, 4, 4) if with_bias else None, []
+    for path in ({}, {"fused": False}, {"trace": nn.Trace()}):
+        out = nn.scaled_dot_product_attention(q, k, v, masks, bias=bias, **path)
+        results.append([out, *torch.autograd.grad(out.square().sum(), (q, k, v))])
+        assert all(tensor.isfinite().all() for tensor in results[-1]) and not out[1].any()
+        assert_close(results[-1], results[0], atol=1e-4, rtol=1e-4)
+
+
+def test_padded_queries_get_zero_weights_and_not_uniform_ones():
+    trace, masks = nn.Trace(), nn.Masks.from_lengths(torch.tensor([2]), 3, causal=True)
+    nn.MultiHeadAttention(10, 3, d_k=2, d_v=5)(torch.randn(1, 3, 10), masks=masks, trace=trace)
+    seen = trace.tensors["weights"][0, 0] > 0
+    assert seen.tolist() == [[True, False, False], [True, True, False], [False, False, False]]
+
+
+def test_pooled_dropout_keeps_the_mean_and_follows_its_seed():
+    pool, dropout, ones = NoisePool(0.3, 100_000, seed=1), Dropout(0.3), torch.ones(100_000)
+    with pool.in_use("a"):
+        first, second = dropout(ones), dropout(ones)
+    with pool.in_use("a"):
+        assert torch.equal(dropout(ones), first)
+    assert first.mean() == pytest.approx(1, abs=0.01)
+    assert ((first == 0) & (second == 0)).float().mean() == pytest.approx(0.09, abs=0.005)
+
+
+@pytest.mark.parametrize("fused", [True, False])
+def test_attention_works_alone_on_plain_matrices_with_a_plain_mask(fused):
+    q, k, v = torch.randn(3, 4, 9)
+    past = torch.ones(4, 4, dtype=torch.bool).tril()
+    expected = (q @ k.T / 3).masked_fill(~past, -torch.inf).softmax(-1) @ v
+    assert_close(nn.scaled_dot_product_attention(q, k, v, past, fused=fused), expected)
