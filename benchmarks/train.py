@@ -22,10 +22,10 @@ from zhuyi.models.folder import read_description
 from zhuyi.nn import Transformer
 from zhuyi.system import usable_cores
 from zhuyi.training.dataset import Dataset
-from zhuyi.training.learner import Learner
 from zhuyi.training.plan import Hardware
-from zhuyi.training.process_group import Team
+from zhuyi.training.process_group import ProcessGroup
 from zhuyi.training.run_folder import RunFolder
+from zhuyi.training.trainer import Trainer
 
 WARM_UP_STEPS = 10
 
@@ -34,11 +34,13 @@ def time_zhuyi(run: RunFolder, steps: int, **changes: object) -> tuple[float, fl
     """Real target tokens a second, and a batch."""
     plan, hardware = replace(run.read_plan(), **changes), Hardware(True, usable_cores(), 1)
     model = Transformer(read_description(run.out)[0])
-    with closing(Learner(model, Dataset(run.dataset), (), plan, hardware, Team("cpu"))) as learner:
+    with closing(
+        Trainer(model, Dataset(run.dataset), (), plan, hardware, ProcessGroup("cpu"))
+    ) as trainer:
         for step in range(WARM_UP_STEPS):
-            learner.update(step, 1e-3)
+            trainer.update(step, 1e-3)
         started = time.perf_counter()
-        tokens = sum(learner.update(step, 1e-3)[1] for step in range(steps))
+        tokens = sum(trainer.update(step, 1e-3)[1] for step in range(steps))
         return tokens / (time.perf_counter() - started), tokens / steps
 
 

@@ -66,7 +66,7 @@ if(SKBUILD OR Python_EXECUTABLE)
   install(TARGETS _native LIBRARY DESTINATION zhuyi)
 
   if(TARGET AVX2)
-    add_library(training OBJECT training/attention.cpp training/product.cpp)
+    add_library(training OBJECT training/attention.cpp training/matmul.cpp)
     target_compile_options(training PRIVATE $<TARGET_PROPERTY:AVX2,COMPILE_OPTIONS>)
     nanobind_add_module(_training NOMINSIZE training/bindings.cpp $<TARGET_OBJECTS:training>)
     install(TARGETS _training LIBRARY DESTINATION zhuyi)

@@ -65,10 +65,10 @@ Shape read_shape(const nb::dict& given) {
     auto whole = [&](const char* key) { return nb::cast<int>(given[key]); };
     auto real = [&](const char* key) { return nb::cast<float>(given[key]); };
     auto flag = [&](const char* key) { return nb::cast<bool>(given[key]); };
-    const std::map<std::string, Finish> activations{{"relu", Finish::relu},
-                                                    {"gelu", Finish::gelu},
-                                                    {"gelu_tanh", Finish::gelu_tanh},
-                                                    {"swish", Finish::swish}};
+    const std::map<std::string, Epilogue> activations{{"relu", Epilogue::relu},
+                                                    {"gelu", Epilogue::gelu},
+                                                    {"gelu_tanh", Epilogue::gelu_tanh},
+                                                    {"swish", Epilogue::swish}};
     return {whole("source_vocab"),
             whole("vocab"),
             whole("encoder_layers"),

@@ -1,5 +1,5 @@
 // Tests and times each kernel table that this processor runs. It needs no Python, so it also runs
-// under an emulator. The speed is the int8 product's ceiling: one core, weights in cache.
+// under an emulator. The speed is the int8 matmul's ceiling: one core, weights in cache.
 #include <chrono>
 #include <cstdio>
 
@@ -18,7 +18,7 @@ static double ceiling_in_gops(const Kernels& kernels) {
     const Input input{kBlockRows, nullptr, 0, bytes.data(), {}, {}};
     const auto start = std::chrono::steady_clock::now();
     for (int rounds = 1;; ++rounds) {
-        kernels.product(input, matrix, 0, kSize / kPanel, Finish::store, out.data(),
+        kernels.matmul(input, matrix, 0, kSize / kPanel, Epilogue::store, out.data(),
                         kSize + kPanel);
         const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - start;
         if (spent.count() > 0.3) return 2e-9 * rounds * kBlockRows * kSize * kSize / spent.count();

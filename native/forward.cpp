@@ -46,7 +46,7 @@ void Forward::encode(const std::vector<Row>& rows) {
     in_blocks(rows.size(), [&](size_t first, int count) {
         enter(x_.from(first), count, stack.final_norm);
         for (int index = 0; index < model_.shape.decoder_layers; ++index) {
-            multiply(model_.decoder.layers[index].cross_kv, Finish::store, hidden_);
+            multiply(model_.decoder.layers[index].cross_kv, Epilogue::store, hidden_);
             for (int r = 0; r < count; ++r)
                 keep(hidden_[r], rows[first + r].self.slots[rows[first + r].position], index);
         }
@@ -63,7 +63,7 @@ const Input& Forward::decode(const Row* rows, int count) {
         leave(x_, count, layer.self_out, hidden_, layer.self_norm);
 
         enter(x_, count, layer.cross_norm);
-        multiply(layer.cross_q, Finish::store, queries_);
+        multiply(layer.cross_q, Epilogue::store, queries_);
         attend(nullptr, index, rows, count, queries_);
         leave(x_, count, layer.cross_out, hidden_, layer.cross_norm);
 
@@ -105,14 +105,14 @@ void Forward::enter(Table x, int count, const Norm& norm) {
 
 void Forward::leave(Table x, int count, const Matrix& matrix, Table hidden, const Norm& norm) {
     prepare(hidden, count, matrix.inputs, nullptr);
-    multiply(matrix, Finish::add, x);
+    multiply(matrix, Epilogue::add, x);
     if (!model_.shape.norm_first)
         for (int r = 0; r < count; ++r) model_.kernels.normalise(x[r], norm, x[r]);
 }
 
-void Forward::multiply(const Matrix& matrix, Finish finish, Table out) {
+void Forward::multiply(const Matrix& matrix, Epilogue epilogue, Table out) {
     split(matrix.outputs / kPanel, work_of(matrix, input_.rows), [&](int first, int last, int) {
-        model_.kernels.product(input_, matrix, first, last, finish, out.data + first * kPanel,
+        model_.kernels.matmul(input_, matrix, first, last, epilogue, out.data + first * kPanel,
                                out.stride);
     });
 }
@@ -130,7 +130,7 @@ void Forward::keep(const float* keys_and_values, Slot slot, int layer) {
 void Forward::project_self(const Layer& layer, int index, const Row* rows, size_t first,
                            int count) {
     enter(x_.from(first), count, layer.self_norm);
-    multiply(layer.qkv, Finish::store, hidden_);
+    multiply(layer.qkv, Epilogue::store, hidden_);
     for (int r = 0; r < count; ++r) {
         const Row& row = rows[first + r];
         std::copy_n(hidden_[r], model_.key_width, queries_[first + r]);
@@ -165,7 +165,7 @@ void Forward::attend(const Stack* self, int layer, const Row* rows, int count, T
 void Forward::feed_forward(const Layer& layer, Table x, int count) {
     enter(x, count, layer.feed_forward_norm);
     multiply(layer.w_1, model_.shape.activation, hidden_);
-    if (model_.shape.gated) multiply(layer.w_gate, Finish::multiply, hidden_);
+    if (model_.shape.gated) multiply(layer.w_gate, Epilogue::multiply, hidden_);
     leave(x, count, layer.w_2, hidden_, layer.feed_forward_norm);
 }
 

@@ -83,7 +83,7 @@ private:
     void prepare(Table x, int count, int width, const Norm* norm);
     void enter(Table x, int count, const Norm& norm);
     void leave(Table x, int count, const Matrix& matrix, Table hidden, const Norm& norm);
-    void multiply(const Matrix& matrix, Finish finish, Table out);
+    void multiply(const Matrix& matrix, Epilogue epilogue, Table out);
     void keep(const float* keys_and_values, Slot slot, int layer);
     void project_self(const Layer& layer, int index, const Row* rows, size_t first, int count);
     void attend(const Stack* self, int layer, const Row* rows, int count, Table queries);

@@ -1,4 +1,4 @@
-// Threads that help one caller through a short job, such as one sentence's matrix product.
+// Threads that help one caller through a short job, such as one sentence's matmul.
 #pragma once
 
 #include <atomic>

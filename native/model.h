@@ -22,7 +22,7 @@ struct Shape {
     float epsilon = 0;
     bool int8 = false, norm_first = false, rms_norm = false, gated = false, relative = false;
     bool shared_source = false, tied_output = false;
-    Finish activation = Finish::relu;
+    Epilogue activation = Epilogue::relu;
 };
 
 struct Layer {

@@ -29,8 +29,8 @@ void Output::answer(const Input& input, const Question& question, size_t first_r
                        float* logits = logits_ + size_t(thread) * kBlockRows * kTileStride;
                        for (int tile = first; tile < last; ++tile) {
                            const int end = std::min((tile + 1) * kTile, matrix.outputs);
-                           model_.kernels.product(input, matrix, tile * kTile / kPanel,
-                                                  end / kPanel, Finish::store, logits, kTileStride);
+                           model_.kernels.matmul(input, matrix, tile * kTile / kPanel,
+                                                  end / kPanel, Epilogue::store, logits, kTileStride);
                            for (int r = 0; r < input.rows; ++r)
                                read_tile(logits + r * kTileStride, tile, question, first_row + r,
                                          masses_[r * tiles_ + tile], best_of(thread, r, k));

@@ -1,4 +1,4 @@
-// The output product, the softmax's sum and the top k, fused: the logits exist a tile at a time.
+// The output matmul, the softmax's sum and the top k, fused: the logits exist a tile at a time.
 #pragma once
 
 #include "forward.h"

@@ -23,7 +23,7 @@ bool near(double found, double expected) {
     return std::abs(found - expected) <= 1e-4 * (1 + std::abs(expected));
 }
 
-bool products_agree(const Kernels& kernels, bool int8) {
+bool matmuls_agree(const Kernels& kernels, bool int8) {
     constexpr int kRows = 7, kInputs = 48, kOutputs = 32;
     Floats weights = noise(kOutputs * kInputs, 1), bias = noise(kOutputs, 2),
            x = noise(kRows * kInputs, 3);
@@ -49,15 +49,15 @@ bool products_agree(const Kernels& kernels, bool int8) {
                         bias.data()};
     Input input{kRows, x.data(), kInputs, bytes.data(), {}, {}};
     for (int row = 0; row < kRows; ++row) kernels.quantise(&x[row * kInputs], kInputs, input, row);
-    for (Finish finish : {Finish::store, Finish::gelu, Finish::swish}) {
-        kernels.product(input, matrix, 0, kOutputs / kPanel, finish, out.data(), kOutputs);
+    for (Epilogue epilogue : {Epilogue::store, Epilogue::gelu, Epilogue::swish}) {
+        kernels.matmul(input, matrix, 0, kOutputs / kPanel, epilogue, out.data(), kOutputs);
         for (int output = 0; output < kOutputs; ++output) {
             unpack_row(matrix, output, w.data());
             for (int row = 0; row < kRows; ++row) {
                 double y = bias[output];
                 for (int i = 0; i < kInputs; ++i) y += double(w[i]) * x[row * kInputs + i];
-                if (finish == Finish::gelu) y *= std::erfc(-y / std::sqrt(2.)) / 2;
-                if (finish == Finish::swish) y /= 1 + std::exp(-y);
+                if (epilogue == Epilogue::gelu) y *= std::erfc(-y / std::sqrt(2.)) / 2;
+                if (epilogue == Epilogue::swish) y /= 1 + std::exp(-y);
                 if (!near(out[row * kOutputs + output], y)) return false;
             }
         }
@@ -105,8 +105,8 @@ bool reductions_agree(const Kernels& kernels) {
 }  // namespace
 
 const char* first_fault(const Kernels& kernels) {
-    if (!products_agree(kernels, true)) return "the int8 product";
-    if (!products_agree(kernels, false)) return "the float32 product";
+    if (!matmuls_agree(kernels, true)) return "the int8 matmul";
+    if (!matmuls_agree(kernels, false)) return "the float32 matmul";
     if (!attention_agrees(kernels)) return "attention";
     return reductions_agree(kernels) ? nullptr : "a reduction";
 }

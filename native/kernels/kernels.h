@@ -9,7 +9,7 @@ namespace zhuyi {
 // Every width is padded with zeros to a multiple of kPanel, so that no kernel has a tail loop.
 constexpr int kPanel = 16;      // outputs that are packed together
 constexpr int kDepth = 16;      // inputs that one round of the int8 kernel takes
-constexpr int kBlockRows = 64;  // rows that go through a product together
+constexpr int kBlockRows = 64;  // rows that go through a matmul together
 
 constexpr int padded(int width) { return (width + kPanel - 1) / kPanel * kPanel; }
 
@@ -25,7 +25,7 @@ struct Matrix {
     const float* bias = nullptr;
 };
 
-// Up to kBlockRows rows, ready for a product. In int8 a value is low + step * byte, row by row.
+// Up to kBlockRows rows, ready for a matmul. In int8 a value is low + step * byte, row by row.
 struct Input {
     int rows = 0;
     const float* floats = nullptr;
@@ -34,8 +34,8 @@ struct Input {
     float low[kBlockRows], step[kBlockRows];
 };
 
-// What happens to a product on its way out.
-enum class Finish { store, add, multiply, relu, gelu, gelu_tanh, swish };
+// What happens to a matmul on its way out.
+enum class Epilogue { store, add, multiply, relu, gelu, gelu_tanh, swish };
 
 struct Norm {
     const float* gain = nullptr;
@@ -61,7 +61,7 @@ struct Kernels {
     const char* name;
     void (*quantise)(const float* x, int width, Input& input, int row);
     // Panels [first, last). Column 0 of `out` is the first output of panel `first`.
-    void (*product)(const Input&, const Matrix&, int first, int last, Finish, float* out,
+    void (*matmul)(const Input&, const Matrix&, int first, int last, Epilogue, float* out,
                     size_t stride);
     void (*normalise)(const float* x, const Norm&, float* out);
     void (*to_halves)(const float* x, int width, uint16_t* out);

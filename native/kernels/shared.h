@@ -45,19 +45,19 @@ inline Vec gelu(Vec x) {  // the normal tail by Abramowitz and Stegun's formula 
     return max(x, splat(0)) - splat(0.5f) * size * series * exp(splat(-0.5f) * x * x);
 }
 
-template <Finish finish>
+template <Epilogue epilogue>
 inline void put(float* out, Vec y) {
-    if constexpr (finish == Finish::add) y = y + load(out);
-    if constexpr (finish == Finish::multiply) y = y * load(out);
-    if constexpr (finish == Finish::relu) y = max(y, splat(0));
-    if constexpr (finish == Finish::gelu) y = gelu(y);
-    if constexpr (finish == Finish::swish) y = times_sigmoid(y, y);
-    if constexpr (finish == Finish::gelu_tanh)
+    if constexpr (epilogue == Epilogue::add) y = y + load(out);
+    if constexpr (epilogue == Epilogue::multiply) y = y * load(out);
+    if constexpr (epilogue == Epilogue::relu) y = max(y, splat(0));
+    if constexpr (epilogue == Epilogue::gelu) y = gelu(y);
+    if constexpr (epilogue == Epilogue::swish) y = times_sigmoid(y, y);
+    if constexpr (epilogue == Epilogue::gelu_tanh)
         y = times_sigmoid(y, y * mul_add(y * y, splat(0.0713548163f), splat(1.5957691216f)));
     store(out, y);
 }
 
-template <Finish finish>
+template <Epilogue epilogue>
 void int8_panel(const Input& input, const Matrix& matrix, int column, float* out, size_t stride) {
     alignas(64) int32_t sums[kBlockRows * kPanel];
     const int rows = input.rows;
@@ -72,12 +72,12 @@ void int8_panel(const Input& input, const Matrix& matrix, int column, float* out
     for (int row = 0; row < rows; ++row, out += stride) {
         const Vec step = splat(input.step[row]), low = splat(input.low[row]);
         for (int h = 0; h < 2; ++h)
-            put<finish>(out + 8 * h, mul_add(load(sums + row * kPanel + 8 * h) * step, scale[h],
+            put<epilogue>(out + 8 * h, mul_add(load(sums + row * kPanel + 8 * h) * step, scale[h],
                                              mul_add(low, total[h], bias[h])));
     }
 }
 
-template <Finish finish, int kRows>
+template <Epilogue epilogue, int kRows>
 void float_panel(const Input& input, int row, const Matrix& matrix, int column, float* out,
                  size_t stride) {
     for (; row + kRows <= input.rows; row += kRows) {
@@ -95,31 +95,31 @@ void float_panel(const Input& input, int row, const Matrix& matrix, int column, 
             }
         }
         for (int r = 0; r < kRows; ++r) {
-            put<finish>(out + (row + r) * stride, left[r]);
-            put<finish>(out + (row + r) * stride + 8, right[r]);
+            put<epilogue>(out + (row + r) * stride, left[r]);
+            put<epilogue>(out + (row + r) * stride + 8, right[r]);
         }
     }
     if constexpr (kRows > 1)
-        float_panel<finish, kRows - 1>(input, row, matrix, column, out, stride);
+        float_panel<epilogue, kRows - 1>(input, row, matrix, column, out, stride);
 }
 
-template <Finish finish>
+template <Epilogue epilogue>
 void panels(const Input& input, const Matrix& matrix, int first, int last, float* out,
             size_t stride) {
     for (int panel = first; panel < last; ++panel, out += kPanel)
         if (matrix.integers)
-            int8_panel<finish>(input, matrix, panel * kPanel, out, stride);
+            int8_panel<epilogue>(input, matrix, panel * kPanel, out, stride);
         else
-            float_panel<finish, 5>(input, 0, matrix, panel * kPanel, out, stride);
+            float_panel<epilogue, 5>(input, 0, matrix, panel * kPanel, out, stride);
 }
 
-void product(const Input& input, const Matrix& matrix, int first, int last, Finish finish,
+void matmul(const Input& input, const Matrix& matrix, int first, int last, Epilogue epilogue,
              float* out, size_t stride) {
-    constexpr decltype(&panels<Finish::store>) by_finish[] = {
-        panels<Finish::store>, panels<Finish::add>,  panels<Finish::multiply>,
-        panels<Finish::relu>,  panels<Finish::gelu>, panels<Finish::gelu_tanh>,
-        panels<Finish::swish>};
-    by_finish[int(finish)](input, matrix, first, last, out, stride);
+    constexpr decltype(&panels<Epilogue::store>) by_epilogue[] = {
+        panels<Epilogue::store>, panels<Epilogue::add>,  panels<Epilogue::multiply>,
+        panels<Epilogue::relu>,  panels<Epilogue::gelu>, panels<Epilogue::gelu_tanh>,
+        panels<Epilogue::swish>};
+    by_epilogue[int(epilogue)](input, matrix, first, last, out, stride);
 }
 
 void normalise(const float* x, const Norm& norm, float* out) {
@@ -233,7 +233,7 @@ int find(const float* x, int start, int width, float bar) {
 }
 
 constexpr Kernels make_kernels(const char* name) {
-    return {name,          quantise,         product, normalise, to_halves,
+    return {name,          quantise,         matmul, normalise, to_halves,
             attend<float>, attend<uint16_t>, exp_sum, find};
 }
 

@@ -1,6 +1,6 @@
 // Attention and its gradients in float32, for sentences so short that library calls cost more
 // than their arithmetic.
-#include "lanes.h"
+#include "vectors.h"
 
 namespace zhuyi {
 namespace {

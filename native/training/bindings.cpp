@@ -47,20 +47,20 @@ bool has_shape(const A& array, std::initializer_list<size_t> shape) {
     return array.size() && std::equal(shape.begin(), shape.end(), array.shape_ptr());
 }
 
-void products(Array<const float, 3> a, Array<const float, 3> b, std::optional<Bias> bias, bool add,
+void batched_matmul(Array<const float, 3> a, Array<const float, 3> b, std::optional<Bias> bias, bool add,
               Array<float, 3> out) {
     const size_t count = a.shape(0), depth = a.shape(2), columns = b.shape(2);
     require(has_shape(b, {count, depth, columns}) && has_shape(out, {count, a.shape(1), columns}) &&
                 (!bias || bias->size() == columns),
-            "the shapes don't make a product");
+            "the shapes don't make a matmul");
     for (const Factor m : {matrix(a, 0), matrix(b, 0)})
         require(m.column_stride == 1 || m.row_stride == 1,
                 "a factor needs contiguous rows or columns");
     require(matrix(out, 0).column_stride == 1, "the result needs contiguous rows");
     nb::gil_scoped_release unlocked;
-    float* memory = scratch(product_scratch(matrix(a, 0), matrix(b, 0)));
+    float* memory = scratch(matmul_scratch(matrix(a, 0), matrix(b, 0)));
     for (size_t i = 0; i < count; ++i)
-        product(matrix(a, i), matrix(b, i), bias ? bias->data() : nullptr, add, matrix(out, i),
+        matmul(matrix(a, i), matrix(b, i), bias ? bias->data() : nullptr, add, matrix(out, i),
                 memory);
 }
 
@@ -124,7 +124,7 @@ NB_MODULE(_training, module) {
     // An output that was converted would be a copy, and the result would be lost.
     auto in = nb::arg();
     auto out = nb::arg().noconvert();
-    module.def("products", products, in, in, nb::arg().none(), in, out);
+    module.def("batched_matmul", batched_matmul, in, in, nb::arg().none(), in, out);
     module.def("attend", forward, in, in, in, in, out, in, out);
     module.def("attend_backward", backward, in, in, in, in, in, in, out, out, out);
 }

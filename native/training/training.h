@@ -16,8 +16,8 @@ using Factor = Strided<const float>;  // one of its strides is 1
 using Result = Strided<float>;        // its rows are contiguous
 
 // out = a b + bias, or with `add`, out += a b + bias. `bias` may be null.
-size_t product_scratch(Factor a, Factor b);  // in floats
-void product(Factor a, Factor b, const float* bias, bool add, Result out, float* scratch);
+size_t matmul_scratch(Factor a, Factor b);  // in floats
+void matmul(Factor a, Factor b, const float* bias, bool add, Result out, float* scratch);
 
 // One head of one sentence. Rows are contiguous, and their widths are multiples of 8.
 struct Head {

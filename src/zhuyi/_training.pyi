@@ -3,7 +3,9 @@ from numpy.typing import NDArray
 
 _Floats = NDArray[np.float32]
 
-def products(a: _Floats, b: _Floats, bias: _Floats | None, add: bool, out: _Floats, /) -> None: ...
+def batched_matmul(
+    a: _Floats, b: _Floats, bias: _Floats | None, add: bool, out: _Floats, /
+) -> None: ...
 def attend(
     q: _Floats,
     k: _Floats,

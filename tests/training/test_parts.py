@@ -13,13 +13,13 @@ from zhuyi import UserError
 from zhuyi.models.config import ModelConfig
 from zhuyi.training.batches import BatchStream, group_by_length, make_batch
 from zhuyi.training.dataset import Dataset
-from zhuyi.training.learner import Learner
 from zhuyi.training.loss import TranslationLoss
 from zhuyi.training.optimizers import learning_rate, orthogonalise
 from zhuyi.training.plan import Hardware, make_plan
-from zhuyi.training.process_group import Team
+from zhuyi.training.process_group import ProcessGroup
 from zhuyi.training.run_folder import RunFolder
 from zhuyi.training.settings import gather
+from zhuyi.training.trainer import Trainer
 
 RUN = RunFolder(FIXTURES / "format-1")
 REQUIRED = {"corpus": "c", "out": "o"}
@@ -40,16 +40,16 @@ def test_the_chunked_loss_equals_the_plain_one_with_its_gradients(variant, smoot
     assert_close(*results, atol=1e-4, rtol=1e-4)
 
 
-def test_lanes_make_the_same_update_as_one_thread():
+def test_worker_threads_make_the_same_update_as_one_thread():
     plan = replace(RUN.read_plan(), accumulate=3, dropout=0.2)
     first = random_transformer(400, dropout=0.2)
     models = [first, copy.deepcopy(first)]
     for threads, model in enumerate(models, 1):
-        learner = Learner(
-            model, Dataset(RUN.dataset), (), plan, Hardware(True, threads, 1), Team("cpu")
+        trainer = Trainer(
+            model, Dataset(RUN.dataset), (), plan, Hardware(True, threads, 1), ProcessGroup("cpu")
         )
-        learner.update(1, 0.0)
-        learner.close()
+        trainer.update(1, 0.0)
+        trainer.close()
     assert_close(*([p.grad for p in model.parameters()] for model in models), atol=1e-6, rtol=1e-4)
 
 

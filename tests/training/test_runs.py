@@ -15,8 +15,8 @@ from helpers import SMALL, ZHUYI, flags, toy_pairs, write_lines, write_pairs
 from zhuyi.models.locate import open_model
 from zhuyi.models.tensors import TensorFile
 from zhuyi.training.dataset import Dataset
-from zhuyi.training.learner import Learner
 from zhuyi.training.loss import TranslationLoss
+from zhuyi.training.trainer import Trainer
 
 PAIRS = toy_pairs(200)
 
@@ -196,9 +196,9 @@ def test_held_out_pairs_are_not_trained_on_even_if_they_repeat(run):
 
 
 def test_early_stopping_keeps_the_best_model(run, monkeypatch):
-    update = Learner.update
+    update = Trainer.update
     monkeypatch.setattr(
-        Learner, "update", lambda s, step, rate: update(s, step, rate if step <= 10 else 0)
+        Trainer, "update", lambda s, step, rate: update(s, step, rate if step <= 10 else 0)
     )
     result = zhuyi.train(**run | {"steps": 500}, valid_every=10, patience=2)
     assert (result.steps, result.best["step"]) == (30, 10)

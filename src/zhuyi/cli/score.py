@@ -21,7 +21,7 @@ def score(
         output: Write here instead of to standard output.
         encoding: The files' encoding, if it can't be told.
     """
-    from zhuyi.translation.translator import LINES_AT_ONCE
+    from zhuyi.translation.translator import LINES_PER_BLOCK
 
     counted_first = source.is_file() and target.is_file()  # a pipe can be read only once
     if counted_first:
@@ -30,7 +30,7 @@ def score(
     translator = model.load()
     pairs, done = read_parallel(source, target, encoding, quiet=counted_first), 0
     with results(output) as write:
-        while block := list(islice(pairs, LINES_AT_ONCE)):
+        while block := list(islice(pairs, LINES_PER_BLOCK)):
             sources, targets = zip(*block, strict=True)
             scores = translator.score(sources, targets, first_line=done, **model.languages)
             write("".join(f"{s.log_prob:.4f}\t{s.tokens}\t{s.score:.4f}\n" for s in scores))

@@ -113,11 +113,11 @@ def _opened(path: Path | None) -> AbstractContextManager[BufferedIOBase]:
 
 
 def _slices(blocks: Iterator[list[str]]) -> Iterator[list[str]]:
-    from zhuyi.translation.translator import LINES_AT_ONCE
+    from zhuyi.translation.translator import LINES_PER_BLOCK
 
     for block in blocks:
-        for start in range(0, len(block), LINES_AT_ONCE):
-            yield block[start : start + LINES_AT_ONCE]
+        for start in range(0, len(block), LINES_PER_BLOCK):
+            yield block[start : start + LINES_PER_BLOCK]
 
 
 def _shown(

@@ -144,18 +144,20 @@ class _Packer:
             self._arrays[f"{stack}.positions"] = _padded(table, 1)
 
     def _layer(self, name: str, ours: str, with_cross_attention: bool) -> None:
-        products = {"self": {"qkv": "qkv"}, "cross": {"cross_q": "q", "cross_kv": "kv"}}
+        projections = {"self": {"qkv": "qkv"}, "cross": {"cross_q": "q", "cross_kv": "kv"}}
         for kind in ("self", "cross")[: 1 + with_cross_attention]:
             attention = f"{ours}.{kind}_attention"
-            for product, letters in products[kind].items():
+            for projection, letters in projections[kind].items():
                 weights, biases = zip(*(self._by_head(attention, x) for x in letters), strict=True)
-                self._matrix(f"{name}.{product}", np.concatenate(weights), np.concatenate(biases))
+                self._matrix(
+                    f"{name}.{projection}", np.concatenate(weights), np.concatenate(biases)
+                )
             weight, bias = self._linear(f"{attention}.w_o")
             weight = _padded(weight.reshape(len(weight), self._config.heads, -1), 2)
             self._matrix(f"{name}.{kind}_out", weight.reshape(len(weight), -1), bias)
             self._norm(f"{name}.{kind}_norm", f"{attention}_residual.norm")
-        for product in ("w_1", "w_2", "w_gate")[: 2 + self._config.gated]:
-            self._matrix(f"{name}.{product}", *self._linear(f"{ours}.feed_forward.{product}"))
+        for projection in ("w_1", "w_2", "w_gate")[: 2 + self._config.gated]:
+            self._matrix(f"{name}.{projection}", *self._linear(f"{ours}.feed_forward.{projection}"))
         self._norm(f"{name}.feed_forward_norm", f"{ours}.feed_forward_residual.norm")
 
     def _by_head(self, attention: str, letter: str) -> tuple[Array, Array]:

@@ -95,8 +95,8 @@ def _fill_stack(spec: Any, model: StoredModel, stack: str) -> None:
             slot.bias = np.concatenate([model.weight(f"{name}.bias") for name in names])
 
     def attention(slot: Any, name: str, *fused: str) -> None:
-        for product, letters in zip(slot.linear, (*fused, "o"), strict=True):
-            linear(product, *(f"{name}.w_{letter}" for letter in letters))
+        for projection, letters in zip(slot.linear, (*fused, "o"), strict=True):
+            linear(projection, *(f"{name}.w_{letter}" for letter in letters))
         norm(slot.layer_norm, f"{name}_residual.norm")
         if not config.scale_scores:
             slot.queries_scale = 1.0

@@ -7,7 +7,7 @@ from huggingface_hub import errors
 
 from zhuyi.errors import UserError
 
-_SECONDS_TO_ANSWER = 15
+_TIMEOUT_SECONDS = 15
 
 
 class HubRepository:
@@ -23,9 +23,7 @@ class HubRepository:
             known = huggingface_hub.try_to_load_from_cache(self.name, file)
             if known is not None:  # a path, or a marker for a file known to be absent
                 return Path(known) if isinstance(known, str) else None
-            found = huggingface_hub.hf_hub_download(
-                self.name, file, etag_timeout=_SECONDS_TO_ANSWER
-            )
+            found = huggingface_hub.hf_hub_download(self.name, file, etag_timeout=_TIMEOUT_SECONDS)
             return Path(found)
         except errors.RemoteEntryNotFoundError:
             return None

@@ -29,7 +29,7 @@ class Stack(nn.Module):
         self.layers = nn.ModuleList(layers)
         self.final_norm = make_norm(config) if config.norm == "pre" else nn.Identity()
 
-    def enter(
+    def embed(
         self, embeddings: Tensor, real: Tensor | None, start: int, trace: Trace
     ) -> tuple[Tensor, Tensor | None]:
         """The first layer's input, and the bias on self-attention if positions are relative."""
@@ -95,7 +95,7 @@ class Transformer(nn.Module):
         trace = trace.inside("encoder")
         real = real_tokens(lengths, source.size(1))
         embeddings = (self.source_embedding or self.embedding)(source)
-        x, bias = self.encoder.enter(embeddings, real, 0, trace)
+        x, bias = self.encoder.embed(embeddings, real, 0, trace)
         for index, layer in enumerate(self.encoder.layers):
             x = layer(x, Masks(real, real), bias=bias, trace=trace.inside(str(index)))
         return trace("output", self.encoder.final_norm(x))
@@ -119,7 +119,7 @@ class Transformer(nn.Module):
         if start == 0:
             start_id = self.config.start_id
             embeddings[:, 0] = 0 if start_id is None else self.embedding.weight[start_id]
-        x, bias = self.decoder.enter(embeddings, real, start, trace)
+        x, bias = self.decoder.embed(embeddings, real, start, trace)
         for index, layer in enumerate(self.decoder.layers):
             x = layer(
                 x,

@@ -28,7 +28,7 @@ from zhuyi.tokenizing.tokenizer import Tokenizer
 
 MIN_BEAM = 5  # the banks need some room, even where the user asked for greedy search
 
-_COST_A_TOKEN_ASTRAY = 1.5  # in log-probability
+_PENALTY_PER_DISPLACED_TOKEN = 1.5  # in log-probability
 
 
 @dataclass(frozen=True)
@@ -39,18 +39,18 @@ class _State:
     log_prob: float
     committed: tuple[int, ...]  # the rest of the prefix, or of a phrase that it has begun
     unmet: tuple[Phrase, ...]
-    astray: int = 0  # how many tokens from their places its phrases began
+    displacement: int = 0  # how many tokens from their places its phrases began
 
     @property
     def owed(self) -> int:
         return len(self.committed) + sum(len(phrase.ids) for phrase in self.unmet)
 
     @property
-    def merit(self) -> float:
+    def adjusted_log_prob(self) -> float:
         overdue = sum(
             max(len(self.ids) - phrase.place - len(phrase.ids), 0) for phrase in self.unmet
         )
-        return self.log_prob - _COST_A_TOKEN_ASTRAY * (self.astray + overdue)
+        return self.log_prob - _PENALTY_PER_DISPLACED_TOKEN * (self.displacement + overdue)
 
     def then(self, row: int, token: int, log_prob: float, begun: Phrase | None = None) -> "_State":
         ids = (*self.ids, token)
@@ -63,7 +63,8 @@ class _State:
             self.log_prob + log_prob,
             (begun.ids if begun else self.committed)[1:],
             tuple(phrase for phrase in self.unmet if phrase not in met),
-            self.astray + sum(abs(start - p.place) for start, p in zip(starts, met, strict=True)),
+            self.displacement
+            + sum(abs(start - p.place) for start, p in zip(starts, met, strict=True)),
         )
 
 
@@ -96,11 +97,15 @@ def constrained_search(
             kept, best, to_beat = _allocate(candidates, beam), finished[owner], -math.inf
             for state in kept:
                 if state.ids[-1] == eos and all(list(state.ids[:-1]) != h.ids for h in best):
-                    done = finish(list(state.ids[:-1]), state.merit, alpha)
+                    done = finish(list(state.ids[:-1]), state.adjusted_log_prob, alpha)
                     keep_best(best, done._replace(log_prob=state.log_prob), settings.n_best)
             if len(best) == settings.n_best:
                 to_beat = best[-1].score * length_penalty(requests[owner].max_length, alpha)
-            live += [state for state in kept if state.ids[-1] != eos and state.merit > to_beat]
+            live += [
+                state
+                for state in kept
+                if state.ids[-1] != eos and state.adjusted_log_prob > to_beat
+            ]
     return finished
 
 
@@ -130,7 +135,7 @@ def _allocate(candidates: list[_State], beam: int) -> list[_State]:
     """The best of each bank, the fullest bank first; then the second best of each; and so on."""
     ranks: dict[int, int] = defaultdict(int)
     placed, seen = [], set()
-    for state in sorted(candidates, key=lambda state: -state.merit):
+    for state in sorted(candidates, key=lambda state: -state.adjusted_log_prob):
         if state.log_prob > -math.inf and (key := (state.ids, state.committed)) not in seen:
             seen.add(key)
             owed = state.owed

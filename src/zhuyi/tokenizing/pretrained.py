@@ -22,8 +22,8 @@ class MarianTokenizer(Tokenizer):
 
     def __init__(self, files: Mapping[str, bytes]) -> None:
         self._files = dict(files)
-        self._source_cutter = open_sentencepiece(files["source.spm"])
-        self._target_cutter = open_sentencepiece(files["target.spm"])
+        self._source_sentencepiece = open_sentencepiece(files["source.spm"])
+        self._target_sentencepiece = open_sentencepiece(files["target.spm"])
         self._source_ids = self._target_ids = _read_vocabulary(files, "vocab.json")
         self.source_pieces = self.target_pieces = _by_id(self._source_ids)
         if "target_vocab.json" in files:
@@ -49,12 +49,12 @@ class MarianTokenizer(Tokenizer):
     def encode_source(self, text: str) -> list[int]:
         tag = LANGUAGE_TAG.match(text)
         pieces = [tag[0]] if tag else []
-        pieces += self._source_cutter.encode(text[tag.end() if tag else 0 :], out_type=str)
+        pieces += self._source_sentencepiece.encode(text[tag.end() if tag else 0 :], out_type=str)
         unknown = self._source_ids["<unk>"]
         return [self._source_ids.get(piece, unknown) for piece in pieces]
 
     def encode_target(self, text: str) -> list[int]:
-        pieces = self._target_cutter.encode(text, out_type=str)
+        pieces = self._target_sentencepiece.encode(text, out_type=str)
         return [self._target_ids.get(piece, self.unk_id) for piece in pieces]
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from zhuyi.errors import UserError
 from zhuyi.models.folder import FORMAT_VERSION, check_version
 from zhuyi.models.tensors import Array, TensorFile, write_tensors
-from zhuyi.training.learner import Learner
+from zhuyi.training.trainer import Trainer
 
 _WEIGHT = "weight/"
 
@@ -17,7 +17,7 @@ _WEIGHT = "weight/"
 @dataclass
 class RunState:
     step: int = 0
-    seconds: float = 0.0  # over all sittings
+    seconds: float = 0.0  # including resumed runs
     tokens: int = 0
     skipped: int = 0  # updates with a non-finite loss
     best: dict[str, float] | None = None  # the validation scores of the saved model
@@ -34,17 +34,17 @@ def as_arrays(tensors: dict[str, Tensor]) -> dict[str, Array]:
     return {name: tensor.detach().cpu().numpy() for name, tensor in tensors.items()}
 
 
-def save_checkpoint(path: Path, learner: Learner, state: RunState) -> None:
-    tensors = {_WEIGHT + name: tensor for name, tensor in learner.model.state_dict().items()}
+def save_checkpoint(path: Path, trainer: Trainer, state: RunState) -> None:
+    tensors = {_WEIGHT + name: tensor for name, tensor in trainer.model.state_dict().items()}
     notes = {
         "format_version": FORMAT_VERSION,
         "state": asdict(state),
-        "stream": [learner.stream.epoch, learner.stream.position],
+        "stream": [trainer.stream.epoch, trainer.stream.position],
     }
-    write_tensors(path, as_arrays(tensors | learner.optimizer.state()), notes)
+    write_tensors(path, as_arrays(tensors | trainer.optimizer.state()), notes)
 
 
-def load_checkpoint(path: Path, learner: Learner) -> RunState:
+def load_checkpoint(path: Path, trainer: Trainer) -> RunState:
     file = TensorFile(path)
     check_version(file.notes, path)
     tensors = {name: torch.from_numpy(file.read(name)) for name in file.shapes}
@@ -52,9 +52,9 @@ def load_checkpoint(path: Path, learner: Learner) -> RunState:
         n.removeprefix(_WEIGHT): tensors.pop(n) for n in file.shapes if n.startswith(_WEIGHT)
     }
     try:
-        learner.model.load_state_dict(weights)
-        learner.optimizer.restore(tensors)
-        learner.stream.seek(*file.notes["stream"])
+        trainer.model.load_state_dict(weights)
+        trainer.optimizer.restore(tensors)
+        trainer.stream.seek(*file.notes["stream"])
         return RunState(**file.notes["state"])
     except (RuntimeError, KeyError, TypeError):
         raise UserError(f"{path} doesn't fit the model that config.json describes.") from None

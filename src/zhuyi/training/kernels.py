@@ -1,4 +1,4 @@
-"""Native products and attention for training on an AVX2 core, in place of PyTorch's."""
+"""Native matmuls and attention for training on an AVX2 core, in place of PyTorch's."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,7 +14,7 @@ from zhuyi.system import installed
 with suppress(ImportError):
     from zhuyi import _training
 
-Product = Callable[..., Tensor]  # `product` or `plain_product`
+Matmul = Callable[..., Tensor]  # `matmul` or `plain_matmul`
 
 _LONGEST_ATTENTION = 256  # the kernel keeps every weight, and PyTorch's is made for long rows
 
@@ -25,7 +25,7 @@ def available() -> bool:
 
 
 # Views are taken in NumPy. Each PyTorch operation hands over the interpreter lock, and getting
-# it back from another lane costs more than the view.
+# it back from another thread costs more than the view.
 def _stack(tensor: Tensor) -> Any:
     """As (count, rows, columns), with contiguous rows or columns."""
     array = (tensor if 1 in tensor.stride()[-2:] else tensor.contiguous()).numpy(force=True)
@@ -37,18 +37,18 @@ def _rows(tensor: Tensor) -> Any:
     return tensor.numpy().reshape(1, -1, tensor.size(-1))
 
 
-def product(
+def matmul(
     a: Tensor, b: Tensor, bias: Tensor | None = None, *, add_to: Tensor | None = None
 ) -> Tensor:
     """a @ b + bias, for two matrices or two stacks of them, to about four digits. No autograd."""
     out = a.new_empty(*a.shape[:-1], b.size(-1)) if add_to is None else add_to
     offsets = None if bias is None else bias.numpy(force=True)
     result = out.numpy() if out.dim() == 3 else out.numpy()[None]
-    _training.products(_stack(a), _stack(b), offsets, add_to is not None, result)
+    _training.batched_matmul(_stack(a), _stack(b), offsets, add_to is not None, result)
     return out
 
 
-def plain_product(
+def plain_matmul(
     a: Tensor, b: Tensor, bias: Tensor | None = None, *, add_to: Tensor | None = None
 ) -> Tensor:
     """The same by PyTorch."""
@@ -63,7 +63,7 @@ class _Linear(torch.autograd.Function):
         ctx.save_for_backward(x, weight)
         out = x.new_empty(*x.shape[:-1], weight.size(0))
         offsets = None if bias is None else bias.numpy()
-        _training.products(_rows(x), _rows(weight).swapaxes(1, 2), offsets, False, _rows(out))
+        _training.batched_matmul(_rows(x), _rows(weight).swapaxes(1, 2), offsets, False, _rows(out))
         return out
 
     @staticmethod
@@ -71,8 +71,8 @@ class _Linear(torch.autograd.Function):
         x, weight = ctx.saved_tensors
         d_out = d_out.contiguous()
         d_rows, d_x, d_weight = _rows(d_out), torch.empty_like(x), torch.empty_like(weight)
-        _training.products(d_rows, _rows(weight), None, False, _rows(d_x))
-        _training.products(d_rows.swapaxes(1, 2), _rows(x), None, False, _rows(d_weight))
+        _training.batched_matmul(d_rows, _rows(weight), None, False, _rows(d_x))
+        _training.batched_matmul(d_rows.swapaxes(1, 2), _rows(x), None, False, _rows(d_weight))
         d_bias = d_out.sum_to_size(weight.size(0)) if ctx.needs_input_grad[2] else None
         return d_x, d_weight, d_bias
 

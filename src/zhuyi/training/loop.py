@@ -17,17 +17,17 @@ from zhuyi.models.folder import WEIGHTS, write_weights
 from zhuyi.models.tensors import TensorFile, write_tensors
 from zhuyi.nn import Transformer
 from zhuyi.training.checkpoint import RunState, as_arrays, save_checkpoint
-from zhuyi.training.learner import Learner
 from zhuyi.training.optimizers import learning_rate
 from zhuyi.training.plan import Plan
-from zhuyi.training.process_group import Team
+from zhuyi.training.process_group import ProcessGroup
 from zhuyi.training.report import Report
 from zhuyi.training.run_folder import RunFolder
 from zhuyi.training.settings import TrainSettings
+from zhuyi.training.trainer import Trainer
 from zhuyi.training.validation import Validator
 
 MAX_SKIPPED_IN_A_ROW = 20
-_SECONDS_A_CHECKPOINT = 60
+CHECKPOINT_INTERVAL_SECONDS = 60
 _EXIT_SECONDS = 2.0
 
 log = logging.getLogger(__name__)
@@ -49,11 +49,11 @@ def stop_requests() -> Iterator[threading.Event]:
             signal.signal(number, handler)
 
 
-def follow(learner: Learner, team: Team) -> None:
+def follow(trainer: Trainer, group: ProcessGroup) -> None:
     """Every worker but the leader just makes the updates that it is told to."""
     with stop_requests():
-        while order := team.share():
-            learner.update(*order)
+        while order := group.broadcast():
+            trainer.update(*order)
 
 
 @dataclass
@@ -61,11 +61,11 @@ class Loop:
     settings: TrainSettings
     plan: Plan
     folder: RunFolder
-    learner: Learner
+    trainer: Trainer
     validator: Validator
-    team: Team
+    group: ProcessGroup
     state: RunState
-    started: float  # this sitting's start, by time.monotonic
+    started: float  # when this process started, by time.monotonic
 
     def __post_init__(self) -> None:
         settings = self.settings
@@ -80,7 +80,7 @@ class Loop:
         state, budget = self.state, [self.settings.minutes, self._steps]
         if state.finished == budget:
             log.info("This run has ended. A larger --minutes or --steps would train on.")
-            self.team.share(None)
+            self.group.broadcast(None)
             return True
         if state.finished:
             state.finished, state.stale = None, 0
@@ -88,13 +88,13 @@ class Loop:
             if self.settings.init and state.validated_step < 0:
                 self._validate()  # so that the model kept is never worse than the one given
             self._train(stop)
-            self.team.share(None)
+            self.group.broadcast(None)
             if not stop.is_set():
                 self._conclude()
                 state.finished = budget
             saved = self._save()
             if saved and state.best is None:
-                self._keep(self.learner.model)
+                self._keep(self.trainer.model)
             if not (self.folder.out / WEIGHTS).exists():
                 raise self._diverged()
             return state.finished is not None
@@ -107,7 +107,7 @@ class Loop:
                 return
             before = time.monotonic()
             order = state.step + 1, learning_rate(self.plan, state.step + 1, self._progress())
-            loss, tokens = self.learner.update(*self.team.share(order))
+            loss, tokens = self.trainer.update(*self.group.broadcast(order))
             self._step_seconds = time.monotonic() - before
             state.step += 1
             if math.isnan(loss):
@@ -167,20 +167,20 @@ class Loop:
     def _save_due(self) -> bool:
         if self.settings.save_every:
             return self.state.step % self.settings.save_every == 0
-        gap = max(_SECONDS_A_CHECKPOINT, 50 * self._save_seconds)
+        gap = max(CHECKPOINT_INTERVAL_SECONDS, 50 * self._save_seconds)
         return time.monotonic() - self._saved_at >= gap
 
     def _validate(self) -> None:
         state, before = self.state, time.monotonic()
-        self._judge(self.learner.model, f"Validation at step {state.step}")
+        self._evaluate(self.trainer.model, f"Validation at step {state.step}")
         if self.plan.average_last > 1:
-            weights = as_arrays(self.learner.model.state_dict())
+            weights = as_arrays(self.trainer.model.state_dict())
             write_tensors(self.folder.snapshot(state.step), weights)
             state.snapshots = [*state.snapshots, state.step][-self.plan.average_last :]
         state.validated_step, state.validated_at = state.step, self._seconds()
         state.validation_seconds = time.monotonic() - before
 
-    def _judge(self, model: Transformer, label: str) -> None:
+    def _evaluate(self, model: Transformer, label: str) -> None:
         """Validate `model`, and keep it if it is the best so far."""
         state = self.state
         if (result := self.validator(model)) is None:
@@ -202,10 +202,10 @@ class Loop:
             self._validate()
         if len(self.state.snapshots) > 1:
             files = [TensorFile(self.folder.snapshot(step)) for step in self.state.snapshots]
-            average = copy.deepcopy(self.learner.model)
+            average = copy.deepcopy(self.trainer.model)
             for name, tensor in average.state_dict().items():
                 tensor.copy_(sum(torch.from_numpy(file.read(name)) for file in files) / len(files))
-            self._judge(average, f"The average of the last {len(files)} checkpoints")
+            self._evaluate(average, f"The average of the last {len(files)} checkpoints")
 
     def _keep(self, model: Transformer) -> None:
         write_weights(self.folder.out, model.config, as_arrays(model.state_dict()))
@@ -213,10 +213,10 @@ class Loop:
     def _save(self) -> bool:
         """Write a checkpoint, unless it would put broken weights over good ones."""
         before = time.monotonic()
-        if not all(weight.isfinite().all() for weight in self.learner.model.parameters()):
+        if not all(weight.isfinite().all() for weight in self.trainer.model.parameters()):
             return False
         self.state.seconds = self._seconds()
-        save_checkpoint(self.folder.checkpoint, self.learner, self.state)
+        save_checkpoint(self.folder.checkpoint, self.trainer, self.state)
         wanted = {self.folder.snapshot(step) for step in self.state.snapshots}
         for path in set(self.folder.training.glob("weights-*.safetensors")) - wanted:
             path.unlink()

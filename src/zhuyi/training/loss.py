@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from zhuyi.nn import Transformer
 from zhuyi.nn.masks import real_tokens
 from zhuyi.training.batches import Batch
-from zhuyi.training.kernels import Product, plain_product
+from zhuyi.training.kernels import Matmul, plain_matmul
 
 _CHUNK_ROWS = 256
 
@@ -17,11 +17,9 @@ _CHUNK_ROWS = 256
 class TranslationLoss(nn.Module):
     """A batch's loss, summed over its real target tokens."""
 
-    def __init__(
-        self, model: Transformer, smoothing: float, product: Product = plain_product
-    ) -> None:
+    def __init__(self, model: Transformer, smoothing: float, matmul: Matmul = plain_matmul) -> None:
         super().__init__()
-        self.model, self.smoothing, self.product = model, smoothing, product
+        self.model, self.smoothing, self.matmul = model, smoothing, matmul
 
     def forward(self, batch: Batch, *, chunked: bool | None = None) -> Tensor:
         """Chunks keep the logits in a CPU's cache; on a GPU the plain formula is used."""
@@ -42,7 +40,7 @@ class TranslationLoss(nn.Module):
                 model.output_bias,
                 targets,
                 self.smoothing,
-                self.product,
+                self.matmul,
             )
             return loss
         logits = model.logits(states).float()
@@ -60,7 +58,7 @@ class _ChunkedLoss(torch.autograd.Function):
         bias: Tensor | None,
         targets: Tensor,  # (N,)
         smoothing: float,
-        product: Product,
+        matmul: Matmul,
     ) -> Tensor:
         d_states, d_weight = torch.zeros_like(states), torch.zeros_like(weight)
         d_bias = None if bias is None else torch.zeros_like(bias)
@@ -71,14 +69,14 @@ class _ChunkedLoss(torch.autograd.Function):
         for start in range(0, len(states), _CHUNK_ROWS):
             rows = slice(start, start + _CHUNK_ROWS)
             right = targets[rows, None]
-            logits = product(states[rows], weight.T, bias)  # (rows, V)
+            logits = matmul(states[rows], weight.T, bias)  # (rows, V)
             loss += smoothing * logits.gather(1, right).sum()
             d_logits = torch.softmax(logits, -1, out=logits)
             chances = d_logits.gather(1, right)
             loss -= chances.clamp_min(torch.finfo(chances.dtype).tiny).log().sum()
             d_logits.scatter_(1, right, chances - (1 - smoothing)).sub_(smoothing / len(weight))
-            product(d_logits, weight, add_to=d_states[rows])
-            product(d_logits.T, states[rows], add_to=d_weight)
+            matmul(d_logits, weight, add_to=d_states[rows])
+            matmul(d_logits.T, states[rows], add_to=d_weight)
             if d_bias is not None:
                 d_bias += d_logits.sum(0)
         ctx.gradients = d_states, d_weight, d_bias

@@ -9,14 +9,14 @@ import torch
 from torch import Tensor, nn
 
 from zhuyi.nn import Transformer
-from zhuyi.training.kernels import Product, plain_product
+from zhuyi.training.kernels import Matmul, plain_matmul
 from zhuyi.training.plan import Plan
 
 Mapper = Callable[..., Iterable[object]]  # `map`, or a thread pool's
 
 _DECAY_SHARE = 0.6  # of the budget, under the linear schedule
 _MOMENTUM = 0.95
-_BLOCKS_A_TASK = 8
+_BLOCKS_PER_TASK = 8
 
 
 def learning_rate(plan: Plan, step: int, progress: float) -> float:
@@ -29,18 +29,18 @@ def learning_rate(plan: Plan, step: int, progress: float) -> float:
 
 def orthogonalise(
     matrices: Tensor,  # (blocks, rows, columns)
-    product: Product = plain_product,
+    matmul: Matmul = plain_matmul,
 ) -> Tensor:
     """Push every singular value towards 1, by five steps of Newton-Schulz iteration."""
     if matrices.size(1) > matrices.size(2):
-        return orthogonalise(matrices.mT, product).mT
+        return orthogonalise(matrices.mT, matmul).mT
     x = matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-12)
     x = x.bfloat16() if x.is_cuda else x
     for _ in range(5):  # x <- a x + b (x xᵀ) x + c (x xᵀ)² x, with Keller Jordan's coefficients
-        gram = product(x, x.mT)
-        factor = product(gram, gram.mT).mul_(2.0315).sub_(gram, alpha=4.775)
+        gram = matmul(x, x.mT)
+        factor = matmul(gram, gram.mT).mul_(2.0315).sub_(gram, alpha=4.775)
         factor.diagonal(dim1=1, dim2=2).add_(3.4445)
-        x = product(factor, x)
+        x = matmul(factor, x)
     result: Tensor = x.to(matrices.dtype)
     return result
 
@@ -57,9 +57,9 @@ class Optimizer:
     """AdamW, with Muon taking over the layers' matrices if the plan says so."""
 
     def __init__(
-        self, model: Transformer, plan: Plan, mapper: Mapper = map, product: Product = plain_product
+        self, model: Transformer, plan: Plan, mapper: Mapper = map, matmul: Matmul = plain_matmul
     ) -> None:
-        self._plan, self._map, self._product = plan, mapper, product
+        self._plan, self._map, self._matmul = plan, mapper, matmul
         self._parameters = dict(model.named_parameters())
         linear = [f"{n}.weight" for n, m in model.named_modules() if isinstance(m, nn.Linear)]
         muon = linear if plan.optimizer == "muon" else []
@@ -86,7 +86,7 @@ class Optimizer:
             for blocks in zip(*map(_square_blocks, (weight, weight.grad, momentum)), strict=True):
                 by_shape[blocks[0].shape].append(blocks)
         on_cpu = next(iter(self._parameters.values())).is_cpu
-        size = _BLOCKS_A_TASK if on_cpu else 2**20  # a GPU takes them all at once
+        size = _BLOCKS_PER_TASK if on_cpu else 2**20  # a GPU takes them all at once
         tasks: list[Callable[[], object]] = [self._adam.step]
         for alike in by_shape.values():
             tasks += [
@@ -100,7 +100,7 @@ class Optimizer:
         weights, gradients, momenta = zip(*blocks, strict=True)
         torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
         directions = torch._foreach_lerp(gradients, momenta, _MOMENTUM)  # Nesterov's look-ahead
-        updates = orthogonalise(torch.stack(directions), self._product)
+        updates = orthogonalise(torch.stack(directions), self._matmul)
         scale = 0.2 * math.sqrt(max(updates.shape[1:]))  # the size of a typical Adam update
         torch._foreach_mul_(weights, 1 - rate * self._plan.weight_decay)
         torch._foreach_add_(weights, updates.unbind(), alpha=-rate * scale)

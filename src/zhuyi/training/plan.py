@@ -14,7 +14,7 @@ from zhuyi.training.dataset import Dataset
 from zhuyi.training.settings import SHAPE_KEYS, TrainSettings
 
 DEFAULT_MAX_LENGTH = 256
-MAX_LANES = 4  # beyond this, Python's interpreter lock holds the threads up
+MAX_WORKER_THREADS = 4  # beyond this, Python's interpreter lock holds the threads up
 
 # The least corpus, in characters, and the least budget, in operations, that pay for a preset.
 _PRESET_NEEDS = {"base": (3e8, 3e17), "small": (3e7, 5e15), "tiny": (0, 0)}
@@ -52,18 +52,18 @@ class Hardware:
     processes: int
 
     @property
-    def lanes(self) -> int:
+    def worker_threads(self) -> int:
         """Parts of a batch that this process works on at once, a thread each."""
-        return min(self.threads, MAX_LANES) if self.on_cpu and self.processes == 1 else 1
+        return min(self.threads, MAX_WORKER_THREADS) if self.on_cpu and self.processes == 1 else 1
 
     @property
-    def operations_a_second(self) -> float:
+    def flops(self) -> float:
         """A rough guess, and not a measurement, so that the same command gets the same plan."""
         return self.processes * (3e10 * min(self.threads, 16) if self.on_cpu else 1e13)
 
 
 def choose_preset(settings: TrainSettings, survey: Survey, hardware: Hardware) -> str:
-    operations = (settings.minutes or math.inf) * 60 * hardware.operations_a_second
+    operations = (settings.minutes or math.inf) * 60 * hardware.flops
     if hardware.on_cpu and not settings.minutes:
         operations = 0
     return settings.preset or next(
@@ -162,7 +162,7 @@ def make_plan(
     names = {field.name for field in fields(Plan)}
     chosen |= {k: v for k, v in vars(settings).items() if k in names and v is not None}
     chosen.setdefault("learning_rate", _peak_rate(chosen, config, bool(settings.init)))
-    workers = hardware.lanes * hardware.processes
+    workers = hardware.worker_threads * hardware.processes
     rounds = math.ceil(batch_tokens / workers / (2048 if hardware.on_cpu else 8192))
     chosen.setdefault("accumulate", workers * rounds)
     return Plan(**chosen)
@@ -175,8 +175,8 @@ def _expected_steps(
         return settings.steps
     layer = 5 * config.d_model**2 + config.d_model * config.d_ff * (3 if config.gated else 2)
     layers = config.encoder_layers + config.decoder_layers
-    operations_a_token = 6 * (layers * layer + config.vocab_size * config.d_model)
-    tokens = settings.minutes * 60 * hardware.operations_a_second / operations_a_token
+    flops_per_token = 6 * (layers * layer + config.vocab_size * config.d_model)
+    tokens = settings.minutes * 60 * hardware.flops / flops_per_token
     return int(max(1, min(tokens / batch_tokens, settings.steps or math.inf)))
 
 

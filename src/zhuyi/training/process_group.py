@@ -15,7 +15,7 @@ from zhuyi.errors import UserError
 _LONGEST_WAIT = timedelta(hours=6)  # the others wait while the leader tokenises or validates
 
 
-class Team:
+class ProcessGroup:
     """Rank 0 leads: it alone writes files, reads the clock and decides."""
 
     def __init__(self, device_name: str) -> None:
@@ -27,7 +27,7 @@ class Team:
             torch.cuda.set_device(self.device)
 
     @property
-    def leads(self) -> bool:
+    def is_leader(self) -> bool:
         return self.rank == 0
 
     @contextmanager
@@ -49,7 +49,7 @@ class Team:
         finally:
             dist.destroy_process_group()
 
-    def share(self, value: Any = None) -> Any:
+    def broadcast(self, value: Any = None) -> Any:
         """The leader's `value`, on every worker."""
         if self.size == 1:
             return value
@@ -57,7 +57,7 @@ class Team:
         dist.broadcast_object_list(box, src=0)
         return box[0]
 
-    def total(self, tensor: torch.Tensor) -> float:
+    def sum(self, tensor: torch.Tensor) -> float:
         if self.size > 1:
             dist.all_reduce(tensor)
         return float(tensor)

@@ -16,8 +16,8 @@ from tensorboardX.summary import scalar
 from zhuyi.files import naming_failures
 from zhuyi.training.validation import Validation
 
-_SECONDS_A_LINE = 30
-_STEPS_A_POINT = 10
+_LOG_INTERVAL_SECONDS = 30
+_CURVE_INTERVAL_STEPS = 10
 
 log = logging.getLogger(__name__)
 
@@ -78,10 +78,12 @@ class Report:
         line = f"step {step}  loss {loss:.3f}  {speed:,.0f} tokens/s  {clock(left)} left"
         self._bar.update(self._task, completed=progress, description=line)
         first = step == self._first_step + 1
-        if self._bar.disable and (first or time.monotonic() - self._last_line >= _SECONDS_A_LINE):
+        if self._bar.disable and (
+            first or time.monotonic() - self._last_line >= _LOG_INTERVAL_SECONDS
+        ):
             self._last_line = time.monotonic()
             log.info("%s", line)
-        if first or step % _STEPS_A_POINT == 0:
+        if first or step % _CURVE_INTERVAL_STEPS == 0:
             self._curves("train", step, loss=loss, tokens_per_second=speed, learning_rate=rate)
 
     def validation(self, label: str, step: int, result: Validation, best: bool) -> None:

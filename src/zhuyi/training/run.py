@@ -22,13 +22,13 @@ from zhuyi.training import plan as planning
 from zhuyi.training.checkpoint import RunState, load_checkpoint
 from zhuyi.training.corpus import Survey, survey
 from zhuyi.training.dataset import Dataset, write_dataset
-from zhuyi.training.learner import Learner
 from zhuyi.training.loop import Loop, follow
 from zhuyi.training.plan import Hardware, Plan
-from zhuyi.training.process_group import Team
+from zhuyi.training.process_group import ProcessGroup
 from zhuyi.training.report import clock
 from zhuyi.training.run_folder import RunFolder
 from zhuyi.training.settings import TrainSettings, gather
+from zhuyi.training.trainer import Trainer
 from zhuyi.training.validation import Validator
 
 log = logging.getLogger(__name__)
@@ -57,18 +57,18 @@ def train(
 
 def run(settings: TrainSettings, started: float) -> TrainResult:
     assert settings.out
-    folder, team = RunFolder(settings.out), Team(settings.device or "auto")
+    folder, group = RunFolder(settings.out), ProcessGroup(settings.device or "auto")
     cores = max(1, usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", "1")))
-    hardware = Hardware(team.device.type == "cpu", settings.threads or cores, team.size)
+    hardware = Hardware(group.device.type == "cpu", settings.threads or cores, group.size)
     with ExitStack() as stack:
         stack.callback(torch.set_num_threads, torch.get_num_threads())
-        stack.enter_context(team.joined())
-        if team.leads:
+        stack.enter_context(group.joined())
+        if group.is_leader:
             found = survey(settings)
             stack.enter_context(folder.claimed())
             _prepare(settings, found, folder, hardware)
             del found
-        team.share()  # the others wait here for the files
+        group.broadcast()  # the others wait here for the files
 
         plan, dataset = folder.read_plan(), Dataset(folder.dataset)
         config, tokenizer, directions = read_description(folder.out)
@@ -78,25 +78,25 @@ def run(settings: TrainSettings, started: float) -> TrainResult:
             with torch.random.fork_rng(devices=[]):
                 torch.manual_seed(plan.seed)
                 model = Transformer(config)
-        model.to(team.device)
-        learner = Learner(model, dataset, settings.weights, plan, hardware, team)
-        stack.enter_context(closing(learner))
+        model.to(group.device)
+        trainer = Trainer(model, dataset, settings.weights, plan, hardware, group)
+        stack.enter_context(closing(trainer))
         resuming = folder.checkpoint.exists()
-        state = load_checkpoint(folder.checkpoint, learner) if resuming else RunState()
-        if not team.leads:
-            follow(learner, team)
+        state = load_checkpoint(folder.checkpoint, trainer) if resuming else RunState()
+        if not group.is_leader:
+            follow(trainer, group)
             return TrainResult(folder.out, state.step, state.skipped, {}, interrupted=False)
 
         def read(name: str) -> Any:
             return model.state_dict()[name].cpu().numpy()
 
         stored = StoredModel(str(folder.out), config, tokenizer, directions, read)
-        _announce(settings, stored, plan, dataset, team, hardware)
+        _log_plan(settings, stored, plan, dataset, group, hardware)
         if resuming:
             log.info("Resuming from step %d, after %s.", state.step, clock(state.seconds))
         validator = Validator(stored, dataset.valid, plan.valid_size, hardware.threads)
-        ended = Loop(settings, plan, folder, learner, validator, team, state, started).run()
-    _sum_up(folder, state, dataset)
+        ended = Loop(settings, plan, folder, trainer, validator, group, state, started).run()
+    _log_summary(folder, state, dataset)
     return TrainResult(folder.out, state.step, state.skipped, state.best or {}, not ended)
 
 
@@ -145,12 +145,12 @@ def _direction_to_tune(settings: TrainSettings, initial: StoredModel) -> Directi
     return Direction(source or direction.source, target or direction.target, direction.prefix)
 
 
-def _announce(
+def _log_plan(
     settings: TrainSettings,
     stored: StoredModel,
     plan: Plan,
     dataset: Dataset,
-    team: Team,
+    group: ProcessGroup,
     hardware: Hardware,
 ) -> None:
     validation = "given" if settings.valid_source or settings.valid_corpus else "held out"
@@ -166,11 +166,11 @@ def _announce(
         budgets.append(f"{settings.steps or plan.default_steps:,} steps")
     log.info(
         "Budget: %s, on %s, with %d process(es) of %d thread(s).",
-        *(" or ".join(budgets), team.device, team.size, hardware.threads),
+        *(" or ".join(budgets), group.device, group.size, hardware.threads),
     )
 
 
-def _sum_up(folder: RunFolder, state: RunState, dataset: Dataset) -> None:
+def _log_summary(folder: RunFolder, state: RunState, dataset: Dataset) -> None:
     epochs = state.tokens / int(dataset.lengths[:, 1].sum(dtype=int))
     skipped = f", {state.skipped} of them skipped" if state.skipped else ""
     log.info("%d steps%s, %.1f epochs, in %s.", state.step, skipped, epochs, clock(state.seconds))

@@ -17,7 +17,7 @@ from zhuyi.training.plan import Plan
 from zhuyi.training.settings import PATH_KEYS, TrainSettings, flag
 
 _BUDGETS = ("minutes", "steps")
-# These may change between the sittings of one run. Data is compared by content, not by path.
+# These may change when a run is resumed. Data is compared by content, not by path.
 _FREE = (*_BUDGETS, *PATH_KEYS, "out", "encoding", "columns", "save_every", "device", "threads")
 
 

@@ -16,7 +16,7 @@ from zhuyi.translation.cutting import cut_to_fit, edges
 from zhuyi.translation.glossary import Glossary
 from zhuyi.translation.spans import Span, find_spans
 
-MAX_SPANS_A_LINE = 100_000
+MAX_SPANS_PER_LINE = 100_000
 _MAX_STAND_INS = 30  # in one segment
 
 # While a line is cut up, each span is one private character, so that no cut can fall inside it.
@@ -98,7 +98,8 @@ class Segmenter:
             if found and not self._is_prose:
                 found += [(*m.span(), Span("word", m[0])) for m in _PRIVATE.finditer(line)]
         require(
-            len(found) <= MAX_SPANS_A_LINE, f"A line has over {MAX_SPANS_A_LINE:,} protected spans."
+            len(found) <= MAX_SPANS_PER_LINE,
+            f"A line has over {MAX_SPANS_PER_LINE:,} protected spans.",
         )
         spans: list[Span] = []
         parts, done = [], 0

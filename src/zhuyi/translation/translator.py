@@ -19,7 +19,7 @@ from zhuyi.translation.jobs import Job, Task, Translation
 from zhuyi.translation.runner import Runner
 from zhuyi.translation.segments import Segmenter
 
-LINES_AT_ONCE = 2000
+LINES_PER_BLOCK = 2000
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 Terms = Glossary | Mapping[str, str] | str | os.PathLike[str]
@@ -52,7 +52,7 @@ class Translator:
         """Translate any number of texts in order, holding only a few thousand at a time."""
         options["glossary"] = _as_glossary(options.get("glossary"))
         remaining, done = iter(texts), 0
-        while block := list(islice(remaining, LINES_AT_ONCE)):
+        while block := list(islice(remaining, LINES_PER_BLOCK)):
             yield from (best[0].text for best in self.n_best(block, first_line=done, **options))
             done += len(block)
 

@@ -1,8 +1,8 @@
-// A float product through 16-bit integers, which AVX2 multiplies at twice the rate.
+// A float matmul through 16-bit integers, which AVX2 multiplies at twice the rate.
 //
 // Each line (a row of a, a column of b) is scaled to a Euclidean length of 32,000 and rounded.
 // By Cauchy-Schwarz no dot product of two lines, nor any part of one, can then overflow 32 bits.
-#include "lanes.h"
+#include "vectors.h"
 
 namespace zhuyi {
 namespace {
@@ -147,11 +147,11 @@ void mirror_lower_half(Result m) {
 
 }  // namespace
 
-size_t product_scratch(Factor a, Factor b) {
+size_t matmul_scratch(Factor a, Factor b) {
     return (round_up(a.rows, 16) + round_up(b.columns, 16)) * (round_up(a.columns, 16) / 2 + 1);
 }
 
-void product(Factor a, Factor b, const float* bias, bool add, Result out, float* scratch) {
+void matmul(Factor a, Factor b, const float* bias, bool add, Result out, float* scratch) {
     const bool symmetric = !bias && !add && is_gram(a, b);
     const Packed rows(a, scratch), columns(transposed(b), scratch + (symmetric ? 0 : rows.size()));
     pack(a, rows);
