@@ -9,8 +9,7 @@ import time
 from collections.abc import Sequence
 
 from zhuyi import UserError, __version__
-
-STARTED = time.monotonic()  # a training budget counts from here
+from zhuyi.cli import clock  # noqa: F401 (starts the clock before the slow imports)
 
 _COMMANDS = (
     "translate",

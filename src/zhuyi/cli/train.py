@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from zhuyi.cli import STARTED
+from zhuyi.cli.clock import STARTED
 from zhuyi.system import require_extra
 from zhuyi.training.settings import TrainOptions, gather
 

@@ -6,20 +6,20 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import torch
 
 from zhuyi.engines.torch_engine import TorchEngine, load_transformer
 from zhuyi.errors import require
+from zhuyi.explainer.html import page
 from zhuyi.explainer.search_tree import search_with_tree
+from zhuyi.explainer.traced_run import Sentence, TracedRun, label
 from zhuyi.files import write_atomically
 from zhuyi.languages import base_code
-from zhuyi.models.config import ModelConfig
 from zhuyi.models.directions import Direction, choose
 from zhuyi.models.locate import default_model, open_model
 from zhuyi.models.stored import StoredModel
-from zhuyi.models.tensors import Array
 from zhuyi.nn import Trace
 from zhuyi.search.rules import Request
 from zhuyi.search.settings import SearchSettings
@@ -40,39 +40,14 @@ _LONGER_EXAMPLES = {
 }
 
 
-@dataclass(frozen=True)
-class Sentence:
-    source: str
-    translation: str
-    source_ids: list[int]  # both with the end token
-    target_ids: list[int]
-    source_tokens: list[str]
-    target_tokens: list[str]
-    added: bool  # a longer example, there to make padding visible
-    tree: list[list[dict[str, Any]]] | None  # the search, step by step; None for a given target
-
-
-@dataclass(frozen=True)
-class Explanation:
-    """`explanation["decoder.0.cross_attention.weights"]` is an array; axis 0 is the sentence."""
-
-    model: str
-    config: ModelConfig
-    sentences: list[Sentence]
-    arrays: dict[str, Array]
-    target_pieces: Sequence[str]
-    layers: tuple[int, ...] = ()  # those that the page shows, counted from 1; none means all
-    heads: tuple[int, ...] = ()
-
-    def __getitem__(self, name: str) -> Array:
-        return self.arrays[name]
+@dataclass(frozen=True, repr=False)
+class Explanation(TracedRun):
+    """A traced run that can be saved as a page, plotted, or shown in a notebook."""
 
     def __repr__(self) -> str:
         return f"<Explanation of {self.sentences[0].source!r}: {len(self.arrays)} arrays>"
 
     def html(self) -> str:
-        from zhuyi.explainer.html import page
-
         return page(self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -176,10 +151,6 @@ def explain_stored(
     return Explanation(
         name, config, sentences, arrays, tokenizer.target_pieces, chosen_layers, chosen_heads
     )
-
-
-def label(pieces: Sequence[str], id_: int) -> str:
-    return pieces[id_] if id_ < len(pieces) else f"<row {id_}>"
 
 
 def _longer_example(model: StoredModel, text: str, direction: Direction, limit: int) -> str | None:

@@ -8,7 +8,7 @@ from matplotlib import font_manager
 from matplotlib.figure import Figure
 
 from zhuyi.errors import require
-from zhuyi.explainer.explanation import Explanation
+from zhuyi.explainer.traced_run import TracedRun
 
 _KINDS = {
     "encoder": ("encoder", "self_attention"),
@@ -19,14 +19,14 @@ _KINDS = {
 log = logging.getLogger(__name__)
 
 
-def plot_attention(explanation: Explanation, kind: str, layer: int | None, sentence: int) -> Figure:
+def plot_attention(run: TracedRun, kind: str, layer: int | None, sentence: int) -> Figure:
     require(kind in _KINDS, f"Unknown kind '{kind}'. Choose one of {', '.join(_KINDS)}.")
     stack, block = _KINDS[kind]
-    depth, count = getattr(explanation.config, f"{stack}_layers"), len(explanation.sentences)
+    depth, count = getattr(run.config, f"{stack}_layers"), len(run.sentences)
     layer = depth if layer is None else layer
     require(1 <= layer <= depth, f"The {stack} has layers 1 to {depth}.")
     require(1 <= sentence <= count, f"There are sentences 1 to {count}.")
-    shown = explanation.sentences[sentence - 1]
+    shown = run.sentences[sentence - 1]
     source, target = (
         [token.lstrip("▁") or token for token in side]
         for side in (shown.source_tokens, shown.target_tokens)
@@ -34,7 +34,7 @@ def plot_attention(explanation: Explanation, kind: str, layer: int | None, sente
     # A decoder row is named after the token that it predicts, a column after the one it reads.
     rows = source if kind == "encoder" else target
     columns = ["<start>", *target[:-1]] if kind == "decoder" else source
-    weights = explanation[f"{stack}.{layer - 1}.{block}.weights"][
+    weights = run[f"{stack}.{layer - 1}.{block}.weights"][
         sentence - 1, :, : len(rows), : len(columns)
     ]
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from zhuyi.errors import require
-from zhuyi.explainer.explanation import Explanation, label
+from zhuyi.explainer.traced_run import TracedRun, label
 from zhuyi.models.tensors import Array
 
 MAX_VALUES = 20_000_000  # about 40 MB of page
@@ -27,8 +27,8 @@ _SCRIPTS = (
 )
 
 
-def page(explanation: Explanation) -> str:
-    arrays = _shown_arrays(explanation)
+def page(run: TracedRun) -> str:
+    arrays = _shown_arrays(run)
     count = sum(array.size for array in arrays.values())
     require(
         count <= MAX_VALUES,
@@ -44,30 +44,30 @@ def page(explanation: Explanation) -> str:
         "script": script,
         "script-hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         # With no "<" left in it, no text can end the element that holds it.
-        "facts": json.dumps(_facts(explanation) | {"arrays": index}).replace("<", "\\u003c"),
+        "facts": json.dumps(_facts(run) | {"arrays": index}).replace("<", "\\u003c"),
         "numbers": base64.b64encode(numbers).decode(),
     }
     template = (folder / "index.html").read_text("utf-8")
     return re.sub(r"/\*@([\w-]+)\*/", lambda match: parts[match[1]], template)
 
 
-def _layers(explanation: Explanation, stack: str) -> list[int]:
-    depth = getattr(explanation.config, f"{stack}_layers")
-    return sorted({min(layer, depth) - 1 for layer in explanation.layers}) or list(range(depth))
+def _layers(run: TracedRun, stack: str) -> list[int]:
+    depth = getattr(run.config, f"{stack}_layers")
+    return sorted({min(layer, depth) - 1 for layer in run.layers}) or list(range(depth))
 
 
-def _shown_arrays(explanation: Explanation) -> dict[str, Array]:
+def _shown_arrays(run: TracedRun) -> dict[str, Array]:
     shown = {}
-    for name, array in explanation.arrays.items():
+    for name, array in run.arrays.items():
         stack, *path = name.split(".")
         if (
             not path
             or name == "decoder.output"
-            or (path[0].isdigit() and int(path[0]) not in _layers(explanation, stack))
+            or (path[0].isdigit() and int(path[0]) not in _layers(run, stack))
         ):
             continue
-        if explanation.heads and path[-1] in _BY_HEAD:
-            array = array[:, [head - 1 for head in explanation.heads]]
+        if run.heads and path[-1] in _BY_HEAD:
+            array = array[:, [head - 1 for head in run.heads]]
         shown[name] = array
     return shown
 
@@ -89,14 +89,14 @@ def _pack(arrays: dict[str, Array]) -> tuple[dict[str, Any], bytes]:
     return index, packer.compress(planes.tobytes()) + packer.flush()
 
 
-def _facts(explanation: Explanation) -> dict[str, Any]:
-    config, pieces, sentences = explanation.config, explanation.target_pieces, []
-    for row, sentence in enumerate(explanation.sentences):
+def _facts(run: TracedRun) -> dict[str, Any]:
+    config, pieces, sentences = run.config, run.target_pieces, []
+    for row, sentence in enumerate(run.sentences):
         facts = asdict(sentence)
         for node in (node for nodes in facts["tree"] or () for node in nodes):
             node["token"] = label(pieces, node["id"])
         facts["candidates"] = []
-        for logits, chosen in zip(explanation["logits"][row], sentence.target_ids, strict=False):
+        for logits, chosen in zip(run["logits"][row], sentence.target_ids, strict=False):
             chances = np.exp(logits - logits.max(), dtype=np.float64)
             if config.masked_id is not None:
                 chances[config.masked_id] = 0
@@ -107,9 +107,9 @@ def _facts(explanation: Explanation) -> dict[str, Any]:
             )
         sentences.append(facts)
     return {
-        "model": explanation.model,
+        "model": run.model,
         "config": asdict(config),
         "sentences": sentences,
-        "layers": {stack: _layers(explanation, stack) for stack in ("encoder", "decoder")},
-        "heads": [head - 1 for head in explanation.heads] or list(range(config.heads)),
+        "layers": {stack: _layers(run, stack) for stack in ("encoder", "decoder")},
+        "heads": [head - 1 for head in run.heads] or list(range(config.heads)),
     }

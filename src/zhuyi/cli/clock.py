@@ -1,0 +1,5 @@
+"""When the command started. A training budget counts from here."""
+
+import time
+
+STARTED = time.monotonic()
