@@ -28,6 +28,12 @@ torch.set_num_threads(1)
 os.environ["OMP_NUM_THREADS"] = "1"  # for the commands that tests start
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "browser" in item.fixturenames:
+            item.add_marker("browser")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["ZHUYI_CACHE"] = str(tmp_path_factory.mktemp("cache"))
@@ -101,3 +107,12 @@ def page(browser):
     yield tab
     context.close()
     assert not errors
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="file"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return save

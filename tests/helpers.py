@@ -74,3 +74,7 @@ def engine_for(model, kind, threads=1):
     if kind == "torch":
         return TorchEngine(load_transformer(model))
     return NativeEngine(model, threads, int8=kind == "int8")
+
+
+UNSEEN = sorted(set(toy_pairs()) - set(toy_pairs(1500)))[::25]
+SOURCES, TARGETS = (list(side) for side in zip(*UNSEEN, strict=True))

@@ -1,7 +1,7 @@
 """Scores for translations against references, and a significance test between two systems."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sacrebleu.metrics.bleu import BLEU
@@ -10,6 +10,7 @@ from sacrebleu.metrics.ter import TER
 from sacrebleu.significance import PairedTest
 
 from zhuyi.errors import UserError, require
+from zhuyi.keywords import text_list
 from zhuyi.languages import base_code
 from zhuyi.system import installed
 
@@ -53,10 +54,10 @@ def exact_match(translations: Sequence[str], references: Sequence[str]) -> float
 
 
 def evaluate(
-    translations: Sequence[str],
-    references: Sequence[str],
+    translations: Iterable[str],
+    references: Iterable[str],
     *,
-    baseline: Sequence[str] | None = None,
+    baseline: Iterable[str] | None = None,
     target_lang: str | None = None,
     tokenize: str | None = None,
 ) -> dict[str, Any]:
@@ -65,6 +66,9 @@ def evaluate(
     With another system's translations as `baseline`, also its scores and, for each metric, the
     paired bootstrap's `p_values`: how likely such a difference is by chance.
     """
+    translations = text_list(translations, "translations")
+    references = text_list(references, "references")
+    baseline = None if baseline is None else text_list(baseline, "baseline")
     require(references, "There are no references to score against.")
     for lines in (translations, translations if baseline is None else baseline):
         require(
@@ -85,7 +89,10 @@ def evaluate(
     report = scores(translations) | {"lines": len(references)}
     report["signatures"] = {name: str(metric.get_signature()) for name, metric in metrics.items()}
     if baseline is not None:
-        systems = [("baseline", baseline), ("system", translations)]
+        systems: list[tuple[str, Sequence[str]]] = [
+            ("baseline", baseline),
+            ("system", translations),
+        ]
         test = PairedTest(systems, metrics, [references], "bs", BOOTSTRAP_SAMPLES)
         columns: list[Any] = list(test()[1].values())[1:]
         theirs = report["baseline"] = scores(baseline)

@@ -1,6 +1,7 @@
 """Writes that either happen whole or not at all."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,12 +28,34 @@ def naming_failures(path: Path) -> Iterator[None]:
         raise UserError(f"Can't write {path}: {error.strerror or error}.") from error
 
 
+def _is_a_stream(path: Path) -> bool:
+    """A device, a pipe, or a name such as /dev/stdout for a file that is already open."""
+    while path.is_symlink() and not re.fullmatch(r"/(dev|proc/\w+)/fd", str(path.parent.resolve())):
+        if not path.exists():
+            return False
+        path = path.parent / path.readlink()
+    return (
+        path.is_symlink()
+        or path.parent == Path("/dev/fd")
+        or (path.exists() and not path.is_file())
+    )
+
+
+def require_not_an_input(output: Path | None, *inputs: Path | None) -> None:
+    """`inputs` are files, or folders whose files are all inputs."""
+    if output and output.is_file():
+        for path in filter(None, inputs):
+            for file in path.iterdir() if path.is_dir() else [path]:
+                if file.exists() and output.samefile(file):
+                    raise UserError(f"--output would overwrite the input {file}. Choose another.")
+
+
 @contextmanager
 def atomic_file(path: Path) -> Iterator[BinaryIO]:
     """Open a file that replaces `path` only if the block ends without an error."""
     with naming_failures(path):
-        if path.exists() and not path.is_file():  # a device or a pipe can't be replaced
-            with path.open("wb") as stream:
+        if _is_a_stream(path):  # it can't be replaced, and may be a log that the shell appends to
+            with path.open("ab") as stream:
                 yield stream
             return
         path = path.resolve()  # write through a link, not over it

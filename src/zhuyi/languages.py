@@ -1,38 +1,66 @@
-"""Language codes and names, as people and other toolkits write them."""
+"""Language tags and names, as people and other toolkits write them."""
 
 import re
+from contextlib import suppress
 from functools import lru_cache
 
-# Two-letter code, three-letter codes, English name, then other names.
-_TABLE = """
-af afr afrikaans; ar ara arabic العربية; bg bul bulgarian; bn ben bengali; ca cat catalan;
-cs ces cze czech; cy cym welsh; da dan danish; de deu ger german deutsch 德语 德文; el ell greek;
-en eng english englisch anglais 英语 英文; eo epo esperanto; es spa spanish español 西班牙语;
-et est estonian; eu eus basque; fa fas persian; fi fin finnish;
-fr fra fre french français 法语 法文; ga gle irish; gl glg galician; he heb hebrew; hi hin hindi;
-hr hrv croatian; hu hun hungarian; hy hye armenian; id ind indonesian; is isl icelandic;
-it ita italian italiano; ja jpn jap japanese 日本語 日语 日文; ka kat georgian; km khm khmer;
-ko kor korean 한국어 韩语; la lat latin; lt lit lithuanian; lv lav latvian; mk mkd macedonian;
-ms msa malay; mt mlt maltese; nl nld dut dutch nederlands; no nor norwegian; pl pol polish;
-pt por portuguese português; ro ron rum romanian; ru rus russian русский 俄语; sk slk slovak;
-sl slv slovenian; sq sqi albanian; sr srp serbian; sv swe swedish; sw swa swahili; ta tam tamil;
-th tha thai; tl tgl tagalog; tr tur turkish; uk ukr ukrainian; ur urd urdu; vi vie vietnamese;
-zh zho chi cmn chinese 中文 汉语 简体中文
-"""
-_ROWS = [row.split() for row in _TABLE.split(";")]
-_CODES = {alias: row[0] for row in _ROWS for alias in row}
-_NAMES = {row[0]: next(alias for alias in row if len(alias) > 3).title() for row in _ROWS}
-_CHINESE_SCRIPTS = {"cn": "", "sg": "", "hans": "", "tw": "hant", "hk": "hant"}
+_NOT_IN_CLDR = {"jap": "ja", "汉语": "zh"}  # the first is OPUS-MT's
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=4096)
+def recognise(text: str) -> str | None:
+    """The standard tag for a language's tag or name, or None if `text` is neither."""
+    import langcodes
+
+    text = _NOT_IN_CLDR.get(text.strip().lower(), text.strip())
+    if langcodes.tag_is_valid(text) and re.fullmatch(r"[A-Za-z]{2,3}([-_]\w{2,4})*", text):
+        return langcodes.standardize_tag(text, macro=True)
+    if bracketed := re.fullmatch(r"(.+?)\s*[(（](.+)[)）]", text):
+        return _with_variety(*bracketed.groups())
+    with suppress(LookupError):
+        found = langcodes.find(text)
+        # `find` also takes a name with more after it, such as "Germany" or "Chinese food".
+        if len(text) < 5 or text.casefold() in _names(str(found)):
+            return langcodes.standardize_tag(found, macro=True)
+    return None
+
+
+def _names(tag: str) -> set[str]:
+    from language_data.names import code_to_names
+
+    return {name.casefold() for name in code_to_names(tag).values()}
+
+
+def _with_variety(name: str, variety: str) -> str | None:
+    """`Chinese (Traditional)`, `Portuguese (Brazil)`, `English (US)`, `German (de-AT)`."""
+    import langcodes
+
+    if not (tag := recognise(name)):
+        return None
+    if (inner := recognise(variety)) and inner.startswith(f"{tag}-"):
+        return inner
+    if re.fullmatch(r"[A-Z]{2}", variety):
+        return recognise(f"{tag}-{variety}") or tag
+    for kind in ("script", "territory"):
+        with suppress(LookupError):
+            return str(langcodes.get(tag).update(langcodes.find_name(kind, variety)))
+    return tag
+
+
+@lru_cache(maxsize=4096)
 def canonical(language: str) -> str:
     """`deu`, `German` and `DE` are `de`; `zh-Hans` and `zh_CN` are `zh`; `pt_BR` is `pt-br`."""
-    base, _, variety = re.sub(r"[_ ]", "-", language.strip().lower()).partition("-")
-    base = _CODES.get(base, base)
-    if base == "zh":
-        variety = _CHINESE_SCRIPTS.get(variety, variety)
-    return f"{base}-{variety}" if variety else base
+    if re.fullmatch("[a-z]{2}", language):  # the usual case, which needs no import at start-up
+        return language
+    tag = recognise(language) or re.sub(r"[_ ]", "-", language.strip())
+    tag = re.sub(r"^fil\b", "tl", tag)  # models and clients know Filipino by its two-letter code
+    if tag.startswith("zh-"):
+        import langcodes
+
+        with suppress(ValueError):
+            script = langcodes.get(tag).maximize().script
+            return "zh" if script == "Hans" else f"zh-{script}".lower()
+    return tag.lower()
 
 
 def base_code(language: str) -> str:
@@ -40,8 +68,12 @@ def base_code(language: str) -> str:
 
 
 def is_known(language: str) -> bool:
-    return bool(re.fullmatch(r"\w+([-_]\w{2,4})?", language)) and base_code(language) in _NAMES
+    """Whether this is a language with a two-letter code. Most three-letter words are some code."""
+    return recognise(language) is not None and len(base_code(language)) == 2
 
 
 def english_name(language: str) -> str:
-    return _NAMES.get(base_code(language), language)
+    import langcodes
+
+    known = language != "und" and recognise(base_code(language))
+    return langcodes.get(known).language_name() if known else language

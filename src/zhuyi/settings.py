@@ -4,6 +4,7 @@ import dataclasses
 import difflib
 import functools
 import math
+import numbers
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -50,6 +51,18 @@ def check_values(cls: type, values: Mapping[str, Any]) -> dict[str, Any]:
     return checked
 
 
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """No shell stands before the API or a recipe, so `~` is expanded here."""
+    if not isinstance(path, str | os.PathLike):
+        raise UserError(f"Expected a path, not {type(path).__name__}.")
+    return Path(os.path.expanduser(path))
+
+
+def given(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """None stands for a keyword's default."""
+    return {key: value for key, value in keywords.items() if value is not None}
+
+
 def require_range(
     settings: object, names: str, low: float, high: float = math.inf, *, strict: bool = False
 ) -> None:
@@ -73,13 +86,13 @@ def _convert(value: Any, hint: Any) -> Any:
         if value in arguments:
             return value
     elif hint in (Path, str) and isinstance(value, str | os.PathLike):
-        return hint(os.fspath(value))
-    elif isinstance(value, bool):
+        return user_path(value) if hint is Path else os.fspath(value)
+    elif type(value).__name__ == "bool":  # NumPy's too
         if hint is bool:
-            return value
+            return bool(value)
     elif hint is int and hasattr(value, "__index__"):
         return int(value)
-    elif hint is float and isinstance(value, int | float):
+    elif hint is float and isinstance(value, numbers.Real):
         return float(value)
     raise TypeError
 

@@ -10,8 +10,9 @@ from markdown_it import MarkdownIt
 import zhuyi
 from helpers import SMALL, toy_pairs
 from zhuyi.documents.base import Source
-from zhuyi.documents.corpora import read_memory
+from zhuyi.documents.corpora import read_corpus
 from zhuyi.documents.formats import parse
+from zhuyi.reading.tables import Selection
 from zhuyi.translation.spans import MARK
 
 HEADER = 'msgid ""\nmsgstr ""\n' + "".join(
@@ -226,14 +227,15 @@ MEMORIES = {
 @pytest.mark.parametrize("name", MEMORIES)
 def test_a_translation_memory_is_a_corpus(tmp_path, caplog, name):
     (path := tmp_path / name).write_text(MEMORIES[name], "utf-8")
-    assert list(read_memory(path, None, "zh", "en")) == PAIRS
+    assert [pair[1:] for pair in read_corpus([path], Selection("zh", "en"), None).rows] == PAIRS
     zhuyi.train(corpus=path, out=tmp_path / "out", steps=1, source_lang="zh", **SMALL)
     assert "29 training pairs" in caplog.text
 
 
 def test_the_sides_of_a_memory_are_never_guessed(tmp_path):
-    (path := tmp_path / "b.jsonl").write_text(MEMORIES["b.jsonl"] + "{broken\n", "utf-8")
+    (path := tmp_path / "b.jsonl").write_text(MEMORIES["b.jsonl"], "utf-8")
     with pytest.raises(zhuyi.UserError, match="--source-lang"):
-        list(read_memory(path, None, None, None))
+        list(read_corpus([path], Selection(), None).rows)
+    path.write_text(MEMORIES["b.jsonl"] + "{broken\n", "utf-8")
     with pytest.raises(zhuyi.UserError, match="line 31"):
-        list(read_memory(path, None, "zh", None))
+        list(read_corpus([path], Selection("zh"), None).rows)

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from helpers import VARIANTS, engine_for, random_model
 from zhuyi import UserError, _native
 from zhuyi.engines import packing, selection
-from zhuyi.models.folder import write_model
+from zhuyi.models.folder import write_model, write_weights
 from zhuyi.models.locate import open_model
 from zhuyi.search.beam import beam_search
 from zhuyi.search.rules import Request
@@ -96,9 +96,16 @@ def test_no_16_bit_lane_can_overflow(seed, size, spread, kept):
 
 
 def test_every_kernel_of_this_processor_passes_its_self_test():
-    flags = Path("/proc/cpuinfo").read_text().split() if sys.platform == "linux" else []
-    assert "portable" in _native.kernels()
-    assert "avx2" in _native.kernels() or "avx2" not in flags
+    """A kernel that fails is left out of the list, so the list is held against the flags."""
+    flags = set(Path("/proc/cpuinfo").read_text().split() if sys.platform == "linux" else [])
+    needs = {
+        "portable": set(),
+        "avx2": {"avx2", "fma", "f16c"},
+        "avx-vnni": {"avx_vnni"},
+        "avx512-vnni": {"avx512_vnni", "avx512vl", "avx512bw"},
+        "neon-dotprod": {"asimddp"},
+    }
+    assert {name for name, needed in needs.items() if needed <= flags} <= set(_native.kernels())
 
 
 @pytest.fixture(scope="module")
@@ -110,6 +117,7 @@ any_ids = st.lists(st.integers(-2, 32) | st.sampled_from([-(2**63), 2**31, 2**63
 
 
 @settings(max_examples=300)
+@example(batch=[[3, 0]], steps=[([0], [1], 4)], max_steps=2, asked=5)
 @given(
     batch=st.lists(st.just([3, 0]) | any_ids, max_size=2),
     steps=st.lists(
@@ -128,7 +136,9 @@ def test_bad_shapes_and_ids_are_errors_and_never_crashes(engine, batch, steps, m
         assert all(0 <= id_ < 30 for sentence in batch for id_ in sentence)
         assert len(engine.force(batch, [tokens for _, tokens, _ in steps], True)) == len(steps)
     except ValueError as error:
-        assert str(error)
+        good_steps = all((parents, tokens) == ([0], [1]) for parents, tokens, _ in steps)
+        good = batch == [[3, 0]] and max_steps == 2 and 0 <= asked < 30 and good_steps
+        assert str(error) and not (good and len(steps) == 1 and 0 < steps[0][2] <= 30)
 
 
 @pytest.mark.parametrize(
@@ -167,6 +177,19 @@ def test_packing_is_cached_by_content_and_survives_a_damaged_cache(tmp_path, mon
     assert score("a") == expected != score("b")
     monkeypatch.setenv("ZHUYI_CACHE", os.devnull)
     assert score("a") == expected
+
+
+def test_weights_that_are_replaced_while_open_do_not_poison_the_cache(tmp_path):
+    def score(model):
+        return engine_for(model, "int8").force([[4]], [[5]])[0].log_probs[0]
+
+    old, new = random_model(seed=11), random_model(seed=12)
+    write_model(tmp_path / "m", old)
+    opened = open_model(tmp_path / "m")
+    write_weights(tmp_path / "m", new.config, new.weights())
+    assert score(opened) == score(old)
+    assert score(open_model(tmp_path / "m")) == score(new) != score(old)
+    assert score(opened) == score(old)
 
 
 def test_without_the_native_engine_pytorch_serves_and_with_neither_we_say_so(monkeypatch, caplog):

@@ -1,11 +1,13 @@
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import zhuyi
 from helpers import FIXTURES, random_model
+from zhuyi.models.directions import Direction
 from zhuyi.models.folder import write_model
 from zhuyi.models.locate import STARTER, open_model
 
@@ -83,3 +85,22 @@ def test_averaging_and_ensembles_need_one_vocabulary(cli, tmp_path):
 def test_the_bundled_model_serves_when_none_is_named(cli):
     assert cli("translate", "机器学习")[1].lower() == "machine learning\n"
     assert sum(path.stat().st_size for path in STARTER.iterdir()) < 12_000_000
+
+
+def test_models_of_opposite_directions_are_neither_averaged_nor_an_ensemble(cli, tmp_path):
+    for name, pair in {"a": ("zh", "en"), "b": ("en", "zh"), "any": (None, None)}.items():
+        write_model(tmp_path / name, replace(random_model(), directions=(Direction(*pair),)))
+    both = "--model", tmp_path / "a", "--model", tmp_path / "b"
+    for command in (("translate", "s3"), ("average", "--out", tmp_path / "mean")):
+        status, _, errors = cli(*command, *both)
+        assert status == 2 and "no language pair in common" in errors
+    assert zhuyi.load([tmp_path / "any", tmp_path / "a"]).model.directions[0].target == "en"
+
+
+@pytest.mark.parametrize("format", ["zhuyi", "ctranslate2"])
+def test_weights_that_do_not_fit_float16_are_refused(cli, tmp_path, format):
+    plain = random_model()
+    write_model(tmp_path / "m", replace(plain, read=lambda name: plain.read(name) * 1e6))
+    out = "--out", tmp_path / "out", "--format", format, "--precision", "float16"
+    status, _, errors = cli("export", "--model", tmp_path / "m", *out)
+    assert status == 2 and "doesn't fit float16" in errors and not (tmp_path / "out").exists()

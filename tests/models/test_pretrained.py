@@ -4,6 +4,7 @@ import os
 import subprocess
 import threading
 
+import huggingface_hub
 import numpy as np
 import pytest
 import safetensors.torch
@@ -103,10 +104,11 @@ def test_relative_buckets_equal_t5s_at_every_distance(causal):
 
 
 @pytest.mark.parametrize("name", ["google-t5/t5-small", "google/flan-t5-small"])
+@pytest.mark.download
 def test_published_t5_parity(name):
     try:
-        locate.open_model(name)
-    except zhuyi.UserError as error:
+        huggingface_hub.hf_hub_download(name, "model.safetensors")  # none of our code may skip
+    except OSError as error:
         pytest.skip(f"the hub can't be reached: {error}")
     assert_parity(name)
 
@@ -187,6 +189,7 @@ def test_a_non_finite_weight_is_named(tmp_path):
         zhuyi.load(path.parent)
 
 
+@pytest.mark.slow
 def test_the_hub_serves_only_needed_files_and_then_the_cache_does(tmp_path):
     folder, downloaded = save_marian(tmp_path / "marian", pickled="zip"), []
 

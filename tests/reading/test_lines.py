@@ -7,26 +7,9 @@ import pytest
 from zhuyi import UserError
 from zhuyi.reading import lines as reading
 from zhuyi.reading.parallel import read_parallel
-from zhuyi.reading.tables import Table
 
 LINES = ["机器学习", "", "Grüße\tfrom here", "last"]
 TEXT = "\n".join(LINES) + "\n"
-PAIRS = [
-    ("你好，世界", "Hello, world"),
-    ("他说“好”", 'He said "fine"; then left'),
-    ("谢谢", "Thanks"),
-]
-TSV = "".join(f"{source}\t{target}\n" for source, target in PAIRS)
-CSV = '你好，世界,"Hello, world"\n他说“好”,"He said ""fine""; then left"\n谢谢,Thanks\n'
-
-
-@pytest.fixture
-def saved(tmp_path):
-    def save(content, name="file"):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return tmp_path / name
-
-    return save
 
 
 @pytest.mark.parametrize(
@@ -63,23 +46,14 @@ def test_only_line_feeds_end_lines_across_any_chunk_edge(saved, monkeypatch):
         ("今日は機械翻訳を勉強します。", "shift_jis"),
         ("Die Größe der Tür – „schön“.", "cp1252"),
         ("Un café très chaud, s’il vous plaît.", "cp1252"),
+        ("Сегодня хорошая погода.", "cp1251"),
+        ("Příliš žluťoučký kůň úpěl ďábelské ódy.", "cp1250"),
     ],
 )
 def test_legacy_encodings_are_read_with_a_notice(saved, caplog, text, encoding):
     lines = ["plain"] * 60_000 + [text]
     assert reading.read_all_lines(saved("\n".join([*lines, ""]).encode(encoding))) == lines
     assert "--encoding" in caplog.text
-
-
-@pytest.mark.parametrize(
-    ("text", "encoding"),
-    [("Сегодня хорошая погода.", "cp1251"), ("Příliš žluťoučký kůň úpěl.", "cp1250")],
-)
-def test_a_doubtful_encoding_is_asked_for(saved, text, encoding):
-    path = saved(f"{text}\n".encode(encoding))
-    with pytest.raises(UserError, match=r"file is not UTF-8.*--encoding"):
-        reading.read_all_lines(path)
-    assert reading.read_all_lines(path, encoding) == [text]
 
 
 @pytest.mark.parametrize(
@@ -103,49 +77,11 @@ def test_unequal_files_are_refused_with_both_names_and_counts(saved):
         list(read_parallel(saved("1\n2\n", "a.txt"), saved("1\n2\n3", "b.txt")))
 
 
-@pytest.mark.parametrize(
-    "content",
-    [
-        TSV,
-        CSV,
-        "source\ttarget\n" + TSV,
-        "My corpus\n\nChinese\tEnglish\n" + TSV,
-        "Exported on May 3, 2024\n,\nzh,en\n" + CSV + ",\n\n",
-        "My corpus\n" + CSV,
-        "sep=,\n" + CSV,
-        CSV.replace(',"', ';"').replace(",T", ";T"),
-        CSV.replace(',"', '\t"').replace(",T", "\tT"),
-        CSV.replace("Hello, world", "Hello,\nworld"),
-        TSV.replace("\n", "\tCC-BY 2.0 (France)\n"),
-        "".join(f"{n}\t{source}\t{n + 7}\t{target}\n" for n, (source, target) in enumerate(PAIRS)),
-        "id\ttarget\tsource\n" + "".join(f"x\t{target}\t{source}\n" for source, target in PAIRS),
-    ],
-    ids=range(13),
-)
-def test_tables_give_the_same_pairs(saved, content):
-    assert list(Table(saved(content)).pairs()) == PAIRS
+def test_the_first_accent_may_come_after_a_million_lines(saved):
+    lines = reading.read_all_lines(saved("plain line\n" * 1_000_001 + "café\n"))
+    assert len(lines) == 1_000_002 and lines[-1] == "café"
 
 
-def test_quotes_in_a_plain_tsv_are_text(saved):
-    pairs = [('"Go', "a"), ('on," he said.', "b"), ('"Yes."', '"Ja."')]
-    assert list(Table(saved("".join(f"{s}\t{t}\n" for s, t in pairs))).pairs()) == pairs
-
-
-def test_languages_or_numbers_choose_the_columns(saved):
-    path, flipped = saved("zh\ten\n" + TSV), [pair[::-1] for pair in PAIRS]
-    assert list(Table(path, source_lang="English", target_lang="zh-CN").pairs()) == flipped
-    assert list(Table(path, columns=(2, 1)).pairs()) == flipped
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (CSV + "再见,Bye, then\n", "line 4: 3 cells"),
-        (CSV + '再见,"Bye\n', "line 4: broken quoting"),
-        ("one column\nonly\n", "no two columns"),
-        ("\n\n", "is empty"),
-    ],
-)
-def test_ambiguous_tables_are_refused_with_the_cause(saved, content, message):
-    with pytest.raises(UserError, match=message):
-        list(Table(saved(content)).pairs())
+def test_the_encoding_flag_overrules_all_but_a_byte_order_mark(saved):
+    assert reading.read_all_lines(saved("é".encode("mac-roman")), "mac-roman") == ["é"]
+    assert reading.read_all_lines(saved("é".encode("utf-16")), "mac-roman") == ["é"]

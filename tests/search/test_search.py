@@ -68,6 +68,7 @@ def test_the_loop_in_cpp_equals_the_numpy_search(batch, beam, seed, alpha):
     engine, requests = engine_for(model, "int8"), [Request(s, len(s) + 5) for s in batch]
     settings = {"beam": beam, "n_best": (beam + 1) // 2, "length_penalty": alpha}
     expected = search(model, engine, requests, reference_beam_search, **settings)
+    engine.start = None  # the NumPy search steps through this, so it can't stand in
     assert search(model, engine, requests, **settings) == expected
 
 

@@ -102,6 +102,7 @@ def test_real_clients_work(url):
     assert LibreTranslator("zh", "en", "any", custom_url=f"{url}/").translate(ASK["q"]) == ANSWER
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_server_error(url, tmp_path):
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{url}/openapi.json"]
     options = (

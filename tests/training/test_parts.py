@@ -13,12 +13,13 @@ from zhuyi import UserError
 from zhuyi.models.config import ModelConfig
 from zhuyi.training.batches import BatchStream, group_by_length, make_batch
 from zhuyi.training.dataset import Dataset
+from zhuyi.training.keywords import TrainKeywords
 from zhuyi.training.loss import TranslationLoss
 from zhuyi.training.optimizers import learning_rate, orthogonalise
 from zhuyi.training.plan import Hardware, make_plan
 from zhuyi.training.process_group import ProcessGroup
 from zhuyi.training.run_folder import RunFolder
-from zhuyi.training.settings import gather
+from zhuyi.training.settings import TrainOptions, gather
 from zhuyi.training.trainer import Trainer
 
 RUN = RunFolder(FIXTURES / "format-1")
@@ -43,14 +44,22 @@ def test_the_chunked_loss_equals_the_plain_one_with_its_gradients(variant, smoot
 def test_worker_threads_make_the_same_update_as_one_thread():
     plan = replace(RUN.read_plan(), accumulate=3, dropout=0.2)
     first = random_transformer(400, dropout=0.2)
-    models = [first, copy.deepcopy(first)]
+    models = [copy.deepcopy(first) for _ in range(2)]
     for threads, model in enumerate(models, 1):
-        trainer = Trainer(
-            model, Dataset(RUN.dataset), (), plan, Hardware(True, threads, 1), ProcessGroup("cpu")
-        )
-        trainer.update(1, 0.0)
+        hardware = Hardware(True, threads, 1)
+        trainer = Trainer(model, Dataset(RUN.dataset), (), plan, hardware, ProcessGroup("cpu"))
+        trainer.update(1, 0.01)
         trainer.close()
-    assert_close(*([p.grad for p in model.parameters()] for model in models), atol=1e-6, rtol=1e-4)
+    for (name, before), one, two in zip(
+        first.named_parameters(), *(model.parameters() for model in models), strict=True
+    ):
+        assert_close(one.grad, two.grad, atol=1e-6, rtol=1e-4)
+        if "w_k.bias" not in name:  # its true gradient is zero, and Adam magnifies the rounding
+            assert (one - before).abs().max() > 1e-3 > (one - two).abs().max(), name
+
+
+def test_the_keywords_of_train_are_its_flags():
+    assert set(TrainKeywords.__annotations__) == set(vars(TrainOptions()))
 
 
 @pytest.mark.parametrize("shape", [(16, 16), (8, 24), (24, 8)])

@@ -57,6 +57,7 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+@pytest.mark.slow
 def test_kill_9_at_any_moment_ends_with_the_unbroken_runs_weights(run, tmp_path):
     run |= {"steps": 60, "save_every": 1, "valid_every": 15, "average_last": 2, "dropout": 0.2}
     run |= {"threads": 2}
@@ -223,14 +224,19 @@ TORCHRUN += ["--local-addr=127.0.0.1", "-m", "zhuyi"]
 
 
 @pytest.mark.parametrize("parts", [1, 3])
+@pytest.mark.slow
 def test_two_workers_make_the_same_update_as_one(run, tmp_path, parts):
     """Neither count divides by two, and with one part a worker has nothing to do."""
     run |= {"steps": 1, "accumulate": parts, "dropout": 0.1, "clip_norm": 0}
+    zhuyi.train(**run | {"out": tmp_path / "still", "learning_rate": 1e-12})
     zhuyi.train(**run | {"out": tmp_path / "one"})
     with start(run, TORCHRUN) as process:
         messages = process.stderr.read()
     assert process.returncode == 0 and "2 process(es)" in messages, messages
     one, two = checkpoint(tmp_path / "one"), checkpoint(run["out"])
+    still = checkpoint(tmp_path / "still")
+    for name in ("weight/embedding.weight", "weight/decoder.layers.0.feed_forward.w_1.weight"):
+        assert np.abs(two.read(name) - still.read(name)).max() > 1e-3  # AdamW's, and Muon's
     for name in one.shapes:
         if "w_k.bias" not in name:  # its true gradient is zero, and Adam magnifies the rounding
             np.testing.assert_allclose(
@@ -238,6 +244,7 @@ def test_two_workers_make_the_same_update_as_one(run, tmp_path, parts):
             )
 
 
+@pytest.mark.slow
 def test_a_killed_worker_ends_the_job_and_the_same_command_resumes(run):
     run |= {"steps": 120, "save_every": 1}
     with start(run, TORCHRUN) as process:
@@ -249,3 +256,41 @@ def test_a_killed_worker_ends_the_job_and_the_same_command_resumes(run):
     with start(run, TORCHRUN) as process:
         messages = process.stderr.read()
     assert "Resuming from step" in messages and saved_step(run["out"]) == 120
+
+
+def test_a_model_without_its_checkpoint_is_never_written_over(run):
+    zhuyi.train(**run)
+    (run["out"] / "training" / "checkpoint.safetensors").unlink()
+    before = contents(run["out"])
+    with pytest.raises(zhuyi.UserError, match=r"not the checkpoint.*--init"):
+        zhuyi.train(**run)
+    assert contents(run["out"]) == before
+
+
+def test_a_budget_that_is_spent_before_the_first_step_gives_no_model(run):
+    with pytest.raises(zhuyi.UserError, match="larger --minutes"):
+        zhuyi.train(**run, minutes=0.001)
+    assert not (run["out"] / "model.safetensors").exists()
+    assert zhuyi.train(**run, minutes=5).steps == 4
+
+
+def test_a_lost_model_is_written_again_from_the_checkpoint(run, caplog):
+    zhuyi.train(**run)
+    before = (weights := run["out"] / "model.safetensors").read_bytes()
+    weights.unlink()
+    zhuyi.train(**run)
+    assert weights.read_bytes() == before and "is gone" in caplog.text
+
+
+def test_a_headers_languages_become_the_models_and_turn_the_validation_file(run, tmp_path):
+    write_pairs(run["corpus"], [("Chinese", "English"), *PAIRS[5:]])
+    turned = [pair[::-1] for pair in [("中文", "英文"), *PAIRS[:5]]]
+    result = zhuyi.train(**run, valid_corpus=write_pairs(tmp_path / "valid.tsv", turned))
+    assert [str(direction) for direction in open_model(result).directions] == ["zh → en"]
+    assert [pair[:2] for pair in Dataset(run["out"] / "training" / "dataset").valid] == PAIRS[:5]
+
+
+def test_a_tilde_is_the_home_folder(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert zhuyi.train(**run | {"out": "~/run"}).out == tmp_path / "run"
+    assert zhuyi.load("~/run").translate("七")

@@ -1,6 +1,7 @@
 import re
 from collections import Counter
 from dataclasses import replace
+from unittest import mock
 
 import pytest
 from hypothesis import given
@@ -12,6 +13,7 @@ from zhuyi.search.rules import Phrase, Request, finish
 from zhuyi.search.settings import SearchSettings
 from zhuyi.tokenizing.subwords import Subwords
 from zhuyi.translation.glossary import Glossary
+from zhuyi.translation.restoring import restore
 from zhuyi.translation.segments import Segmenter
 from zhuyi.translation.spans import find_spans
 from zhuyi.translation.translator import Translator
@@ -123,9 +125,15 @@ def test_all_sentences_of_a_line_are_translated_and_spaced(translator):
 
 @given(parts=mixes, beam=st.sampled_from([1, 4]))
 def test_every_matching_term_appears(translator, babbler, parts, beam):
+    """In the search's own result: `restore` would append a missing term, which must not count."""
     text = " ".join(parts).replace("三百 四十二", "三百四十二")
     for model in (translator, babbler):
-        [best] = model.n_best([text], glossary=TERMS, beam=beam, n_best=beam, max_extra_tokens=5)
+        with mock.patch("zhuyi.translation.runner.restore", wraps=restore) as restoring:
+            [best] = model.n_best(
+                [text], glossary=TERMS, beam=beam, n_best=beam, max_extra_tokens=5
+            )
+        for segment, found, *_ in (call.args for call in restoring.call_args_list):
+            assert all(term.target in found for term in segment.terms)
         for source, target in TERMS.items():
             assert source not in text.split() or all(target in each.text for each in best)
 
@@ -155,10 +163,10 @@ def test_the_longest_whole_word_match_wins():
 def test_a_glossary_file_works_from_the_command(cli, trained, tmp_path):
     path = tmp_path / "terms.csv"
     path.write_text("zh;en\r\n五月;Maytime\r\n", "utf-16")
-    assert (
-        "Maytime"
-        in cli("translate", "--model", trained, "--glossary", path, "--no-split", "五月三日")[1]
-    )
+    arguments = "translate", "--model", trained, "--no-split", "五月三日"
+    plain, guided = cli(*arguments)[1].split(), cli(*arguments, "--glossary", path)[1].split()
+    assert "May" in plain and "Maytime" in " ".join(guided)
+    assert guided != [*plain, "Maytime"]  # which is the last resort, where the search has failed
     path.write_text("a,b\na,c\n")
     assert (
         "'a' as both 'b' and 'c'"
@@ -171,3 +179,14 @@ def test_alignments_link_every_target_word_to_a_source_word(cli, trained):
     pairs = [tuple(map(int, link.split("-"))) for link in links.split()]
     assert sorted(t for _, t in pairs) == list(range(len(text.split())))
     assert all(0 <= s < 5 for s, _ in pairs) and len({s for s, _ in pairs}) > 1
+
+
+def test_a_line_of_many_sentences_is_aligned_sentence_by_sentence(cli, translator, trained):
+    status, output, _ = cli("translate", "--model", trained, "--align", "三百四十二。" * 200)
+    text, links = output.split("\t")
+    pairs = [tuple(map(int, link.split("-"))) for link in links.split()]
+    words = len(text.split()) // 200
+    assert status == 0 and sorted(t for _, t in pairs) == list(range(200 * words))
+    assert all(s // 6 == t // words for s, t in pairs)
+    [pairs] = translator.align(["七。" * 400], ["Seven. " * 400])
+    assert [(s // 2, t) for s, t in pairs] == [(n, n) for n in range(400)]

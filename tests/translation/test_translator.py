@@ -1,15 +1,11 @@
 import itertools
-import json
-import os
-import subprocess
 
+import numpy as np
 import pytest
 
 import zhuyi
-from helpers import ZHUYI, toy_pairs, write_lines
-
-UNSEEN = sorted(set(toy_pairs()) - set(toy_pairs(1500)))[::25]
-SOURCES, TARGETS = (list(side) for side in zip(*UNSEEN, strict=True))
+from helpers import SOURCES, TARGETS
+from zhuyi.translation.options import TranslateKeywords, TranslateOptions
 
 
 def test_the_model_has_learned_pairs_that_it_never_saw(translator):
@@ -75,86 +71,46 @@ def test_bad_options_are_refused(translator, options, message):
         translator.translate("七", **options)
 
 
-def test_a_file_keeps_its_line_count_and_may_replace_itself(cli, trained, tmp_path):
-    path = write_lines(tmp_path / "in.txt", ["三百四十二", "", "七\u2028八", "九"])
-    assert cli("translate", "--model", trained, "--input", path, "--output", path)[0] == 0
-    lines = path.read_text("utf-8").split("\n")
-    assert len(lines) == 5 and lines[:2] == ["three hundred forty two", ""]
+def test_one_text_is_never_taken_for_its_characters(translator):
+    assert list(translator.stream("三百四十二")) == ["three hundred forty two"]
+    assert len(translator.n_best("三百四十二")) == len(translator.score("七", "seven")) == 1
+    assert zhuyi.evaluate("the cat sat", "the cat sit")["lines"] == 1
 
 
-def test_a_failure_leaves_an_existing_output_alone(cli, trained, tmp_path):
-    (tmp_path / "in").write_bytes("七\n".encode() + b"-\n" * 200_000 + b"\xff\n")
-    output = write_lines(tmp_path / "out", ["precious"])
-    status, _, errors = cli(
-        "translate", "--model", trained, "--input", tmp_path / "in", "--output", output
-    )
-    assert status == 2 and "line 200002" in errors
-    assert output.read_text() == "precious\n" and len(list(tmp_path.iterdir())) == 2
-
-
-def test_standard_input_is_answered_as_it_arrives_in_any_locale(trained):
-    environment = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
-    command, pipes = [*ZHUYI, "translate", "--model", trained], subprocess.PIPE
-    with subprocess.Popen(
-        command, stdin=pipes, stdout=pipes, stderr=pipes, env=environment
-    ) as process:
-        for line, expected in (("三百四十二", "three hundred forty two"), ("👍", "👍")):
-            process.stdin.write(f"{line}\n".encode()), process.stdin.flush()
-            assert process.stdout.readline().decode() == f"{expected}\n"
-        process.stdout.close()  # a closed pipe is no error
-        process.stdin.write("七\n".encode()), process.stdin.close()
-        assert (process.stderr.read(), process.wait()) == (b"", 0)
-    done = subprocess.run([*command, "三百四十二"], capture_output=True, env=environment)
-    assert done.stdout == b"three hundred forty two\n"
-
-
-def test_evaluate_score_and_info(cli, trained, tmp_path):
-    source, reference = write_lines(tmp_path / "s", SOURCES), write_lines(tmp_path / "r", TARGETS)
-    worse = write_lines(tmp_path / "w", [line.replace("hundred", "dozen") for line in TARGETS])
-    common = "--model", trained, "--source", source
-    report = json.loads(
-        cli("evaluate", *common, "--reference", reference, "--baseline", worse, "--json")[1]
-    )
-    assert report["bleu"] > 90 > report["baseline"]["bleu"] and report["chrf"] > 90 > report["ter"]
-    assert report["p_values"]["bleu"] < 0.01 and "tok:13a" in report["signatures"]["bleu"]
-    table = cli("evaluate", "--translations", worse, "--baseline", worse, "--reference", reference)[
-        1
-    ]
-    assert table.count("p = 1.000") == 3
-    right, wrong = (
-        cli("score", *common, "--target", path)[1].split()[::3] for path in (reference, worse)
-    )
-    assert len(right) == len(SOURCES) and sum(map(float, right)) > sum(map(float, wrong))
-    assert "zh → en" in cli("info", "--model", trained)[1]
+def test_generators_arrays_and_pairs_are_taken_for_what_they_hold(translator, trained):
+    expected = translator.score(SOURCES, TARGETS)
+    assert translator.score(iter(SOURCES), np.array(TARGETS)) == expected
+    assert zhuyi.evaluate(np.array(TARGETS), iter(TARGETS))["exact_match"] == 100
+    assert "Maytime" in translator.translate("五月三日", glossary=[("五月", "Maytime")])
+    assert zhuyi.explain("三百四十二", translator).sentences[0].translation.startswith("three")
 
 
 @pytest.mark.parametrize(
-    ("reference", "names"),
-    [("我们今天学习机器翻译。", ["zh"]), ("今日は機械翻訳を勉強します。", ["char", "ja-mecab"])],
-)
-def test_bleu_is_tokenised_for_the_target_language(reference, names):
-    report = zhuyi.evaluate([reference[1:]], [reference])
-    assert report["bleu"] > 50
-    assert any(f"tok:{name}" in report["signatures"]["bleu"] for name in names)
-
-
-@pytest.mark.parametrize(
-    ("arguments", "message"),
+    ("call", "message"),
     [
-        ("translate x --model nowhere", "no model folder 'nowhere'"),
-        ("translate x --n-best 9", "above --beam"),
-        ("translate x --beam many", "--beam"),
-        ("translate x --bean 2", "--bean"),
-        ("train --out x", "--source and --target"),
-        ("evaluate --reference nowhere --translations x", "Can't read nowhere"),
-        ("dance", "dance"),
+        (lambda t: t.translate("七", split="false"), "true or false"),
+        (lambda t: t.translate("七", glossary=["ab"]), "two texts"),
+        (lambda t: t.translate("七", glossary=7), "mapping, pairs or"),
+        (lambda t: t.translate({"七": 1}), "not dict"),
+        (lambda t: t.translate(None), "not NoneType"),
+        (lambda t: t.stream(["七"], beams=2), "'beam'"),
+        (lambda t: t.score(["七"], ["seven"], beam=2), "Unknown setting"),
+        (lambda t: zhuyi.load([]), "empty"),
+        (lambda t: zhuyi.load(7), "not int"),
+        (lambda t: zhuyi.load(threads="2"), "whole number"),
+        (lambda t: zhuyi.evaluate(["a"], [["a"]]), "list, not text"),
     ],
 )
-def test_a_mistake_gets_one_message_and_status_2(cli, arguments, message):
-    status, output, errors = cli(*arguments.split())
-    assert (status, output) == (2, "") and message in errors and "Traceback" not in errors
+def test_easy_mistakes_are_user_errors(translator, call, message):
+    with pytest.raises(zhuyi.UserError, match=message):
+        call(translator)
 
 
-def test_text_may_start_with_a_dash(cli, trained):
-    status, output, _ = cli("translate", "--model", trained, "-", "- 七", "--beam", "1")
-    assert status == 0 and output.startswith("-\n") and output.count("\n") == 2
+def test_the_keywords_are_the_options():
+    assert set(TranslateKeywords.__annotations__) == {*vars(TranslateOptions()), "glossary"}
+
+
+def test_the_models_direction_picks_a_glossarys_columns(translator, saved, caplog):
+    path = saved("English,中文\nMaytime,五月\nchai,\n", "terms.csv")
+    assert "Maytime" in translator.translate("五月三日", glossary=path)
+    assert "blank side. The first is line 3" in caplog.text

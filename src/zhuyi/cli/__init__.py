@@ -2,10 +2,8 @@
 
 import importlib
 import io
-import logging
 import os
 import sys
-import time
 from collections.abc import Sequence
 
 from zhuyi import UserError, __version__
@@ -24,23 +22,25 @@ _COMMANDS = (
 )
 
 
-class _StandardError(logging.Handler):
-    """Looks the stream up each time, because a progress bar swaps it."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        label = "note: " if record.levelno >= logging.WARNING else ""
-        print(label + record.getMessage(), file=sys.stderr, flush=True)
-
-
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exit status: 0; 2 for a user's mistake; 130 after Ctrl-C; 1 for anything else."""
+    try:
+        return _run(list(sys.argv[1:] if arguments is None else map(str, arguments)))
+    except KeyboardInterrupt:
+        return 130
+
+
+def _run(arguments: list[str]) -> int:
+    import logging
+
     import cyclopts
 
-    arguments = list(sys.argv[1:] if arguments is None else map(str, arguments))
+    from zhuyi.cli.notices import StandardError
+
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    log, handler = logging.getLogger("zhuyi"), _StandardError()
+    log, handler = logging.getLogger("zhuyi"), StandardError()
     log.setLevel(logging.INFO)
     log.addHandler(handler)
 
@@ -65,8 +65,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader has seen enough; keep Python's last flush quiet too
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
-    except KeyboardInterrupt:
-        return 130
     except OSError as error:
         print(f"error: {error}", file=sys.stderr)
         return 1

@@ -3,9 +3,12 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from zhuyi.cli.options import DEFAULT_MODEL, DEFAULT_SEARCH, Flag, Model, Search, results
+from zhuyi.cli.options import DEFAULT_MODEL, DEFAULT_SEARCH, Flag, Model, Numbers, Search, results
+from zhuyi.documents.corpora import read_corpus
 from zhuyi.errors import require
+from zhuyi.files import require_not_an_input
 from zhuyi.reading.lines import read_all_lines
+from zhuyi.reading.pairs import complete_pairs
 from zhuyi.translation.glossary import Glossary
 
 _LABELS = {"bleu": "BLEU", "chrf": "chrF", "ter": "TER", "exact_match": "Exact match"}
@@ -13,8 +16,10 @@ _LABELS = {"bleu": "BLEU", "chrf": "chrF", "ter": "TER", "exact_match": "Exact m
 
 def evaluate(
     *,
-    reference: Path,
+    reference: Path | None = None,
     source: Path | None = None,
+    corpus: Path | None = None,
+    columns: Numbers = (),
     translations: Path | None = None,
     baseline: Path | None = None,
     baseline_model: str | None = None,
@@ -22,6 +27,7 @@ def evaluate(
     tokenize: str | None = None,
     encoding: str | None = None,
     glossary: Path | None = None,
+    glossary_columns: Numbers = (),
     split: bool = True,
     json: Flag = False,
     model: Model = DEFAULT_MODEL,
@@ -32,39 +38,63 @@ def evaluate(
     Args:
         reference: The right translations, one a line.
         source: The sentences for the model to translate.
+        corpus: Sources and references in one file, of any kind that `zhuyi train` reads.
+        columns: The corpus's source and reference columns, counted from 1.
         translations: Score this file instead of running a model.
         baseline: Another system's translations, to compare with by paired bootstrap.
         baseline_model: Another model, to compare with in the same way.
         output: Also save the model's translations here.
         tokenize: sacreBLEU's tokeniser, such as 13a, zh or none. Unset, it fits the language.
         encoding: The files' encoding, if it can't be told.
-        glossary: A TSV or CSV of source terms and the target terms that must appear.
+        glossary: A table of source terms and the target terms that must appear.
+        glossary_columns: The glossary's source and target columns, counted from 1.
         split: With --no-split, each line goes to the model as it is.
         json: Print one JSON object.
     """
     from zhuyi import evaluation
 
-    require(source or translations, "Give --source for a model to translate, or --translations.")
+    require(bool(corpus) != bool(reference), "Give either --reference or --corpus.")
+    require(not (corpus and source), "Give either --source or --corpus, not both.")
+    require(corpus or not columns, "--columns is for --corpus.")
+    has_sources = source or corpus
+    require(has_sources or translations, "Give --source for a model, or --translations.")
     require(not (translations and model.model), "Give either --translations or --model, not both.")
     require(not (baseline and baseline_model), "Give either --baseline or --baseline-model.")
-    require(source or not baseline_model, "--baseline-model needs --source.")
-    references = read_all_lines(reference, encoding)
-    require(references, f"{reference} is empty.")
+    require(has_sources or not baseline_model, "--baseline-model needs --source.")
+    inputs = reference, source, corpus, translations, baseline, glossary
+    require_not_an_input(output, *inputs, *model.folders)
+    translator = None if translations else model.load()
+    if corpus:
+        found = read_corpus([corpus], model.selection(translator, columns, "--columns"), encoding)
+        pairs = list(complete_pairs(found.rows, str(corpus)))
+        sources, references = [p.source for p in pairs], [p.target for p in pairs]
+        model = model.with_languages(found)
+    else:
+        assert reference
+        sources, references = [], read_all_lines(reference, encoding)
+        require(references, f"{reference} is empty.")
     evaluation.bleu_metric(references, model.target_lang, tokenize)  # refused before the slow part
 
     def read(path: Path | None) -> list[str]:
         lines = read_all_lines(path, encoding) if path else []
         require(
             not path or len(lines) == len(references),
-            f"{path} has {len(lines)} lines, but {reference} has {len(references)}. "
+            f"{path} has {len(lines)} lines, but {reference or corpus} has {len(references)}. "
             "They must match line for line.",
         )
         return lines
 
-    sources, ours, theirs = read(source), read(translations), read(baseline)
-    terms = glossary and Glossary.read(glossary, encoding, **model.languages)
-    options = asdict(search) | model.languages | {"split": split, "glossary": terms}
-    ours = ours or model.load().translate(sources, **options)
+    sources, ours, theirs = sources or read(source), read(translations), read(baseline)
+    selection = model.selection(translator, glossary_columns, "--glossary-columns")
+    terms = glossary and Glossary.read(glossary, selection, encoding)
+    options: dict[str, Any] = {
+        **asdict(search),
+        **model.languages,
+        "split": split,
+        "glossary": terms,
+    }
+    if translator:
+        ours = translator.translate(sources, **options)
     if baseline_model:
         theirs = replace(model, model=(baseline_model,)).load().translate(sources, **options)
     if output:

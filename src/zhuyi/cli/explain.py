@@ -1,13 +1,9 @@
 import logging
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import Parameter
-
-from zhuyi.cli.options import Text, as_typed, given_texts
+from zhuyi.cli.options import Numbers, Text, as_typed, given_texts
+from zhuyi.files import require_not_an_input
 from zhuyi.system import require_extra
-
-Numbers = Annotated[tuple[int, ...], Parameter(consume_multiple=True)]
 
 
 def explain(
@@ -34,6 +30,7 @@ def explain(
         layers: Show only these layers, counted from 1.
         heads: Show only these heads, counted from 1.
     """
+    require_not_an_input(output, Path(model) if model else None)
     require_extra("torch", "torch", "The explainer")
     from zhuyi.explainer import explanation
 

@@ -1,18 +1,20 @@
 """Options and streams that several commands share."""
 
+import logging
 import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from zhuyi.errors import require
+from zhuyi.errors import UserError, require
 from zhuyi.files import atomic_file
+from zhuyi.reading.tables import Pairs, Selection
 from zhuyi.search.settings import SearchSettings
 
 if TYPE_CHECKING:
@@ -43,7 +45,29 @@ class ModelOptions:
     def load(self) -> "Translator":
         from zhuyi.translation.loading import load
 
-        return load(**vars(self))
+        return load(self.model or None, **{k: v for k, v in vars(self).items() if k != "model"})
+
+    @property
+    def folders(self) -> list[Path]:
+        return [Path(name) for name in self.model]
+
+    def with_languages(self, pairs: Pairs) -> "ModelOptions":
+        """A file's own languages serve where no flag names any."""
+        source, target = pairs.source_lang, pairs.target_lang
+        return replace(
+            self, source_lang=self.source_lang or source, target_lang=self.target_lang or target
+        )
+
+    def selection(
+        self, translator: "Translator | None", columns: Sequence[int], flag: str
+    ) -> Selection:
+        """Which columns of a table to read: the languages asked for, or else the model's."""
+        source, target = self.source_lang, self.target_lang
+        if translator:
+            with suppress(UserError):  # with several pairs on offer, the table's header may choose
+                direction = translator.direction(source, target)
+                source, target = source or direction.source, target or direction.target
+        return Selection(source, target, tuple(columns), flag)
 
 
 Model = Annotated[ModelOptions, Parameter(name="*", group="Model")]
@@ -51,7 +75,11 @@ Search = Annotated[SearchSettings, Parameter(name="*", group="Search", negative=
 Flag = Annotated[bool, Parameter(negative=())]
 Text = Annotated[str, Parameter(allow_leading_hyphen=True)]  # see `given_texts`
 Stream = Annotated[Path | None, Parameter(allow_leading_hyphen=True)]  # - is the standard one
+Numbers = Annotated[tuple[int, ...], Parameter(consume_multiple=True)]
 DEFAULT_MODEL, DEFAULT_SEARCH = ModelOptions(), SearchSettings()
+_OTHER_OPTIONS = "input output format encoding glossary split scores align json help layers heads"
+
+log = logging.getLogger(__name__)
 
 
 def as_typed(argument: str) -> str:
@@ -69,7 +97,22 @@ def given_texts(arguments: Sequence[str]) -> list[str]:
             not re.fullmatch(r"--[A-Za-z][\w-]*(=.*)?|-[A-Za-z]", argument),
             f"Unknown option {argument}. --help lists the options.",
         )
+        require(
+            not _is_an_option(argument),
+            f"Unknown option {argument}. Options start with two dashes: --{argument[1:]}",
+        )
+        if os.path.isfile(argument) and re.search(r"[./\\]\w", argument):  # noqa: PTH113 (never raises)
+            log.warning("'%s' is taken as text. To translate that file, use --input.", argument)
+        elif re.fullmatch(r"\S+\.(txt|md|html?|srt|vtt|pot?|xlf|xliff|docx|json|[ct]sv)", argument):
+            log.warning("'%s' is taken as text. To translate a file, use --input.", argument)
     return [as_typed(argument) for argument in arguments]
+
+
+def _is_an_option(argument: str) -> bool:
+    """One of our options with a single dash, or with the long dash that editors make of two."""
+    name = re.fullmatch(r"[-–—](?:no-)?([a-z_-]+)(=.*)?", argument)
+    known = (*vars(DEFAULT_MODEL), *vars(DEFAULT_SEARCH), *_OTHER_OPTIONS.split())
+    return name is not None and name[1].replace("-", "_") in known
 
 
 @contextmanager

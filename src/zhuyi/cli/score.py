@@ -1,14 +1,18 @@
 from itertools import islice
 from pathlib import Path
 
-from zhuyi.cli.options import DEFAULT_MODEL, Model, results
-from zhuyi.reading.parallel import read_parallel
+from zhuyi.cli.options import DEFAULT_MODEL, Model, Numbers, results
+from zhuyi.documents.corpora import read_corpus
+from zhuyi.errors import require
+from zhuyi.files import require_not_an_input
 
 
 def score(
     *,
-    source: Path,
-    target: Path,
+    source: Path | None = None,
+    target: Path | None = None,
+    corpus: Path | None = None,
+    columns: Numbers = (),
     output: Path | None = None,
     encoding: str | None = None,
     model: Model = DEFAULT_MODEL,
@@ -18,20 +22,28 @@ def score(
     Args:
         source: Source sentences, one a line.
         target: The translations to score, line for line.
+        corpus: Both sides in one file, of any kind that `zhuyi train` reads.
+        columns: The corpus's source and target columns, counted from 1.
         output: Write here instead of to standard output.
         encoding: The files' encoding, if it can't be told.
     """
     from zhuyi.translation.translator import LINES_PER_BLOCK
 
-    counted_first = source.is_file() and target.is_file()  # a pipe can be read only once
-    if counted_first:
-        for _ in read_parallel(source, target, encoding):
-            pass
+    files = [path for path in (source, target, corpus) if path]
+    require(len(files) == (1 if corpus else 2), "Give either --source and --target, or --corpus.")
+    require(corpus or not columns, "--columns is for --corpus.")
+    require_not_an_input(output, *files, *model.folders)
     translator = model.load()
-    pairs, done = read_parallel(source, target, encoding, quiet=counted_first), 0
+    selection = model.selection(translator, columns, "--columns")
+    checked_first = all(path.is_file() for path in files)  # a pipe can be read only once
+    if checked_first:
+        for _ in read_corpus(files, selection, encoding).rows:
+            pass
+    found = read_corpus(files, selection, encoding, quiet=checked_first)
+    model, pairs, done = model.with_languages(found), found.rows, 0
     with results(output) as write:
         while block := list(islice(pairs, LINES_PER_BLOCK)):
-            sources, targets = zip(*block, strict=True)
+            _, sources, targets = zip(*block, strict=True)
             scores = translator.score(sources, targets, first_line=done, **model.languages)
             write("".join(f"{s.log_prob:.4f}\t{s.tokens}\t{s.score:.4f}\n" for s in scores))
             done += len(block)

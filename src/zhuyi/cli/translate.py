@@ -5,13 +5,14 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 from io import BufferedIOBase
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from zhuyi.cli.options import (
     DEFAULT_MODEL,
     DEFAULT_SEARCH,
     Flag,
     Model,
+    Numbers,
     Search,
     Stream,
     Text,
@@ -22,8 +23,10 @@ from zhuyi.cli.options import (
 from zhuyi.documents.base import Source
 from zhuyi.documents.formats import Format, format_of, parse, source_from
 from zhuyi.errors import require
+from zhuyi.files import require_not_an_input
 from zhuyi.reading.lines import line_blocks, open_binary
 from zhuyi.translation.glossary import Glossary
+from zhuyi.translation.options import LanguageOptions
 
 if TYPE_CHECKING:
     from zhuyi.translation.jobs import Translation
@@ -36,6 +39,7 @@ def translate(
     format: Format | None = None,
     encoding: str | None = None,
     glossary: Path | None = None,
+    glossary_columns: Numbers = (),
     split: bool = True,
     scores: Flag = False,
     align: Flag = False,
@@ -51,7 +55,8 @@ def translate(
         output: Write here instead of to standard output.
         format: The input's format, if its extension doesn't say.
         encoding: The files' encoding, if it can't be told.
-        glossary: A TSV or CSV of source terms and the target terms that must appear.
+        glossary: A table of source terms and the target terms that must appear.
+        glossary_columns: The glossary's source and target columns, counted from 1.
         split: With --no-split, each line goes to the model as it is.
         scores: Print line number, score and translation, with tabs between. --n-best implies it.
         align: After each translation, print a tab and its word alignment, as 0-0 1-2.
@@ -66,11 +71,18 @@ def translate(
         format == "text" or (split and not (numbered or align or json)),
         f"--no-split, --n-best, --scores, --align and --json are for plain text, not {format}.",
     )
-    terms = glossary and Glossary.read(glossary, encoding, **model.languages)
-    options = asdict(search) | model.languages | {"split": split, "glossary": terms}
-    options["prefix"] = as_typed(search.prefix)
+    require_not_an_input(output, glossary, *model.folders)
     translator = model.load()
     direction = translator.direction(**model.languages)  # refused before any waiting
+    selection = model.selection(translator, glossary_columns, "--glossary-columns")
+    terms = glossary and Glossary.read(glossary, selection, encoding)
+    options: dict[str, Any] = {
+        **asdict(search),
+        **model.languages,
+        "split": split,
+        "glossary": terms,
+    }
+    options["prefix"] = as_typed(search.prefix)
     language, name = model.target_lang or direction.target, str(input or "standard input")
 
     with results(output) as write, _opened(input) as stream:
@@ -89,12 +101,14 @@ def translate(
             return
         done = 0
         for block in _slices(iter([texts]) if texts else line_blocks(stream, name, encoding)):
-            found = translator.n_best(block, first_line=done, **options)
+            job = translator.prepare(block, first_line=done, **options)
+            translator.runner.run(job.tasks, job.settings)
+            found = job.translations()
             links: Iterator[str | None] = (None for best in found for _ in best)
             if align:
-                sources = [line for line, best in zip(block, found, strict=True) for _ in best]
-                targets = [each.text for best in found for each in best]
-                aligned = translator.align(sources, targets, first_line=done, **model.languages)
+                pairs = [(s, t.text) for s, best in zip(block, found, strict=True) for t in best]
+                where = LanguageOptions(model.source_lang, model.target_lang, done)
+                aligned = translator.align_parts(pairs, job.parts(), where)
                 links = (" ".join(f"{s}-{t}" for s, t in pairs) for pairs in aligned)
             write(
                 "".join(

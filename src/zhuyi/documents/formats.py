@@ -1,14 +1,13 @@
 """Which module reads which file."""
 
 import importlib
-import re
 from io import BufferedIOBase
 from pathlib import Path
 from typing import Literal
 
 from zhuyi.documents.base import Document, Source
 from zhuyi.errors import UserError
-from zhuyi.reading.lines import open_binary, read_text
+from zhuyi.reading.lines import extension, open_binary, read_text
 
 MAX_DOCUMENT_BYTES = 50 * 2**20
 
@@ -35,15 +34,6 @@ _READERS = {
     "po": "po.Catalogue",
     "xliff": "xliff.Xliff",
 }
-_DECLARED_ENCODING = re.compile(
-    rb"""(?:<\?xml[^>]*encoding|<meta[^>]*charset|"Content-Type:[^"]*charset)\s*=\s*["']?([\w-]+)""",
-    re.I,
-)
-
-
-def extension(path: Path) -> str:
-    """`.po` for both `a.po` and `a.po.gz`."""
-    return Path(re.sub(r"\.(gz|bz2|xz)$", "", path.name.lower())).suffix
 
 
 def format_of(path: Path) -> Format:
@@ -69,6 +59,6 @@ def read_source(path: Path, encoding: str | None, target_lang: str | None) -> tu
 def source_from(
     stream: BufferedIOBase, name: str, encoding: str | None, target_lang: str | None
 ) -> tuple[Source, str]:
-    text = read_text(stream, name, MAX_DOCUMENT_BYTES, encoding, _DECLARED_ENCODING)
+    text = read_text(stream, name, MAX_DOCUMENT_BYTES, encoding)
     line_end = "\r\n" if "\r\n" in text else "\r" if "\r" in text and "\n" not in text else "\n"
     return Source(name, text.replace(line_end, "\n"), target_lang), line_end

@@ -10,13 +10,13 @@ import numpy as np
 
 from zhuyi import _native
 from zhuyi.errors import UserError
-from zhuyi.files import cache_folder, file_digest
+from zhuyi.files import cache_folder
 from zhuyi.models.config import ModelConfig
 from zhuyi.models.position_tables import relative_buckets, sinusoids
 from zhuyi.models.stored import StoredModel
 from zhuyi.models.tensors import Array, TensorFile, write_tensors
 
-_LAYOUT = "int8-lanes-of-8/2"  # every kernel reads this one; change the name with the layout
+_LAYOUT = "int8-lanes-of-8/3"  # every kernel reads this one; change the name with the layout
 _CACHED_MODELS = 32
 _PANEL = 16
 _RULED_OUT = -1e30
@@ -44,15 +44,16 @@ def load_packed(
     model: StoredModel, int8: bool, build: Callable[[Callable[[str], Array]], Any]
 ) -> Any:
     """Call `build` with a reader of the packed arrays. A cache that fails is only slower."""
-    if not int8 or model.weights_file is None:
+    file = model.weights_file
+    if not int8 or not file or not (digest := file.digest()):
         return build(_Packer(model, int8).arrays().pop)
-    key = f"{_LAYOUT} {model.config} {file_digest(model.weights_file)}"
+    key = f"{_LAYOUT} {model.config} {digest}"
     path = cache_folder("packed") / f"{hashlib.sha256(key.encode()).hexdigest()}.safetensors"
     with contextlib.suppress(ValueError, KeyError, OSError):
         return build(TensorFile(path).read)
     arrays = _Packer(model, int8).arrays()
     with contextlib.suppress(UserError, OSError):
-        if key.endswith(file_digest(model.weights_file)):  # a live run may have replaced the file
+        if file.is_current():  # it may have been overwritten while it was read
             path.parent.mkdir(parents=True, exist_ok=True)
             write_tensors(path, arrays)
             newest_first = sorted(path.parent.iterdir(), key=lambda each: -each.stat().st_mtime)

@@ -3,19 +3,20 @@
 import html
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import torch
 
+from zhuyi.engines.ensemble import Ensemble
 from zhuyi.engines.torch_engine import TorchEngine, load_transformer
 from zhuyi.errors import require
 from zhuyi.explainer.html import page
 from zhuyi.explainer.search_tree import search_with_tree
 from zhuyi.explainer.traced_run import Sentence, TracedRun, label
 from zhuyi.files import write_atomically
+from zhuyi.keywords import text_list
 from zhuyi.languages import base_code
 from zhuyi.models.directions import Direction, choose
 from zhuyi.models.locate import default_model, open_model
@@ -23,7 +24,8 @@ from zhuyi.models.stored import StoredModel
 from zhuyi.nn import Trace
 from zhuyi.search.rules import Request
 from zhuyi.search.settings import SearchSettings
-from zhuyi.translation.translator import checked_text
+from zhuyi.settings import build, user_path
+from zhuyi.translation.translator import Translator, checked_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -51,7 +53,7 @@ class Explanation(TracedRun):
         return page(self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        write_atomically(Path(path), self.html().encode())
+        write_atomically(user_path(path), self.html().encode())
 
     def plot(self, kind: str = "cross", layer: int | None = None, sentence: int = 1) -> "Figure":
         """A heat map a head. `kind` is encoder, decoder or cross; the last layer is the default."""
@@ -67,7 +69,7 @@ class Explanation(TracedRun):
 
 def explain(
     text: str | Sequence[str],
-    model: str | os.PathLike[str] | None = None,
+    model: str | os.PathLike[str] | Translator | None = None,
     *,
     target: str | Sequence[str] | None = None,
     source_lang: str | None = None,
@@ -77,10 +79,22 @@ def explain(
     heads: Sequence[int] = (),
 ) -> Explanation:
     """Trace the model's own translation of each text, or the given `target`s."""
-    texts = [text] if isinstance(text, str) else list(text)
-    targets = [target] if isinstance(target, str) else target
-    stored = open_model(model or default_model(source_lang, target_lang))
+    texts = text_list(text, "text")
+    targets = None if target is None else text_list(target, "target")
+    beam = build(SearchSettings, {"beam": beam}).beam
+    layers, heads = _numbers(layers, "layers"), _numbers(heads, "heads")
+    if isinstance(model, Translator):
+        require(not isinstance(model.engine, Ensemble), "Explain one model, not an ensemble.")
+        stored = model.model
+    else:
+        stored = open_model(default_model(source_lang, target_lang) if model is None else model)
     return explain_stored(stored, texts, targets, source_lang, target_lang, beam, layers, heads)
+
+
+def _numbers(values: int | Iterable[int], name: str) -> list[int]:
+    numbers = list(values) if isinstance(values, Iterable) else [values]
+    require(all(hasattr(n, "__index__") for n in numbers), f"'{name}' must be whole numbers.")
+    return [int(number) for number in numbers]
 
 
 def explain_stored(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from zhuyi.errors import require
-from zhuyi.models.stored import StoredModel, require_one_vocabulary
+from zhuyi.models.stored import StoredModel, require_one_vocabulary, shared_directions
 from zhuyi.models.tensors import Array
 
 
@@ -23,4 +23,4 @@ def average_models(models: Sequence[StoredModel]) -> StoredModel:
     def read(name: str) -> Array:
         return sum((model.weight(name) for model in models[1:]), first.weight(name)) / len(models)
 
-    return replace(first, read=read, weights_file=None)
+    return replace(first, directions=shared_directions(models), read=read, weights_file=None)

@@ -8,7 +8,7 @@ import numpy as np
 from zhuyi.errors import require
 from zhuyi.files import atomic_folder
 from zhuyi.models.position_tables import sinusoids
-from zhuyi.models.stored import StoredModel
+from zhuyi.models.stored import StoredModel, require_fit
 from zhuyi.system import require_extra
 
 _ACTIVATIONS = {"relu": "RELU", "gelu": "GELU", "gelu_tanh": "GELUTanh", "swish": "SWISH"}
@@ -21,6 +21,7 @@ def export_ctranslate2(model: StoredModel, out: Path, precision: str = "float32"
         config.d_k == config.d_v,
         f"CTranslate2 can't express {model.name}: d_k is {config.d_k}, but d_v is {config.d_v}.",
     )
+    require_fit(model, precision)
     require_extra("ctranslate2", "ctranslate2", "--format ctranslate2")
     from ctranslate2 import specs
 

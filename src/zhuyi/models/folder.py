@@ -15,7 +15,7 @@ from zhuyi.errors import UserError, require
 from zhuyi.files import atomic_folder, write_atomically
 from zhuyi.models.config import ModelConfig, weight_shapes
 from zhuyi.models.directions import Direction
-from zhuyi.models.stored import StoredModel, check_shapes
+from zhuyi.models.stored import StoredModel, check_shapes, require_fit
 from zhuyi.models.tensors import Array, TensorFile, write_tensors
 from zhuyi.settings import build
 from zhuyi.tokenizing.pretrained import MarianTokenizer, T5Tokenizer
@@ -90,6 +90,7 @@ def write_weights(folder: Path, config: ModelConfig, weights: Mapping[str, Array
 
 
 def write_model(folder: Path, model: StoredModel, dtype: str = "float32") -> None:
+    require_fit(model, dtype)
     with atomic_folder(folder) as partial:
         write_description(partial, model.config, model.tokenizer, model.directions)
         weights = {name: array.astype(dtype) for name, array in model.weights().items()}
@@ -127,4 +128,4 @@ def read_model(folder: Path, name: str) -> StoredModel:
             f"but {WEIGHTS} was saved with {saved}.",
         )
     check_shapes(file, weight_shapes(config))
-    return StoredModel(name, config, tokenizer, directions, file.read, file.path)
+    return StoredModel(name, config, tokenizer, directions, file.read, file)

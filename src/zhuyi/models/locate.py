@@ -10,6 +10,7 @@ from zhuyi.languages import base_code
 from zhuyi.models import folder
 from zhuyi.models.pretrained import Checkpoint, Repository
 from zhuyi.models.stored import StoredModel
+from zhuyi.settings import user_path
 
 STARTER = Path(__file__).parent.parent / "starter"
 _STARTER_PAIR = ("zh", "en")
@@ -47,6 +48,11 @@ def default_model(source_lang: str | None, target_lang: str | None) -> str:
 
 def open_model(name: str | os.PathLike[str]) -> StoredModel:
     """Read our own folder, or a Marian or T5 checkpoint, from the disk or the hub."""
+    require(
+        isinstance(name, str | os.PathLike),
+        f"A model is a folder or a hub name, not {type(name).__name__}.",
+    )
+    name = user_path(name) if os.fspath(name).startswith("~") else name
     checkpoint = Checkpoint(_repository(name))
     settings = checkpoint.settings
     if "format_version" in settings or {"model", "tokenizer"} <= settings.keys():

@@ -98,7 +98,7 @@ def read_marian(checkpoint: Checkpoint) -> StoredModel:
     )
     tagged = tuple(Direction(source_lang, tag[2:-2], tag) for tag in tokenizer.language_tags)
     directions = tagged or (Direction(source_lang, target_lang),)
-    return StoredModel(checkpoint.name, config, tokenizer, directions, read, file.path)
+    return StoredModel(checkpoint.name, config, tokenizer, directions, read, file)
 
 
 def _read_config(checkpoint: Checkpoint) -> ModelConfig:

@@ -3,14 +3,13 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from zhuyi.errors import UserError, require
 from zhuyi.models.config import ModelConfig, weight_shapes
-from zhuyi.models.directions import Direction
+from zhuyi.models.directions import Direction, matching
 from zhuyi.models.tensors import Array, TensorFile
 from zhuyi.tokenizing.tokenizer import Tokenizer
 
@@ -22,7 +21,7 @@ class StoredModel:
     tokenizer: Tokenizer
     directions: tuple[Direction, ...]
     read: Callable[[str], Array]  # by our name for a weight; `weight` is the checked way
-    weights_file: Path | None = None  # None for a model that lives in memory
+    weights_file: TensorFile | None = None  # None for a model that lives in memory
 
     def __post_init__(self) -> None:
         config, tokenizer = self.config, self.tokenizer
@@ -39,7 +38,8 @@ class StoredModel:
     def weight(self, name: str) -> NDArray[np.float32]:
         array = np.ascontiguousarray(self.read(name), dtype=np.float32)
         if not np.isfinite(array).all():
-            raise UserError(f"{self.weights_file or self.name}: '{name}' holds NaN or infinity.")
+            where = self.weights_file.shown_as if self.weights_file else self.name
+            raise UserError(f"{where}: '{name}' holds NaN or infinity.")
         return array
 
     def encode(self, text: str, direction: Direction) -> list[int]:
@@ -84,4 +84,30 @@ def require_one_vocabulary(models: Sequence[StoredModel]) -> None:
         require(
             vocabulary(other) == vocabulary(models[0]),
             f"The models need one vocabulary, but {models[0].name} and {other.name} differ.",
+        )
+
+
+def shared_directions(models: Sequence[StoredModel]) -> tuple[Direction, ...]:
+    """The directions that every model translates, and is asked for in the same way."""
+    shared = models[0].directions
+    for other in models[1:]:
+        shared = tuple(
+            Direction(ours.source or theirs.source, ours.target or theirs.target, ours.prefix)
+            for ours in shared
+            for theirs in matching(other.directions, ours.source, ours.target)
+            if theirs.prefix == ours.prefix
+        )
+        offers = (f"{m.name}: {', '.join(map(str, m.directions))}" for m in (models[0], other))
+        require(shared, f"The models have no language pair in common ({'; '.join(offers)}).")
+    return shared
+
+
+def require_fit(model: StoredModel, precision: str) -> None:
+    """float16 ends at 65,504, and a larger weight would be written as infinity."""
+    for name in weight_shapes(model.config) if precision == "float16" else ():
+        largest = float(np.abs(model.weight(name)).max())
+        require(
+            largest <= float(np.finfo(np.float16).max),
+            f"{model.name} doesn't fit float16: '{name}' holds {largest:,.0f}. "
+            "Use --precision float32.",
         )

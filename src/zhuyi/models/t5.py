@@ -31,7 +31,7 @@ def read_t5(checkpoint: Checkpoint) -> StoredModel:
         tokenizer,
         _directions(checkpoint),
         lambda name: file.read(names[name]),
-        file.path,
+        file,
     )
 
 

@@ -12,7 +12,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from zhuyi.errors import UserError
-from zhuyi.files import write_atomically
+from zhuyi.files import file_digest, write_atomically
 
 Array = NDArray[Any]
 
@@ -35,6 +35,7 @@ class TensorFile:
         try:
             # Read, not mapped, so that only the array in hand takes memory. The file stays open,
             # so a live run that replaces it doesn't disturb a reader.
+            self._identity = _identity(path)  # taken first, so that any later change shows
             file: Any = safetensors.safe_open(path, framework="numpy", backend="pread")
             slices = {name: file.get_slice(name) for name in file.keys()}  # noqa: SIM118
             self.shapes = {name: tuple(part.get_shape()) for name, part in slices.items()}
@@ -48,6 +49,17 @@ class TensorFile:
         except (safetensors.SafetensorError, OSError, ValueError, AttributeError) as error:
             raise UserError(f"{path} is cut off or damaged ({error}).") from None
 
+    def digest(self) -> str | None:
+        """The SHA-256 of what `read` reads. None if the path has come to hold another file."""
+        try:
+            digest = file_digest(self.path)
+            return digest if self.is_current() else None
+        except OSError:
+            return None
+
+    def is_current(self) -> bool:
+        return _identity(self.path) == self._identity
+
     def read(self, name: str) -> Array:
         if self._types[name] == "BF16":
             import ml_dtypes  # noqa: F401 (teaches NumPy this type)
@@ -57,6 +69,11 @@ class TensorFile:
         if self._checksums and self._checksums.get(name) != _checksum(array):
             raise UserError(f"{self.path} was altered or damaged: '{name}' fails its checksum.")
         return array
+
+
+def _identity(path: Path) -> tuple[int, ...]:
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _checksum(array: Array) -> int:

@@ -1,31 +1,30 @@
 """Read lines from users' files, however they were saved, in bounded memory."""
 
-import codecs
 import importlib
-import logging
 import re
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from io import BufferedIOBase
 from itertools import chain
 from pathlib import Path
 
-from zhuyi.errors import UserError
+from zhuyi.errors import UserError, require
 from zhuyi.reading import encodings
 
 MAX_LINE_CHARACTERS = 1_000_000
 MAX_WHOLE_FILE_CHARACTERS = 200_000_000  # for files that are held in memory
+MAX_WHOLE_FILE_BYTES = 200 * 2**20
 
 _CHUNK_BYTES = 2**18
 _COMPRESSION = {rb"\x1f\x8b": "gzip", rb"BZh\d(1AY&SY|\x17rE8P)": "bz2", rb"\xfd7zXZ": "lzma"}
+# chardet reads the declarations of HTML and XML itself.
+_PO_CHARSET = re.compile(rb'"Content-Type:[^"]*charset\s*=\s*([\w-]+)', re.I)
 _NOT_TEXT = {
     b"PK\x03\x04": "a zip archive or an Office file",
     b"\xd0\xcf\x11\xe0": "an Office file",
     b"%PDF-": "a PDF",
 }
-
-log = logging.getLogger(__name__)
 
 
 def read_lines(path: Path, encoding: str | None = None, *, quiet: bool = False) -> Iterator[str]:
@@ -47,8 +46,14 @@ def read_all_lines(
     return lines
 
 
+def read_whole(path: Path, encoding: str | None, quiet: bool) -> str:
+    """A file's text, however long its lines are."""
+    with open_binary(path) as stream:
+        return read_text(stream, str(path), MAX_WHOLE_FILE_BYTES, encoding, quiet=quiet)
+
+
 def read_text(
-    stream: BufferedIOBase, name: str, limit: int, encoding: str | None, declared: re.Pattern[bytes]
+    stream: BufferedIOBase, name: str, limit: int, encoding: str | None, *, quiet: bool = False
 ) -> str:
     """A whole document of up to `limit` bytes. If it isn't UTF-8, it may declare its encoding."""
     content = bytearray()
@@ -56,14 +61,22 @@ def read_text(
         content += chunk
         if len(content) > limit:
             raise UserError(f"{name} is over the limit of {limit // 2**20} MB.")
-    if not encoding and (found := declared.search(content[:4096])):
-        encoding = encodings.if_not_utf8(bytes(content), found[1].decode())
+    # Editors save as UTF-8 and leave the declaration stale, so it counts only for other bytes.
+    if not encoding and (found := _PO_CHARSET.search(content[:4096])):
+        with suppress(LookupError, UnicodeError):
+            content.decode(label := found[1].decode())
+            encoding = None if encodings.is_utf8(bytes(content)) else label
     try:
-        text = "".join(_decode([bytes(content)], name, encoding, quiet=False))
+        text = "".join(encodings.decode([bytes(content)], name, encoding, quiet))
     except UnicodeError as error:
         raise _undecodable(name, 0, error) from None
     _refuse_zero_bytes(text, name, 0)
     return text.lstrip("\ufeff")
+
+
+def extension(path: Path) -> str:
+    """`.po` for both `a.po` and `a.po.gz`."""
+    return Path(re.sub(r"\.(gz|bz2|xz)$", "", path.name.lower())).suffix
 
 
 @contextmanager
@@ -88,7 +101,7 @@ def line_blocks(
     """
     pending, line_end, count = "", "", 0
     try:
-        for text in _decode(_chunks(stream, name), name, encoding, quiet):
+        for text in encodings.decode(_chunks(stream, name), name, encoding, quiet):
             _refuse_zero_bytes(text, name, count)
             pending += text
             if "\n" in text:
@@ -143,31 +156,13 @@ def _chunks(stream: BufferedIOBase, name: str) -> Iterator[bytes]:
 
     try:
         read = stream.read if stream.seekable() else stream.read1  # read1 doesn't wait on a pipe
-        while chunk := read(_CHUNK_BYTES):
+        chunk = read(_CHUNK_BYTES)
+        for magic, kind in _NOT_TEXT.items():
+            require(
+                not chunk.startswith(magic), f"{name} is {kind}. Save or extract it as plain text."
+            )
+        while chunk:
             yield chunk
+            chunk = read(_CHUNK_BYTES)
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise UserError(f"Can't read {name}; it may be cut off or damaged: {error}") from None
-
-
-def _decode(chunks: Iterable[bytes], name: str, encoding: str | None, quiet: bool) -> Iterator[str]:
-    """ASCII passes through; the first other byte settles the encoding."""
-    encoding = encoding and encodings.check_name(encoding)
-    decoder = None
-    for index, chunk in enumerate(chunks):
-        if index == 0:
-            for magic, kind in _NOT_TEXT.items():
-                if chunk.startswith(magic):
-                    raise UserError(f"{name} is {kind}. Save or extract it as plain text.")
-            # A byte-order mark outranks --encoding, which may be meant for another file.
-            encoding = encodings.from_start(chunk[:4096]) or encoding
-        if encoding is None and not chunk.isascii() and b"\x00" not in chunk:
-            encoding = encodings.from_content(chunk, name, complete=chunk.endswith(b"\n"))
-            if encoding != "utf-8" and not quiet:
-                log.warning("Reading %s as %s. If that is wrong, use --encoding.", name, encoding)
-        if encoding is None:
-            yield chunk.decode("latin-1")
-        else:
-            decoder = decoder or codecs.getincrementaldecoder(encoding)()
-            yield decoder.decode(chunk)
-    if decoder:
-        yield decoder.decode(b"", final=True)

@@ -1,194 +1,260 @@
-"""Read pairs from TSV and CSV files as spreadsheets and people write them."""
+"""Find a table's header and its two columns of text, by the rules in docs/files.md."""
 
-import csv
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
-from pathlib import Path
+from itertools import chain, islice, pairwise
+from typing import NamedTuple
 
 from zhuyi import languages
 from zhuyi.errors import UserError, require
-from zhuyi.reading.lines import MAX_LINE_CHARACTERS, read_lines
+from zhuyi.reading.headings import Heading, Role, parse_heading
+from zhuyi.reading.rows import SAMPLE_ROWS, Row, has_delimiter_in_prose
 
-_SAMPLE_ROWS = 1000
 _MAX_TITLE_ROWS = 10
-_SOURCE_HEADING = re.compile(r"(source|src|input|original)([ _-]?\w+)?|原文|源文本|源语言", re.I)
-_TARGET_HEADING = re.compile(
-    r"(target|tgt|trg|output|translation|reference)([ _-]?\w+)?|译文|翻译|目标语言", re.I
-)
-_OTHER_HEADING = re.compile(r"(term|word|text|sentence|phoneme|pronunciation)s?\d?|术语", re.I)
-_QUOTED_CELL = re.compile(r'"(?:[^"]|"")*"')
+_NUMBER = re.compile(r"[-+#$€£¥]?\d[\d\s.,:/TZ_+-]*%?|True|False")  # dates and times too
+_IDENTIFIER = re.compile(r"(?=.*(\d|\w[._/:]\w))[!-~]+(?<![.!?])")
 
 log = logging.getLogger(__name__)
-csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
-
-Row = tuple[int, list[str]]  # a line number and its cells
 
 
 @dataclass(frozen=True)
-class Table:
-    """A file of pairs. `columns` count from 1; without them a header or the order decides."""
+class Selection:
+    """What the user has said about which two columns are wanted."""
 
-    path: Path
-    encoding: str | None = None
-    columns: tuple[int, ...] = ()
     source_lang: str | None = None
     target_lang: str | None = None
+    columns: tuple[int, ...] = ()  # counted from 1
+    columns_flag: str = "--columns"  # how the caller's user sets `columns`
 
-    def pairs(self, *, quiet: bool = False) -> Iterator[tuple[str, str]]:
-        """Every data row's two cells. A missing cell is empty."""
-        delimiter = self._delimiter(quiet)
-        rows = self._rows(delimiter, quoted=delimiter != "\t" or self._is_quoted_tsv())
-        sample = list(islice(rows, _SAMPLE_ROWS))
-        header, body = _split_header(sample)
-        require(body, f"{self.path} holds no pairs.")
-        source, target = self._choose_columns(header, body)
-        width = max(len(header), _usual_width(body), source + 1, target + 1)
-        if not quiet and (skipped := len(sample) - len(body)):
-            log.info("%s: skipped %d title or header row(s).", self.path, skipped)
-        for line, cells in chain(body, rows):
-            if len(cells) > width and not self.columns:
-                raise UserError(
-                    f"{self.path}, line {line}: {len(cells)} cells where other rows have {width}. "
-                    f"Put double quotes around a cell that holds {delimiter!r}, or, if the extra "
-                    f"cells are notes, add --columns {source + 1} {target + 1}."
+    def __post_init__(self) -> None:
+        require(
+            not self.columns or (len(set(self.columns)) == len(self.columns) == 2),
+            f"{self.columns_flag} takes two different numbers, counted from 1.",
+        )
+        require(min(self.columns, default=1) >= 1, f"{self.columns_flag} counts from 1.")
+
+
+class NumberedPair(NamedTuple):
+    line: int
+    source: str  # either side may be blank
+    target: str
+
+
+class Pairs(NamedTuple):
+    rows: Iterator[NumberedPair]
+    source_lang: str | None = None  # as far as the file names them
+    target_lang: str | None = None
+
+
+class Table:
+    """`keys` stand in for the header of a JSON or XML file. Their order says nothing."""
+
+    def __init__(
+        self, name: str, rows: Iterable[Row], selection: Selection, keys: Sequence[str] = ()
+    ) -> None:
+        self._name, self._selection, self._is_ordered = name, selection, not keys
+        self._rest = (row for row in rows if row.cells)
+        sample = list(islice(self._rest, SAMPLE_ROWS))
+        self._header, self._body = (list(keys), sample) if keys else _split_header(sample)
+        require(self._body, f"{name} holds no pairs.")
+        self._skipped = sample[: len(sample) - len(self._body)]
+        self._width = max(len(self._header), _usual_width(self._body))
+        self._headings = [parse_heading(cell) or Heading() for cell in self._header]
+        self._headings += [Heading()] * (self._width - len(self._header))
+        for index, key in enumerate(keys):  # a key may name any language, however small
+            if self._headings[index] == Heading() and self._is_wanted(key):
+                self._headings[index] = Heading(language=languages.canonical(key))
+
+    def pairs(self, quiet: bool) -> Pairs:
+        source, target = self._given_columns() or self._choose_columns()
+        if not quiet:
+            skipped = f"; the pairs start at line {self._body[0].line}" * bool(self._skipped)
+            log.info(
+                "%s: the source is %s and the target is %s%s.",
+                *(self._name, self._describe(source), self._describe(target), skipped),
+            )
+        named = [self._headings[i].language if i < self._width else None for i in (source, target)]
+        return Pairs(self._read(source, target, quiet), *named)
+
+    def _read(self, source: int, target: int, quiet: bool) -> Iterator[NumberedPair]:
+        noted = []
+        for row in chain(self._body, self._rest):
+            if len(row.cells) > self._width and not self._selection.columns:
+                self._require_notes(row, source, target)
+                noted.append(row.line)
+            cells = row.cells + [""] * (max(source, target) + 1 - len(row.cells))
+            yield NumberedPair(row.line, cells[source], cells[target])
+        if noted and not quiet:
+            log.warning(
+                "%s: %d row(s) have cells past the last column, which are taken for notes. "
+                "The first is line %d.",
+                *(self._name, len(noted), noted[0]),
+            )
+
+    def _require_notes(self, row: Row, source: int, target: int) -> None:
+        """Extra cells are notes, unless a delimiter in the text could have made them."""
+        in_place = all(
+            _is_latin(row.cells[column]) == _is_latin(" ".join(self._cells(column)[:50]))
+            for column in (source, target)
+        )
+        require(
+            not row.text or (self._header and in_place and not has_delimiter_in_prose(row)),
+            f"{self._name}, line {row.line}: {len(row.cells)} cells where other rows have "
+            f"{self._width}. Put double quotes around a cell that holds the delimiter, or, if the "
+            f"extra cells are notes, add {self._flag(source, target)}.",
+        )
+
+    def _given_columns(self) -> tuple[int, int] | None:
+        if not (columns := self._selection.columns):
+            return None
+        widest = max(len(row.cells) for row in self._body)
+        require(max(columns) <= widest, f"{self._name} has only {widest} column(s).")
+        return columns[0] - 1, columns[1] - 1
+
+    def _choose_columns(self) -> tuple[int, int]:
+        candidates, wanted = self._text_columns(), self._selection
+        source = self._by_language(candidates, wanted.source_lang)
+        target = self._by_language([c for c in candidates if c != source], wanted.target_lang)
+        free = [column for column in candidates if column not in (source, target)]
+        source = self._by_role(free, "source") if source is None else source
+        target = self._by_role(free, "target") if target is None else target
+        free = [column for column in free if column not in (source, target)]
+        missing = (source is None) + (target is None)
+        if len(named := [c for c in free if self._headings[c] != Heading()]) >= missing:
+            free = named
+        if len(free) < missing or (missing and self._header and len(free) > missing):
+            raise self._ambiguous("can't tell which two columns hold the text")
+        if missing == 2 and not self._is_ordered:
+            raise self._ambiguous("can't tell the source from the target")
+        source = free.pop(0) if source is None else source
+        target = free.pop(0) if target is None else target
+        for column, language in ((source, wanted.source_lang), (target, wanted.target_lang)):
+            found = self._headings[column].language
+            if found and language and languages.base_code(found) != languages.base_code(language):
+                raise self._ambiguous(
+                    f"no column is in {languages.english_name(language)}",
+                    " If the first row is a pair, put a header such as source,target above it."
+                    * self._is_ordered,
                 )
-            cells += [""] * (width - len(cells))
-            yield cells[source], cells[target]
+        return source, target
 
-    def _lines(self, quiet: bool = True) -> Iterator[str]:
-        return read_lines(self.path, self.encoding, quiet=quiet)
+    def _text_columns(self) -> list[int]:
+        filled = [column for column in range(self._width) if self._cells(column)]
+        if len(filled) == 2 and not self._header:  # a task may have numbers on one side
+            return [column for column in filled if not _counts_upward(self._cells(column))]
+        named = [c for c in filled if self._headings[c].role and not self._headings[c].is_metadata]
+        if len(filled) == len(named) == 2:
+            return named
+        columns = [c for c in filled if not all(map(_NUMBER.fullmatch, self._cells(c)))]
+        # `id` and `no` are languages only if they are asked for, or nothing else is left.
+        columns = [c for c in columns if not self._headings[c].is_metadata or self._language(c)]
+        for is_text in (self._is_no_code, self._is_no_metadata, self._is_no_identifier):
+            if len(kept := list(filter(is_text, columns))) >= 2:
+                columns = kept
+        return columns
 
-    def _delimiter(self, quiet: bool) -> str:
-        lines = list(islice(filter(str.strip, self._lines(quiet)), _SAMPLE_ROWS))
-        require(lines, f"{self.path} is empty.")
-        if hint := re.fullmatch(r'"?sep=(.)"?', lines[0], re.I):
-            return hint[1]
+    def _is_no_code(self, column: int) -> bool:
+        cells = set(self._cells(column))
+        words = self._headings[column].words
+        if len(cells) > 10 or self._language(column) or (self._header and not words):
+            return True
+        return not all(len(cell) < 12 and languages.is_known(cell) for cell in cells)
 
-        def regularity(delimiter: str) -> float:
-            """The share of rows that have the commonest number of cells, if that is 2 or more."""
-            try:
-                rows = list(csv.reader(lines, delimiter=delimiter))
-            except csv.Error:  # a lone CR inside a cell
-                rows = [line.split(delimiter) for line in lines]
-            widths = Counter(len(cells) for cells in rows if len(cells) > 1)
-            return max(widths.values(), default=0) / len(rows)
+    def _is_no_metadata(self, column: int) -> bool:
+        return not self._headings[column].is_metadata or self._is_wanted(self._header[column])
 
-        if sum("\t" in line for line in lines) > 0.4 * len(lines):
-            return "\t"  # sentences hold commas and semicolons, but hardly ever tabs
-        best = max(";|,", key=regularity)
-        needed = 0.4 if ".csv" in self.path.name.lower() or len(lines) < 20 else 0.9
-        require(
-            regularity(best) > needed,
-            f"{self.path} has no two columns set apart by tabs, commas or semicolons. "
-            "If each side has a file of its own, use --source and --target.",
+    def _is_no_identifier(self, column: int) -> bool:
+        is_named = self._headings[column].role or self._language(column)
+        return bool(is_named) or not all(map(_IDENTIFIER.fullmatch, self._cells(column)))
+
+    def _is_wanted(self, name: str) -> bool:
+        wanted = filter(None, (self._selection.source_lang, self._selection.target_lang))
+        return languages.base_code(name) in map(languages.base_code, wanted)
+
+    def _by_language(self, columns: list[int], language: str | None) -> int | None:
+        for form in (languages.canonical, languages.base_code) if language else ():
+            found = [c for c in columns if form(self._language(c) or "") == form(language or "")]
+            if len(found) > 1 and not any(self._headings[c].role for c in found):
+                raise self._ambiguous(f"several columns are in {language}")
+            if len(found) == 1:
+                return found[0]
+        return None
+
+    def _by_role(self, columns: list[int], role: Role) -> int | None:
+        found = [column for column in columns if self._headings[column].role == role]
+        found = [c for c in found if self._header[c].lower() == role] or found
+        if len(found) > 1 and len(columns) > 2:
+            raise self._ambiguous(f"several columns could be the {role}")
+        return found[0] if len(found) == 1 else None
+
+    def _language(self, column: int) -> str | None:
+        return self._headings[column].language
+
+    def _cells(self, column: int) -> list[str]:
+        return [r.cells[column] for r in self._body if column < len(r.cells) and r.cells[column]]
+
+    def _describe(self, column: int) -> str:
+        name = self._header[column] if column < len(self._header) else ""
+        return f"column {column + 1}" + f" ({name})" * bool(name)
+
+    def _flag(self, source: int, target: int) -> str:
+        return f"{self._selection.columns_flag} {source + 1} {target + 1}"
+
+    def _ambiguous(self, problem: str, advice: str = "") -> UserError:
+        columns = ", ".join(map(self._describe, range(self._width)))
+        by_language = sum(bool(heading.language) for heading in self._headings) > 1
+        return UserError(
+            f"{self._name}: {problem}. It has {columns}; a column of numbers is not text. Name the "
+            f"source and target columns, as in {self._flag(0, 1)}"
+            + ", or give --source-lang and --target-lang" * by_language
+            + f".{advice}"
         )
-        return best
-
-    def _is_quoted_tsv(self) -> bool:
-        """Spreadsheets quote cells in a TSV. Other writers don't, and their quotes are text."""
-        needed, all_quoted = False, True
-        lines = self._lines()
-        for line in lines:
-            if '"' not in line:
-                all_quoted = all_quoted and not line.strip()
-                continue
-            for _ in range(20):  # a quoted cell may hold line breaks
-                if line.count('"') % 2:
-                    line += "\n" + next(lines, "")
-            bare = _QUOTED_CELL.sub("\x00", line).split("\t")
-            if any('"' in cell or ("\x00" in cell and cell != "\x00") for cell in bare):
-                return False
-            all_quoted = all_quoted and all(cell in ("\x00", "") for cell in bare)
-            cells = _QUOTED_CELL.findall(line)
-            # An opening and a closing quote on two lines of whole pairs are speech, not a cell.
-            if any("\n" in cell and "\t" in cell for cell in cells):
-                return False
-            needed = needed or any(re.search(r'["\t\n]', cell[1:-1]) for cell in cells)
-        return needed or all_quoted
-
-    def _rows(self, delimiter: str, quoted: bool) -> Iterator[Row]:
-        # The csv module ends a line at a lone CR, so hide those behind a byte that no text has.
-        reader = csv.reader(
-            (line.replace("\r", "\x00") + "\n" for line in self._lines()),
-            delimiter=delimiter,
-            quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-            skipinitialspace=True,
-            strict=True,
-        )
-        line = 1
-        try:
-            for raw in reader:
-                cells = [cell.replace("\x00", "\r").replace("\n", " ").strip() for cell in raw]
-                while cells and not cells[-1]:
-                    cells.pop()
-                if cells:
-                    yield line, cells
-                line = reader.line_num + 1
-        except csv.Error as error:
-            raise UserError(
-                f"{self.path}, line {line}: broken quoting ({error}). "
-                'Inside a quoted cell, write " as "".'
-            ) from None
-
-    def _choose_columns(self, header: list[str], body: list[Row]) -> tuple[int, int]:
-        width = max(_usual_width(body), len(header))
-        if self.columns:
-            widest = max(len(cells) for _, cells in body)
-            require(max(self.columns) <= widest, f"{self.path} has only {widest} column(s).")
-            return self.columns[0] - 1, self.columns[1] - 1
-        source = _column_of(header, self.source_lang, _SOURCE_HEADING)
-        target = _column_of(header, self.target_lang, _TARGET_HEADING)
-        if source is not None and target is not None and source != target:
-            return source, target
-        candidates = list(range(width))
-        if width > 2:  # pass over row numbers, ids and empty columns
-            candidates = [index for index in candidates if _holds_text(body, index)]
-        named = [index for index, cell in enumerate(header) if _is_heading(cell)]
-        candidates = named if len(named) >= 2 else candidates
-        require(
-            len(candidates) >= 2,
-            f"{self.path}: can't tell which two columns hold the text. Name them: --columns 1 2",
-        )
-        first, second = candidates[:2]
-        return (second, first) if source == second or target == first else (first, second)
 
 
-def _usual_width(rows: list[Row]) -> int:
-    widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
+def _usual_width(rows: Sequence[Row]) -> int:
+    widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
     return widths.most_common(1)[0][0] if widths else 1
 
 
-def _holds_text(rows: list[Row], column: int) -> bool:
-    cells = [cells[column] for _, cells in rows if column < len(cells)]
-    return any(not re.fullmatch(r"[\d.,_-]*", cell) for cell in cells)
+def _is_latin(text: str) -> bool:
+    letters = [character for character in text if character.isalpha()]
+    return 2 * sum(letter < "\u0370" for letter in letters) > len(letters)
 
 
-def _is_heading(cell: str) -> bool:
-    patterns = (_SOURCE_HEADING, _TARGET_HEADING, _OTHER_HEADING)
-    return languages.is_known(cell) or any(pattern.fullmatch(cell) for pattern in patterns)
+def _counts_upward(cells: Sequence[str]) -> bool:
+    numbers = [int(cell) for cell in cells if cell.isdecimal() and len(cell) < 20]
+    return len(numbers) == len(cells) and all(a < b for a, b in pairwise(numbers))
+
+
+def _is_header(row: Row, below: Sequence[Row]) -> bool:
+    if len(set(filter(None, map(parse_heading, row.cells)))) >= 2:  # "English, Englisch" is a pair
+        return True
+    for column, cell in enumerate(row.cells):  # a word above a column of numbers
+        cells = [other.cells[column] for other in below if column < len(other.cells)]
+        if len(cells) > 1 and not _NUMBER.fullmatch(cell) and all(map(_NUMBER.fullmatch, cells)):
+            return bool(cell) or column == 0  # pandas leaves its row numbers unnamed
+    return False
 
 
 def _split_header(rows: list[Row]) -> tuple[list[str], list[Row]]:
     """The header, if there is one, and the rows below it and below any title."""
-    width = _usual_width(rows)
-    for index, (_, cells) in enumerate(rows[:_MAX_TITLE_ROWS]):
-        headings = [cell for cell in cells if _is_heading(cell)]
-        meanings = set(map(languages.canonical, headings))  # "English, Englisch" is a pair
-        if len(meanings) >= 2:
-            return cells, rows[index + 1 :]
-        is_title = len(cells) < width or cells[0].startswith("#") or cells[0].endswith(":")
-        if not is_title and (index > 0 or len(rows) < 3):
-            break
-    start = next((index for index, (_, cells) in enumerate(rows) if len(cells) > 1), 0)
+
+    def is_title(row: Row, header: Row) -> bool:
+        return (
+            sum(map(bool, row.cells)) < sum(map(bool, header.cells))
+            or bool(re.fullmatch(r"#.+|.+[:：]", row.cells[0]))
+            or (has_delimiter_in_prose(row) and not has_delimiter_in_prose(header))
+        )
+
+    full = [index for index, row in enumerate(rows) if sum(map(bool, row.cells)) > 1]
+    for index in full[:_MAX_TITLE_ROWS]:
+        row = rows[index]
+        after_a_gap = index > 0 and row.line > rows[index - 1].line + 1 and index < 4
+        is_first = after_a_gap or all(is_title(above, row) for above in rows[:index])
+        if is_first and _is_header(row, rows[index + 1 :]):
+            return row.cells, rows[index + 1 :]
+    start = next((index for index, row in enumerate(rows) if len(row.cells) > 1), len(rows))
     return [], rows[start:]
-
-
-def _column_of(header: list[str], language: str | None, heading: re.Pattern[str]) -> int | None:
-    for index, cell in enumerate(header):
-        if language and languages.canonical(cell) == languages.canonical(language):
-            return index
-    return next((index for index, cell in enumerate(header) if heading.fullmatch(cell)), None)

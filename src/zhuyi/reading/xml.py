@@ -1,5 +1,6 @@
 """XML without entities of its own: nothing is fetched or expanded."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,6 +9,8 @@ from lxml import etree
 from zhuyi.errors import UserError
 
 Element = Any  # lxml's elements
+
+_LINE_BREAK = re.compile(r"^lb |<br\b|\\n")
 
 SAFE = {"resolve_entities": False, "no_network": True, "load_dtd": False, "strip_cdata": False}
 
@@ -37,5 +40,7 @@ def plain_text(element: Element) -> str:
     for child in element:
         if tag(child) in ("g", "mrk", "pc", "hi"):
             parts.append(plain_text(child))
+        elif _LINE_BREAK.search(f"{child.get('type') or child.get('ctype')} {child.text}"):
+            parts.append(" ")
         parts.append(child.tail or "")
     return "".join(parts)

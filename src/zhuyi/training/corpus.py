@@ -4,14 +4,13 @@ import hashlib
 import logging
 import random
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from zhuyi.documents import corpora as memories
-from zhuyi.documents.formats import extension
+from zhuyi.documents.corpora import read_corpus
 from zhuyi.errors import require
-from zhuyi.reading.parallel import read_parallel
-from zhuyi.reading.tables import Table
+from zhuyi.reading.pairs import complete_pairs
+from zhuyi.reading.tables import Pairs, Selection
 from zhuyi.training.settings import TrainSettings
 
 SAMPLE_PAIRS = 100_000  # the vocabulary is learned from at most this many
@@ -31,32 +30,38 @@ def corpora(settings: TrainSettings) -> list[Files]:
     return [*aligned, *((path,) for path in settings.corpus)]
 
 
-def read_pairs(files: Files, settings: TrainSettings, *, quiet: bool) -> Iterator[Pair]:
-    """Stripped pairs with text on both sides."""
+def validation_files(settings: TrainSettings) -> Files:
+    named = (settings.valid_source, settings.valid_target, settings.valid_corpus)
+    return tuple(path for path in named if path)
+
+
+def with_languages_of_headers(settings: TrainSettings) -> TrainSettings:
+    """The first file that names its languages settles them for the others, and for the model."""
+    for files in (*corpora(settings), validation_files(settings)):
+        if len(files) == 1 and not (settings.source_lang and settings.target_lang):
+            found = _open(files, settings, quiet=True)
+            settings = replace(
+                settings,
+                source_lang=settings.source_lang or found.source_lang,
+                target_lang=settings.target_lang or found.target_lang,
+            )
+    return settings
+
+
+def _open(files: Files, settings: TrainSettings, quiet: bool) -> Pairs:
     for path in files:
         require(
             path.is_file() or path.is_dir() or not path.exists(),
             f"{path} is a pipe or a device. Training reads its data twice, so save it to a file.",
         )
-    languages = settings.source_lang, settings.target_lang
-    if len(files) == 2:
-        pairs = read_parallel(files[0], files[1], settings.encoding, quiet=quiet)
-    elif extension(files[0]) in memories.EXTENSIONS:
-        pairs = memories.read_memory(files[0], settings.encoding, *languages)
-    else:
-        pairs = Table(files[0], settings.encoding, settings.columns, *languages).pairs(quiet=quiet)
-    kept = blank = 0
-    for source, target in pairs:
-        source, target = source.strip(), target.strip()
-        if source and target:
-            kept += 1
-            yield source, target
-        else:
-            blank += 1
+    selection = Selection(settings.source_lang, settings.target_lang, settings.columns)
+    return read_corpus(files, selection, settings.encoding, quiet=quiet)
+
+
+def read_pairs(files: Files, settings: TrainSettings, *, quiet: bool) -> Iterator[Pair]:
     name = " and ".join(map(str, files))
-    require(kept, f"{name}: no pair has text on both sides.")
-    if blank and not quiet:
-        log.warning("%s: dropped %d pair(s) with a blank side.", name, blank)
+    for pair in complete_pairs(_open(files, settings, quiet).rows, name, quiet=quiet):
+        yield pair.source, pair.target
 
 
 @dataclass(frozen=True)
@@ -96,9 +101,7 @@ def survey(settings: TrainSettings) -> Survey:
 
 
 def _given_validation(settings: TrainSettings) -> list[Pair]:
-    named = (settings.valid_source, settings.valid_target, settings.valid_corpus)
-    files = tuple(path for path in named if path)
-    pairs = []
+    files, pairs = validation_files(settings), []
     for pair in read_pairs(files, settings, quiet=False) if files else ():
         pairs.append(pair)
         require(

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import torch
 
-from zhuyi.errors import UserError
+from zhuyi.errors import UserError, require
 from zhuyi.models.folder import WEIGHTS, write_weights
 from zhuyi.models.tensors import TensorFile, write_tensors
 from zhuyi.nn import Transformer
@@ -78,6 +78,12 @@ class Loop:
     def run(self) -> bool:
         """Train until the budget or the patience ends. False if a signal came first."""
         state, budget = self.state, [self.settings.minutes, self._steps]
+        if state.best and not (self.folder.out / WEIGHTS).exists():
+            log.warning("%s is gone, so the checkpoint's weights take its place.", WEIGHTS)
+            state.best = None
+            with self._report.shown():
+                self._evaluate(self.trainer.model, f"Validation at step {state.step}")
+            self._save()
         if state.finished == budget:
             log.info("This run has ended. A larger --minutes or --steps would train on.")
             self.group.broadcast(None)
@@ -85,19 +91,30 @@ class Loop:
         if state.finished:
             state.finished, state.stale = None, 0
         with stop_requests() as stop, self._report.shown():
+            self._require_time_to_train()
+            if not self.folder.checkpoint.exists():
+                self._save()  # a model without a checkpoint is never written over
             if self.settings.init and state.validated_step < 0:
                 self._validate()  # so that the model kept is never worse than the one given
+                self._require_time_to_train()
             self._train(stop)
             self.group.broadcast(None)
             if not stop.is_set():
                 self._conclude()
                 state.finished = budget
             saved = self._save()
-            if saved and state.best is None:
+            if saved and state.best is None and state.step:
                 self._keep(self.trainer.model)
-            if not (self.folder.out / WEIGHTS).exists():
+            if state.step and not (self.folder.out / WEIGHTS).exists():
                 raise self._diverged()
             return state.finished is not None
+
+    def _require_time_to_train(self) -> None:
+        require(
+            self.state.step or self._progress() < 1,
+            f"Getting ready took {self._seconds():.0f} s, which leaves nothing of --minutes "
+            f"{self.settings.minutes}, so nothing was trained. Run again with a larger --minutes.",
+        )
 
     def _train(self, stop: threading.Event) -> None:
         state, skipped_in_a_row = self.state, 0
@@ -225,7 +242,7 @@ class Loop:
         return True
 
     def _diverged(self) -> UserError:
-        kept = "The last good checkpoint is kept. " if self.folder.checkpoint.exists() else ""
+        kept = "The last good checkpoint is kept. " * self.folder.checkpoint.exists()
         return UserError(
             f"Training stopped at step {self.state.step}: the loss is no longer finite "
             f"({self.state.skipped} steps skipped). {kept}"

@@ -7,21 +7,24 @@ import time
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import torch
 
 from zhuyi.engines.torch_engine import load_transformer
+from zhuyi.keywords import named_keywords
 from zhuyi.models.directions import Direction, choose
 from zhuyi.models.folder import read_description, write_description
 from zhuyi.models.locate import open_model
 from zhuyi.models.stored import StoredModel
 from zhuyi.nn import Transformer
+from zhuyi.settings import user_path
 from zhuyi.system import usable_cores
 from zhuyi.training import plan as planning
 from zhuyi.training.checkpoint import RunState, load_checkpoint
-from zhuyi.training.corpus import Survey, survey
+from zhuyi.training.corpus import Survey, survey, with_languages_of_headers
 from zhuyi.training.dataset import Dataset, write_dataset
+from zhuyi.training.keywords import TrainKeywords
 from zhuyi.training.loop import Loop, follow
 from zhuyi.training.plan import Hardware, Plan
 from zhuyi.training.process_group import ProcessGroup
@@ -42,16 +45,21 @@ class TrainResult:
     best: dict[str, float]  # step, loss, bleu and exact_match of the saved model, if validated
     interrupted: bool  # by Ctrl-C or SIGTERM; the same call resumes
 
+    def __fspath__(self) -> str:
+        """A result serves wherever its folder does, as in `zhuyi.load(result)`."""
+        return str(self.out)
 
+
+@named_keywords
 def train(
     *,
     recipe: str | os.PathLike[str] | None = None,
     data: str | os.PathLike[str] | None = None,
-    **settings: Any,
+    **settings: Unpack[TrainKeywords],
 ) -> TrainResult:
     """Do what `zhuyi train` does. The keywords are its flags, with `_` for `-`."""
     started = time.monotonic()
-    recipe_path, data_path = (Path(path) if path else None for path in (recipe, data))
+    recipe_path, data_path = (user_path(path) if path else None for path in (recipe, data))
     return run(gather(settings, recipe_path, data_path), started)
 
 
@@ -64,9 +72,10 @@ def run(settings: TrainSettings, started: float) -> TrainResult:
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         stack.enter_context(group.joined())
         if group.is_leader:
-            found = survey(settings)
+            named = with_languages_of_headers(settings)
+            found = survey(named)
             stack.enter_context(folder.claimed())
-            _prepare(settings, found, folder, hardware)
+            _prepare(settings, named, found, folder, hardware)
             del found
         group.broadcast()  # the others wait here for the files
 
@@ -92,7 +101,7 @@ def run(settings: TrainSettings, started: float) -> TrainResult:
 
         stored = StoredModel(str(folder.out), config, tokenizer, directions, read)
         _log_plan(settings, stored, plan, dataset, group, hardware)
-        if resuming:
+        if state.step:
             log.info("Resuming from step %d, after %s.", state.step, clock(state.seconds))
         validator = Validator(stored, dataset.valid, plan.valid_size, hardware.threads)
         ended = Loop(settings, plan, folder, trainer, validator, group, state, started).run()
@@ -100,11 +109,17 @@ def run(settings: TrainSettings, started: float) -> TrainResult:
     return TrainResult(folder.out, state.step, state.skipped, state.best or {}, not ended)
 
 
-def _prepare(settings: TrainSettings, found: Survey, folder: RunFolder, hardware: Hardware) -> None:
+def _prepare(
+    asked: TrainSettings,
+    settings: TrainSettings,
+    found: Survey,
+    folder: RunFolder,
+    hardware: Hardware,
+) -> None:
     """Write the tokenizer, the token ids and, last, the plan, unless they are there."""
     resuming = folder.record.exists()
     if resuming:
-        folder.check_same_run(settings, found.digests)
+        folder.check_same_run(asked, found.digests)
         config, tokenizer, (direction, *_) = read_description(folder.out)
     elif settings.init:
         initial = open_model(settings.init)
@@ -133,7 +148,7 @@ def _prepare(settings: TrainSettings, found: Survey, folder: RunFolder, hardware
         plan = planning.make_plan(settings, config, dataset, hardware)
         config = planning.fit_to_data(config, plan, dataset, fresh=not settings.init)
         write_description(folder.out, config, tokenizer, [direction])
-    folder.write_record(settings, found.digests, plan)
+    folder.write_record(asked, found.digests, plan)
 
 
 def _direction_to_tune(settings: TrainSettings, initial: StoredModel) -> Direction:
@@ -179,5 +194,5 @@ def _log_summary(folder: RunFolder, state: RunState, dataset: Dataset) -> None:
             "%s holds the model of step %d: validation BLEU %.2f, exact match %.1f%% (greedy).",
             *(folder.out, best["step"], best["bleu"], best["exact_match"]),
         )
-    else:
+    elif state.step:
         log.info("%s holds the model as it stands, not yet validated.", folder.out)

@@ -46,6 +46,12 @@ class RunFolder:
                 f"{self.out} already exists and holds no training run to resume. Choose another "
                 "--out; to fine-tune a model, use --init.",
             )
+            require(
+                self.checkpoint.exists() or not (self.out / WEIGHTS).exists(),
+                f"{self.out} holds a model, but not the checkpoint to resume it from "
+                f"({self.checkpoint}). Choose another --out; to train the model further, "
+                "use --init.",
+            )
             self.training.mkdir(parents=True, exist_ok=True)
             lock = filelock.FileLock(self._lock)
             try:

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,25 @@ from numpy.typing import NDArray
 from zhuyi.tokenizing.spacing import UNSPACED
 
 WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")  # in unspaced scripts, each character
+
+Pair = tuple[str, str]
+Links = list[tuple[int, int]]  # source word, target word
+
+
+def join_links(pair: Pair, parts: Sequence[Pair], links: Sequence[Links]) -> Links:
+    """The links of a whole pair, from those of its parts."""
+
+    def word_numbers(side: int) -> Iterator[list[int]]:
+        """For each word of each part, which word of the whole text it lies in."""
+        starts, done = [word.start() for word in WORD.finditer(pair[side])], 0
+        for part in parts:
+            text = part[side].strip()
+            start = max(pair[side].find(text, done), done)
+            yield [bisect_right(starts, start + word.start()) - 1 for word in WORD.finditer(text)]
+            done = start + len(text)
+
+    joined = zip(word_numbers(0), word_numbers(1), links, strict=True)
+    return sorted({(source[s], target[t]) for source, target, each in joined for s, t in each})
 
 
 @dataclass(frozen=True)
@@ -49,7 +68,7 @@ class Attention:
         """The range of tokens that spell a stretch of the target."""
         return bisect_right(self.target_ends, start), bisect_left(self.target_ends, end) + 1
 
-    def word_links(self, source: str, target: str) -> list[tuple[int, int]]:
+    def word_links(self, source: str, target: str) -> Links:
         """Each target word, linked to the source word that it attends to most."""
         targets = [word.span() for word in WORD.finditer(target)]
         shares = [self.share(word.span(), targets) for word in WORD.finditer(source)]

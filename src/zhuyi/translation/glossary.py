@@ -1,13 +1,13 @@
 """Terms that must be translated one way."""
 
-import os
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from zhuyi.errors import require
-from zhuyi.reading.tables import Table
+from zhuyi.reading.pairs import complete_pairs, read_pairs
+from zhuyi.reading.tables import Selection
 from zhuyi.tokenizing.spacing import needs_space
 from zhuyi.translation.spans import Span
 
@@ -32,11 +32,15 @@ class Glossary:
     """A source term in lower case matches in any case; one with capitals, only as written."""
 
     def __init__(
-        self, terms: Mapping[str, str] | Iterable[tuple[str, str]], name: str = "The glossary"
+        self, terms: Mapping[str, str] | Iterable[Iterable[str]], name: str = "The glossary"
     ) -> None:
         self._targets: dict[str, str] = {}
         for pair in terms.items() if isinstance(terms, Mapping) else terms:
-            require(all(isinstance(side, str) for side in pair), f"{name}: {pair!r} is not text.")
+            pair = () if isinstance(pair, str) or not isinstance(pair, Iterable) else tuple(pair)
+            require(
+                len(pair) == 2 and all(isinstance(side, str) for side in pair),
+                f"{name}: each entry must be two texts, a source term and its translation.",
+            )
             source, target = (" ".join(side.split()) for side in pair)
             require(source and target, f"{name}: the term '{source or target}' has a blank side.")
             require(
@@ -61,14 +65,9 @@ class Glossary:
             self._lengths.setdefault(_folded(source[0]), set()).add(len(source))
 
     @classmethod
-    def read(
-        cls,
-        path: str | os.PathLike[str],
-        encoding: str | None = None,
-        source_lang: str | None = None,
-        target_lang: str | None = None,
-    ) -> "Glossary":
-        return cls(Table(Path(path), encoding, (), source_lang, target_lang).pairs(), str(path))
+    def read(cls, path: Path, selection: Selection, encoding: str | None = None) -> "Glossary":
+        pairs = complete_pairs(read_pairs(path, selection, encoding).rows, str(path))
+        return cls((pair[1:] for pair in pairs), str(path))
 
     def find(self, text: str) -> Iterator[tuple[int, int, Span]]:
         """Whole-word matches, left to right. Where two overlap, the longer wins."""

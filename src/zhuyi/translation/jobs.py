@@ -45,6 +45,20 @@ class Job:
             for layout in self.layouts
         ]
 
+    def parts(self) -> list[list[tuple[str, str]]]:
+        """For each translation of each text in turn, its sentences beside their sources."""
+        tasks, found = iter(self.tasks), []
+        for layout in self.layouts:
+            mine = [next(tasks) for _ in layout.segments]
+            for rank in range(max((len(task.results) for task in mine), default=1)):
+                found.append(
+                    [
+                        (t.segment.written or t.segment.text, t.results[: rank + 1][-1].text)
+                        for t in mine
+                    ]
+                )
+        return found
+
 
 def _assemble(layout: Layout, choices: Sequence[Sequence[Translation]]) -> list[Translation]:
     if choices and layout.pieces == layout.segments[:1]:  # the usual line: one bare sentence

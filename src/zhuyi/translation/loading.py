@@ -1,7 +1,7 @@
 """`zhuyi.load`: from model names to a translator."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from zhuyi.engines.ensemble import Ensemble
@@ -9,7 +9,9 @@ from zhuyi.engines.selection import make_engine
 from zhuyi.errors import require
 from zhuyi.models.directions import narrow
 from zhuyi.models.locate import default_model, open_model
-from zhuyi.models.stored import require_one_vocabulary
+from zhuyi.models.stored import require_one_vocabulary, shared_directions
+from zhuyi.settings import check_values
+from zhuyi.translation.options import LanguageOptions
 from zhuyi.translation.translator import Translator
 
 ModelName = str | os.PathLike[str]
@@ -29,12 +31,20 @@ def load(
 
     The languages narrow what the model offers. Without a model, they choose one.
     """
+    require(
+        threads is None or hasattr(threads, "__index__"),
+        f"'threads' must be a whole number, not {threads!r}.",
+    )
+    check_values(LanguageOptions, {"source_lang": source_lang, "target_lang": target_lang})
     require(threads is None or 1 <= threads <= 1024, f"'threads' must be 1 to 1024, not {threads}.")
-    names = [model] if isinstance(model, str | os.PathLike) else model
-    models = [open_model(name) for name in names or [default_model(source_lang, target_lang)]]
+    if model is None:
+        model = default_model(source_lang, target_lang)
+    names = [model] if isinstance(model, str) or not isinstance(model, Iterable) else list(model)
+    require(names, "The list of models is empty. Give None for the bundled model.")
+    models = [open_model(name) for name in names]
     require_one_vocabulary(models)
+    directions = narrow(shared_directions(models), source_lang, target_lang, models[0].name)
     shortest = min(models, key=lambda each: each.config.max_length)
-    directions = narrow(models[0].directions, source_lang, target_lang, models[0].name)
     front = replace(models[0], config=shortest.config, directions=directions)
-    engines = [make_engine(each, engine, threads, device, precision) for each in models]
+    engines = [make_engine(each, engine, threads, str(device), precision) for each in models]
     return Translator(front, engines[0] if len(engines) == 1 else Ensemble(engines))

@@ -44,6 +44,7 @@ class Segment:
     markup: list[tuple[int, Span]] = field(default_factory=list)  # each with its place in `text`
     # For a model that loses a stand-in: the same sentence, with those spans treated as markup.
     without_stand_ins: "Segment | None" = None
+    written: str = ""  # as it stands in the user's text, if that differs from `text`
 
 
 @dataclass
@@ -116,16 +117,12 @@ class Segmenter:
         return span if spelt == span.text else span._replace(kind="word")
 
     def _sentences(self, folded: str, spans: Sequence[Span]) -> list[str]:
-        if not self._is_prose or not re.search(r"[.!?。！？؟।…].", folded):
+        if not self._is_prose:
             return [folded]
-        shadow = _shadow(folded, spans)
-        # The splitter may drop whitespace, so find its sentences again and cut the original.
-        starts, done = [], 0
-        for sentence in sentencex.segment(base_code(self.language or "en"), shadow):
-            if sentence.strip() and (start := shadow.find(sentence.strip(), done)) >= 0:
-                starts.append(start)
-                done = start + len(sentence.strip())
-        return [folded[a:b] for a, b in itertools.pairwise([0, *starts[1:], len(folded)])]
+        ends = itertools.accumulate(
+            map(len, split_sentences(_shadow(folded, spans), self.language))
+        )
+        return [folded[start:end] for start, end in itertools.pairwise([0, *ends])]
 
     def _add_sentence(self, sentence: str, spans: Sequence[Span], layout: Layout) -> None:
         parts = [self._cut_out(sentence, spans)]
@@ -183,6 +180,7 @@ class Segmenter:
                     after = " " * _is_plain(after[:1]) + after
             segment.text += after
         segment.source = self.encode(segment.text)
+        segment.written = _PRIVATE.sub(lambda m: (s := _span(m[0], spans)).source or s.text, core)
         if segment.stand_ins:
             loose = {
                 ord(key) - _FIRST_PRIVATE: span._replace(kind="loose")
@@ -203,6 +201,19 @@ class Segmenter:
             and len(text) > 1
             and self.tokenizer.unk_id not in self.tokenizer.encode_source(text)
         )
+
+
+def split_sentences(text: str, language: str | None) -> list[str]:
+    """Sentences that join to give `text`."""
+    if not re.search(r"[.!?。！？؟।…].", text):
+        return [text]
+    # The splitter may drop whitespace, so find its sentences again and cut the original.
+    starts, done = [], 0
+    for sentence in sentencex.segment(base_code(language or "en"), text):
+        if sentence.strip() and (start := text.find(sentence.strip(), done)) >= 0:
+            starts.append(start)
+            done = start + len(sentence.strip())
+    return [text[a:b] for a, b in itertools.pairwise([0, *starts[1:], len(text)])]
 
 
 def _span(character: str, spans: Sequence[Span] | Mapping[int, Span]) -> Span:

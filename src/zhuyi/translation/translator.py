@@ -2,27 +2,35 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
-from typing import Any, NamedTuple, overload
+from typing import NamedTuple, Unpack, overload
 
 from zhuyi.errors import UserError, require
+from zhuyi.keywords import each_text, named_keywords, text_list
 from zhuyi.models.directions import Direction, choose
 from zhuyi.models.stored import StoredModel
 from zhuyi.reading.lines import MAX_LINE_CHARACTERS
+from zhuyi.reading.tables import Selection
 from zhuyi.search.engine import Engine
 from zhuyi.search.rules import Request, length_penalty
 from zhuyi.search.settings import SearchSettings
-from zhuyi.settings import build
+from zhuyi.settings import build, given, user_path
+from zhuyi.translation.alignment import Links, Pair, join_links
 from zhuyi.translation.glossary import Glossary
 from zhuyi.translation.jobs import Job, Task, Translation
+from zhuyi.translation.options import (
+    LanguageKeywords,
+    LanguageOptions,
+    TranslateKeywords,
+    TranslateOptions,
+)
 from zhuyi.translation.runner import Runner
-from zhuyi.translation.segments import Segmenter
+from zhuyi.translation.segments import Segmenter, split_sentences
 
 LINES_PER_BLOCK = 2000
 _SURROGATE = re.compile("[\ud800-\udfff]")
-
-Terms = Glossary | Mapping[str, str] | str | os.PathLike[str]
 
 
 class Score(NamedTuple):
@@ -39,89 +47,115 @@ class Translator:
         self.runner = Runner(model, engine, notices)
 
     @overload
-    def translate(self, text: str, **options: Any) -> str: ...
+    def translate(self, text: str, **options: Unpack[TranslateKeywords]) -> str: ...  # type: ignore[overload-overlap]
     @overload
-    def translate(self, text: Iterable[str], **options: Any) -> list[str]: ...
-    def translate(self, text: str | Iterable[str], **options: Any) -> str | list[str]:
-        """The best translation of a text, or of each text in a list. Options: see `prepare`."""
-        if isinstance(text, str):
-            return self.n_best([text], **options)[0][0].text
-        return list(self.stream(text, **options))
+    def translate(self, text: Iterable[str], **options: Unpack[TranslateKeywords]) -> list[str]: ...
+    @named_keywords
+    def translate(
+        self, text: str | Iterable[str], **options: Unpack[TranslateKeywords]
+    ) -> str | list[str]:
+        """The best translation of a text, or of each text in a list."""
+        translations = list(self.stream(text, **options))
+        return translations[0] if isinstance(text, str) else translations
 
-    def stream(self, texts: Iterable[str], **options: Any) -> Iterator[str]:
+    @named_keywords
+    def stream(self, texts: Iterable[str], **options: Unpack[TranslateKeywords]) -> Iterator[str]:
         """Translate any number of texts in order, holding only a few thousand at a time."""
-        options["glossary"] = _as_glossary(options.get("glossary"))
-        remaining, done = iter(texts), 0
-        while block := list(islice(remaining, LINES_PER_BLOCK)):
-            yield from (best[0].text for best in self.n_best(block, first_line=done, **options))
-            done += len(block)
+        checked, options["glossary"] = self._check(options)
+        remaining = iter(each_text(texts, "texts"))
 
-    def n_best(self, texts: Sequence[str], **options: Any) -> list[list[Translation]]:
+        def translations(done: int) -> Iterator[str]:
+            while block := list(islice(remaining, LINES_PER_BLOCK)):
+                options["first_line"] = done
+                yield from (best[0].text for best in self.n_best(block, **options))
+                done += len(block)
+
+        return translations(checked.first_line)
+
+    @named_keywords
+    def n_best(
+        self, texts: Iterable[str], **options: Unpack[TranslateKeywords]
+    ) -> list[list[Translation]]:
         """For each text, its `n_best` translations with their scores, best first."""
         job = self.prepare(texts, **options)
         self.runner.run(job.tasks, job.settings)
         return job.translations()
 
-    def score(self, sources: Sequence[str], targets: Sequence[str], **options: Any) -> list[Score]:
+    @named_keywords
+    def score(
+        self, sources: Iterable[str], targets: Iterable[str], **options: Unpack[LanguageKeywords]
+    ) -> list[Score]:
         """How likely the model finds each target, given its source. Lines are taken whole."""
+        checked = build(LanguageOptions, given(options))
+        pairs = self._encode_pairs(_paired(sources, targets), checked)
         scores = []
-        for forced in self.runner.force(
-            self._encode_pairs(sources, targets, **options), attention=False
-        ):
+        for forced in self.runner.force(pairs, attention=False):
             log_prob, tokens = float(forced.log_probs.sum(dtype=float)), len(forced.log_probs)
             penalty = length_penalty(tokens, SearchSettings.length_penalty)
             scores.append(Score(log_prob, tokens, log_prob / penalty))
         return scores
 
+    @named_keywords
     def align(
-        self, sources: Sequence[str], targets: Sequence[str], **options: Any
-    ) -> list[list[tuple[int, int]]]:
+        self, sources: Iterable[str], targets: Iterable[str], **options: Unpack[LanguageKeywords]
+    ) -> list[Links]:
         """For each pair, links from source word to target word, counted from 0."""
-        pairs = self._encode_pairs(sources, targets, **options)
-        direction = self.direction(options.get("source_lang"), options.get("target_lang"))
-        links = []
-        for source, target, (_, ids), forced in zip(
-            sources, targets, pairs, self.runner.force(pairs, True), strict=True
-        ):
-            source, target = source.strip(), target.strip()
-            attention = (
-                source and target and self.runner.attention(forced, source, ids[:-1], direction)
+        checked, pairs = build(LanguageOptions, given(options)), _paired(sources, targets)
+        direction = self.direction(checked.source_lang, checked.target_lang)
+        parts = []
+        for source, target in pairs:  # sentence by sentence, where the two sides agree on them
+            sides = split_sentences(source, direction.source), split_sentences(target, None)
+            agree = len(sides[0]) == len(sides[1])
+            parts.append(list(zip(*sides, strict=True)) if agree else [(source, target)])
+        return self.align_parts(pairs, parts, checked)
+
+    def align_parts(
+        self, pairs: Sequence[Pair], parts: Sequence[Sequence[Pair]], options: LanguageOptions
+    ) -> list[Links]:
+        """Align each pair by its parts, which stand in it in order."""
+        direction = self.direction(options.source_lang, options.target_lang)
+        texts = [(source.strip(), target.strip()) for each in parts for source, target in each]
+        encoded = [
+            pair
+            for line, each in enumerate(parts, options.first_line)
+            for part in each
+            for pair in self._encode_pairs([part], replace(options, first_line=line))
+        ]
+        links = (
+            self.runner.attention(forced, source, ids[:-1], direction).word_links(source, target)
+            if source and target
+            else []
+            for (source, target), (_, ids), forced in zip(
+                texts, encoded, self.runner.force(encoded, True), strict=True
             )
-            links.append(attention.word_links(source, target) if attention else [])
-        return links
+        )
+        return [
+            join_links(pair, each, list(islice(links, len(each))))
+            for pair, each in zip(pairs, parts, strict=True)
+        ]
 
     def direction(self, source_lang: str | None, target_lang: str | None) -> Direction:
         return choose(self.model.directions, source_lang, target_lang, self.model.name)
 
-    def prepare(
-        self,
-        texts: Sequence[str],
-        *,
-        split: bool = True,
-        glossary: Terms | None = None,
-        source_lang: str | None = None,
-        target_lang: str | None = None,
-        first_line: int = 0,  # the number of texts before these, for messages and for seeds
-        **search_settings: Any,
-    ) -> Job:
-        require(not isinstance(texts, str), "Give a list of texts, not one text.")
-        job = Job(build(SearchSettings, search_settings), [], [])
-        direction = self.direction(source_lang, target_lang)
+    def prepare(self, texts: Iterable[str], **keywords: Unpack[TranslateKeywords]) -> Job:
+        options, glossary = self._check(keywords)
+        job = Job(options.search, [], [])
+        direction = self.direction(options.source_lang, options.target_lang)
         config, tokenizer = self.model.config, self.model.tokenizer
         limit = config.max_source_length or config.max_length
         segmenter = Segmenter(
             tokenizer,
             lambda text: self.model.encode(text, direction),
             limit,
-            split,
-            source_lang or direction.source,
-            _as_glossary(glossary),
+            options.split,
+            options.source_lang or direction.source,
+            glossary,
         )
         prefix = tokenizer.encode_target(job.settings.prefix)
         require(
             len(prefix) < config.max_length, "The prefix is longer than the model's longest output."
         )
-        for line, text in enumerate(texts, first_line + 1):
+        for line, text in enumerate(each_text(texts, "texts"), options.first_line + 1):
             job.layouts.append(layout := segmenter.lay_out(checked_text(text, line)))
             for tokens, parts in layout.overlong:
                 self.runner.notice(
@@ -138,25 +172,29 @@ class Translator:
                 job.tasks.append(Task(segment, request, direction, layout))
         return job
 
+    def _check(self, keywords: TranslateKeywords) -> tuple[TranslateOptions, Glossary | None]:
+        values = given(keywords)
+        terms = values.pop("glossary", None)
+        options = build(TranslateOptions, values)
+        if isinstance(terms, str | os.PathLike):
+            direction = self.direction(options.source_lang, options.target_lang)
+            columns = options.glossary_columns
+            selection = Selection(direction.source, direction.target, columns, "glossary_columns")
+            return options, Glossary.read(user_path(terms), selection)
+        if terms is None or isinstance(terms, Glossary):
+            return options, terms
+        require(
+            isinstance(terms, Iterable), "'glossary' must be a mapping, pairs or a file's path."
+        )
+        return options, Glossary(terms)
+
     def _encode_pairs(
-        self,
-        sources: Sequence[str],
-        targets: Sequence[str],
-        source_lang: str | None = None,
-        target_lang: str | None = None,
-        first_line: int = 0,
+        self, texts: Sequence[Pair], options: LanguageOptions
     ) -> list[tuple[Sequence[int], Sequence[int]]]:
-        require(
-            not isinstance(sources, str) and not isinstance(targets, str),
-            "Give a list of sources and a list of targets.",
-        )
-        require(
-            len(sources) == len(targets), f"{len(sources)} sources, but {len(targets)} targets."
-        )
         tokenizer, limit = self.model.tokenizer, self.model.config.max_length
-        direction = self.direction(source_lang, target_lang)
+        direction = self.direction(options.source_lang, options.target_lang)
         pairs: list[tuple[Sequence[int], Sequence[int]]] = []
-        for line, (source, target) in enumerate(zip(sources, targets, strict=True), first_line + 1):
+        for line, (source, target) in enumerate(texts, options.first_line + 1):
             source_ids = self.model.encode(checked_text(source, line).strip(), direction)
             target_ids = [
                 *tokenizer.encode_target(checked_text(target, line).strip()),
@@ -168,10 +206,10 @@ class Translator:
         return pairs
 
 
-def _as_glossary(terms: Terms | None) -> Glossary | None:
-    if isinstance(terms, str | os.PathLike):
-        return Glossary.read(terms)
-    return Glossary(terms) if isinstance(terms, Mapping) else terms
+def _paired(sources: Iterable[str], targets: Iterable[str]) -> list[Pair]:
+    sources, targets = text_list(sources, "sources"), text_list(targets, "targets")
+    require(len(sources) == len(targets), f"{len(sources)} sources, but {len(targets)} targets.")
+    return list(zip(sources, targets, strict=True))
 
 
 def checked_text(text: object, line: int) -> str:

@@ -1,0 +1,59 @@
+"""The keywords of `zhuyi.train`, for editors. A test holds them equal to `TrainOptions`."""
+
+from collections.abc import Sequence
+from typing import Literal, TypedDict
+
+from zhuyi.keywords import PathName
+from zhuyi.training.settings import Unit
+
+
+class TrainKeywords(TypedDict, total=False):
+    out: PathName | None
+    source: PathName | Sequence[PathName] | None
+    target: PathName | Sequence[PathName] | None
+    corpus: PathName | Sequence[PathName] | None
+    weights: Sequence[float] | None
+    valid_source: PathName | None
+    valid_target: PathName | None
+    valid_corpus: PathName | None
+    columns: Sequence[int] | None
+    encoding: str | None
+    source_lang: str | None
+    target_lang: str | None
+    minutes: float | None
+    steps: int | None
+    seed: int | None
+    init: PathName | None
+    preset: Literal["tiny", "small", "base", "big"] | None
+    encoder_layers: int | None
+    decoder_layers: int | None
+    d_model: int | None
+    d_ff: int | None
+    heads: int | None
+    d_k: int | None
+    d_v: int | None
+    norm: Literal["post", "pre"] | None
+    positions: Literal["sinusoidal", "learned"] | None
+    tie_output: bool | None
+    vocabulary: Unit | None
+    target_vocabulary: Unit | None
+    vocab_size: int | None
+    max_length: int | None
+    optimizer: Literal["muon", "adam"] | None
+    learning_rate: float | None
+    schedule: Literal["linear", "inverse-sqrt"] | None
+    warmup_steps: int | None
+    weight_decay: float | None
+    dropout: float | None
+    label_smoothing: float | None
+    clip_norm: float | None
+    batch_tokens: int | None
+    accumulate: int | None
+    valid_every: int | None
+    valid_size: int | None
+    patience: int | None
+    save_every: int | None
+    average_last: int | None
+    device: str | None
+    threads: int | None
+    kernels: bool | None

@@ -1,0 +1,53 @@
+"""The keywords of the translator's methods. None, or leaving one out, means its default."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import TypedDict
+
+from zhuyi.keywords import PathName
+from zhuyi.search.settings import SearchSettings
+from zhuyi.translation.glossary import Glossary
+
+Terms = Glossary | Mapping[str, str] | Iterable[tuple[str, str]] | PathName
+
+
+class LanguageKeywords(TypedDict, total=False):
+    source_lang: str | None
+    target_lang: str | None
+    first_line: int  # how many texts came before these, for messages and for sampling's seeds
+
+
+class TranslateKeywords(LanguageKeywords, total=False):
+    split: bool
+    glossary: Terms | None
+    glossary_columns: tuple[int, int]
+    beam: int
+    n_best: int
+    length_penalty: float
+    max_extra_tokens: int
+    no_repeat_ngram: int
+    prefix: str
+    sample: bool
+    temperature: float
+    top_k: int
+    top_p: float
+    seed: int
+
+
+@dataclass(frozen=True)
+class LanguageOptions:
+    source_lang: str | None = None
+    target_lang: str | None = None
+    first_line: int = 0
+
+
+@dataclass(frozen=True)
+class TranslateOptions(SearchSettings, LanguageOptions):
+    """`TranslateKeywords` once checked, apart from the glossary."""
+
+    split: bool = True
+    glossary_columns: tuple[int, ...] = ()
+
+    @property
+    def search(self) -> SearchSettings:
+        return SearchSettings(**{key: getattr(self, key) for key in SearchSettings.__match_args__})

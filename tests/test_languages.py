@@ -1,0 +1,22 @@
+import pytest
+
+from zhuyi import languages
+
+
+@pytest.mark.parametrize(
+    ("tag", "spellings"),
+    {
+        "de": ["DE", "deu", "ger", "German", "Deutsch", "德语"],
+        "zh": ["zh_CN", "zh-Hans", "cmn", "zho_Hans", "汉语", "Chinese (Simplified)"],
+        "zh-hant": ["zh-TW", "cmn_Hant", "繁體中文", "Chinese (Traditional)"],
+        "pt-br": ["pt_BR", "Brazilian Portuguese", "Portuguese (Brazil)"],
+        "tl": ["tgl", "Tagalog"],
+    }.items(),
+)
+def test_each_spelling_of_a_language_has_one_tag(tag, spellings):
+    assert {languages.canonical(spelling) for spelling in spellings} == {tag}
+
+
+@pytest.mark.parametrize("word", ["Germany", "Chinese food", "key", "the", "roa"])
+def test_other_words_are_no_languages(word):
+    assert not languages.is_known(word)
