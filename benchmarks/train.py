@@ -21,6 +21,7 @@ import zhuyi
 from zhuyi.models.folder import read_description
 from zhuyi.nn import Transformer
 from zhuyi.system import usable_cores
+from zhuyi.training.batches import Pools
 from zhuyi.training.dataset import Dataset
 from zhuyi.training.plan import Hardware
 from zhuyi.training.process_group import ProcessGroup
@@ -33,19 +34,19 @@ WARM_UP_STEPS = 10
 def time_zhuyi(run: RunFolder, steps: int, **changes: object) -> tuple[float, float]:
     """Real target tokens a second, and a batch."""
     plan, hardware = replace(run.read_plan(), **changes), Hardware(True, usable_cores(), 1)
-    model = Transformer(read_description(run.out)[0])
-    with closing(
-        Trainer(model, Dataset(run.dataset), (), plan, hardware, ProcessGroup("cpu"))
-    ) as trainer:
+    described = read_description(run.out)
+    model = Transformer(described.config)
+    pools = Pools(Dataset(run.dataset), described, plan, whole_epochs=not plan.augment)
+    with closing(Trainer(model, pools, plan, hardware, ProcessGroup("cpu"))) as trainer:
         for step in range(WARM_UP_STEPS):
             trainer.update(step, 1e-3)
         started = time.perf_counter()
-        tokens = sum(trainer.update(step, 1e-3)[1] for step in range(steps))
+        tokens = sum(trainer.update(step, 1e-3)[0].tokens for step in range(steps))
         return tokens / (time.perf_counter() - started), tokens / steps
 
 
 def write_eole_job(run: RunFolder, folder: Path, steps: int) -> Path:
-    config, plan, dataset = read_description(run.out)[0], run.read_plan(), Dataset(run.dataset)
+    config, plan, dataset = read_description(run.out).config, run.read_plan(), Dataset(run.dataset)
     sides = zip(*(dataset[index] for index in range(len(dataset))), strict=True)
     for name, side in zip(("source", "target"), sides, strict=True):
         lines = (" ".join(f"t{id_}" for id_ in ids[:-1]) for ids in side)  # Eole adds the end

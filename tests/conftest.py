@@ -56,7 +56,7 @@ def trained(tmp_path_factory, corpus):
     shape = SMALL | {"d_model": 48, "d_ff": 96, "encoder_layers": 2, "decoder_layers": 2}
     languages = {"source_lang": "zh", "target_lang": "en"}
     zhuyi.train(
-        corpus=corpus, out=out, steps=450, valid_every=450, learning_rate=0.008, dropout=0.0,
+        corpus=corpus, out=out, steps=600, valid_every=600, learning_rate=0.008, dropout=0.0,
         norm="post", **shape, **languages,
     )  # fmt: skip
     return out

@@ -1,15 +1,25 @@
 import runpy
 import sys
+from dataclasses import replace
 from pathlib import Path
 
+import pytest
 import torch
 
 from zhuyi.engines.native_engine import NativeEngine
-from zhuyi.engines.torch_engine import TorchEngine, load_transformer
+from zhuyi.engines.torch_engine import TorchEngine
 from zhuyi.models.directions import Direction
+from zhuyi.models.folder import read_description
 from zhuyi.models.stored import StoredModel
 from zhuyi.nn import ModelConfig, Transformer
+from zhuyi.nn.loading import load_transformer
 from zhuyi.tokenizing.symbols import Symbols
+from zhuyi.training.batches import Pools
+from zhuyi.training.dataset import Dataset
+from zhuyi.training.plan import Hardware
+from zhuyi.training.process_group import ProcessGroup
+from zhuyi.training.run_folder import RunFolder
+from zhuyi.training.trainer import Trainer
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -78,3 +88,17 @@ def engine_for(model, kind, threads=1):
 
 UNSEEN = sorted(set(toy_pairs()) - set(toy_pairs(1500)))[::25]
 SOURCES, TARGETS = (list(side) for side in zip(*UNSEEN, strict=True))
+
+
+def trainer_for(model, kind=Trainer, threads=1, device="cpu", **changes):
+    """A trainer on the format 1 fixture's data and plan."""
+    run = RunFolder(FIXTURES / "format-1")
+    plan = replace(run.read_plan(), **changes)
+    pools = Pools(Dataset(run.dataset), read_description(run.out), plan, kind is Trainer)
+    return kind(
+        model.to(device), pools, plan, Hardware(device == "cpu", threads, 1), ProcessGroup(device)
+    )
+
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
+DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]

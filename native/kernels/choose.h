@@ -7,6 +7,11 @@
 
 namespace zhuyi {
 
+struct Processor {
+    bool avx2 = false, avx_vnni = false, avx512 = false, avx512_vnni = false, neon_dotprod = false;
+};
+Processor this_processor();
+
 // The best first. The portable kernels are always there, last.
 std::vector<const Kernels*> usable_kernels();
 

@@ -2,11 +2,14 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include <algorithm>
 #include <stdexcept>
 #include <vector>
 
+#include "../kernels/choose.h"
 #include "training.h"
 
 namespace nb = nanobind;
@@ -47,8 +50,33 @@ bool has_shape(const A& array, std::initializer_list<size_t> shape) {
     return array.size() && std::equal(shape.begin(), shape.end(), array.shape_ptr());
 }
 
-void batched_matmul(Array<const float, 3> a, Array<const float, 3> b, std::optional<Bias> bias, bool add,
-              Array<float, 3> out) {
+const std::vector<std::pair<std::string, Matmul*>>& usable_matmuls() {  // the fastest first
+    static const auto usable = [] {
+        const Processor processor = this_processor();
+        std::vector<std::pair<std::string, Matmul*>> found;
+#ifdef ZHUYI_HAS_AVX512_VNNI
+        if (processor.avx512_vnni) found.emplace_back("avx512-vnni", matmul_avx512_vnni);
+        if (processor.avx512) found.emplace_back("avx512", matmul_avx512);
+#endif
+        if (processor.avx2) found.emplace_back("avx2", matmul_avx2);
+        return found;
+    }();
+    return usable;
+}
+
+std::vector<std::string> instruction_sets() {
+    std::vector<std::string> names;
+    for (const auto& [name, matmul] : usable_matmuls()) names.push_back(name);
+    return names;
+}
+
+void batched_matmul(const std::string& instructions, Array<const float, 3> a,
+                    Array<const float, 3> b, std::optional<Bias> bias, bool add,
+                    Array<float, 3> out) {
+    Matmul* matmul = nullptr;
+    for (const auto& [name, usable] : usable_matmuls())
+        if (name == instructions) matmul = usable;
+    require(matmul, "this processor doesn't run that instruction set");
     const size_t count = a.shape(0), depth = a.shape(2), columns = b.shape(2);
     require(has_shape(b, {count, depth, columns}) && has_shape(out, {count, a.shape(1), columns}) &&
                 (!bias || bias->size() == columns),
@@ -124,7 +152,8 @@ NB_MODULE(_training, module) {
     // An output that was converted would be a copy, and the result would be lost.
     auto in = nb::arg();
     auto out = nb::arg().noconvert();
-    module.def("batched_matmul", batched_matmul, in, in, nb::arg().none(), in, out);
+    module.def("instruction_sets", instruction_sets);
+    module.def("batched_matmul", batched_matmul, in, in, in, nb::arg().none(), in, out);
     module.def("attend", forward, in, in, in, in, out, in, out);
     module.def("attend_backward", backward, in, in, in, in, in, in, out, out, out);
 }

@@ -1,4 +1,4 @@
-// Kernels for training a small model on one core. They need AVX2; the caller checks for it.
+// Kernels for training a small model on one core. They need AVX2 at least.
 // These files use no library templates, whose AVX2 copies the linker could hand to other files.
 #pragma once
 
@@ -16,8 +16,11 @@ using Factor = Strided<const float>;  // one of its strides is 1
 using Result = Strided<float>;        // its rows are contiguous
 
 // out = a b + bias, or with `add`, out += a b + bias. `bias` may be null.
-size_t matmul_scratch(Factor a, Factor b);  // in floats
-void matmul(Factor a, Factor b, const float* bias, bool add, Result out, float* scratch);
+using Matmul = void(Factor a, Factor b, const float* bias, bool add, Result out, float* scratch);
+Matmul matmul_avx2, matmul_avx512, matmul_avx512_vnni;
+constexpr size_t matmul_scratch(Factor a, Factor b) {  // in floats
+    return (a.rows + b.columns + 64) * (a.columns / 2 + 9);
+}
 
 // One head of one sentence. Rows are contiguous, and their widths are multiples of 8.
 struct Head {

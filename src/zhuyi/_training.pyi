@@ -3,8 +3,9 @@ from numpy.typing import NDArray
 
 _Floats = NDArray[np.float32]
 
+def instruction_sets() -> list[str]: ...
 def batched_matmul(
-    a: _Floats, b: _Floats, bias: _Floats | None, add: bool, out: _Floats, /
+    instructions: str, a: _Floats, b: _Floats, bias: _Floats | None, add: bool, out: _Floats, /
 ) -> None: ...
 def attend(
     q: _Floats,

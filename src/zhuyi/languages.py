@@ -2,7 +2,8 @@
 
 import re
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
+from typing import Any
 
 _NOT_IN_CLDR = {"jap": "ja", "汉语": "zh"}  # the first is OPUS-MT's
 
@@ -70,6 +71,14 @@ def base_code(language: str) -> str:
 def is_known(language: str) -> bool:
     """Whether this is a language with a two-letter code. Most three-letter words are some code."""
     return recognise(language) is not None and len(base_code(language)) == 2
+
+
+@cache
+def detector() -> Any:
+    """py3langid's model, which takes about a second to load. `rank` gives log-probabilities."""
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE)
 
 
 def english_name(language: str) -> str:

@@ -82,7 +82,12 @@ def _convert(value: Any, hint: Any) -> Any:
     if origin is tuple:
         items = value if isinstance(value, list | tuple) else [value]
         return tuple(_convert(item, arguments[0]) for item in items)
-    if origin is Literal:
+    if dataclasses.is_dataclass(hint) and isinstance(hint, type):
+        if isinstance(value, Mapping):
+            return build(hint, {key.replace("-", "_"): item for key, item in value.items()})
+        if isinstance(value, hint):
+            return value
+    elif origin is Literal:
         if value in arguments:
             return value
     elif hint in (Path, str) and isinstance(value, str | os.PathLike):
@@ -103,4 +108,4 @@ def _describe(hint: Any) -> str:
         return "one of " + ", ".join(map(str, arguments))
     if origin is tuple:
         return f"{_describe(arguments[0])} or a list of them"
-    return _describe(arguments[0]) if origin else _KIND_NAMES[hint]
+    return _describe(arguments[0]) if origin else _KIND_NAMES.get(hint, "a table")

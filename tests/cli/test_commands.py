@@ -131,6 +131,7 @@ def test_ctrl_c_at_start_up_prints_no_traceback(module):
         def interrupt(event, arguments):
             if event == "import" and arguments[0] == {module!r}:
                 signal.raise_signal(signal.SIGINT)
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
         sys.addaudithook(interrupt)
         sys.exit(main(["translate", "七"]))
     """

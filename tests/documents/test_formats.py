@@ -19,7 +19,7 @@ HEADER = 'msgid ""\nmsgstr ""\n' + "".join(
     f'"{line}\\n"\n'
     for line in (
         "Project-Id-Version: 1", "PO-Revision-Date: 2024-01-01 00:00+0000", "Last-Translator: x",
-        "Language-ProcessGroup: x", "Language: en", "MIME-Version: 1.0", "Content-Transfer-Encoding: 8bit",
+        "Language-Team: x", "Language: en", "MIME-Version: 1.0", "Content-Transfer-Encoding: 8bit",
         "Content-Type: text/plain; charset=UTF-8", "Plural-Forms: nplurals=2; plural=n != 1;",
     )
 )  # fmt: skip

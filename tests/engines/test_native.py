@@ -194,7 +194,7 @@ def test_weights_that_are_replaced_while_open_do_not_poison_the_cache(tmp_path):
 
 def test_without_the_native_engine_pytorch_serves_and_with_neither_we_say_so(monkeypatch, caplog):
     monkeypatch.setattr(selection, "installed", lambda name: name != "zhuyi._native")
-    arguments = random_model(), "auto", None, "cpu", "auto"
+    arguments = [random_model()], "auto", None, "cpu", "auto"
     assert selection.make_engine(*arguments).description.startswith("torch")
     assert "without a C++ compiler" in caplog.text
     monkeypatch.setattr("zhuyi.system.installed", lambda name: False)

@@ -6,9 +6,9 @@ import torch
 
 import zhuyi
 from helpers import VARIANTS, engine_for, random_model
-from zhuyi.engines.torch_engine import load_transformer
 from zhuyi.explainer import figures, html
 from zhuyi.explainer.explanation import explain_stored
+from zhuyi.nn.loading import load_transformer
 
 VIEWS = ("model", "positions", "attention", "heads", "decoding")
 

@@ -55,7 +55,7 @@ def flip(content):
         ("subwords.model", cut, "checksum"),
         ("subwords.model", None, "missing"),
         ("config.json", cut, "cut off"),
-        ("config.json", lambda c: c.replace(b'version": 1', b'version": 2'), "Upgrade"),
+        ("config.json", lambda c: c.replace(b'version": 1', b'version": 99'), "Upgrade"),
         ("config.json", lambda c: c.replace(b'"relu"', b'"gelu"'), "altered"),
         ("config.json", lambda c: c.replace(b'"heads"', b'"head"'), "nearest"),
         ("config.json", lambda c: c.replace(b'"sha256"', b'"x"'), "altered"),

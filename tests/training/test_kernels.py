@@ -1,5 +1,5 @@
 import copy
-from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,16 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from helpers import FIXTURES, VARIANTS, random_transformer
+from helpers import VARIANTS, random_transformer, trainer_for
 from zhuyi.training import kernels
-from zhuyi.training.dataset import Dataset
 from zhuyi.training.optimizers import orthogonalise
-from zhuyi.training.plan import Hardware
-from zhuyi.training.process_group import ProcessGroup
-from zhuyi.training.run_folder import RunFolder
-from zhuyi.training.trainer import Trainer
 
-pytestmark = pytest.mark.skipif(not kernels.available(), reason="the kernels are for AVX2")
+BEST = next(iter(kernels.instruction_sets()), "")
+pytestmark = pytest.mark.skipif(not BEST, reason="the kernels are for x86-64 with AVX2")
+native_matmul = partial(kernels.matmul, BEST)
 sizes = st.integers(1, 40) | st.sampled_from([128, 257, 531])
 
 
@@ -35,24 +32,28 @@ def test_products_of_any_shape_and_layout(rows, depth, columns, choices):
     bias, start = torch.randn(columns) if biased else None, torch.randn(rows, columns)
     ours, plain = (
         matmul(a, b, bias, add_to=start.clone() if adding else None)
-        for matmul in (kernels.matmul, kernels.plain_matmul)
+        for matmul in (native_matmul, kernels.plain_matmul)
     )
     # Rounding moves each value by at most half of 1/32,000 of its line's length.
     bound = a.norm(dim=1, keepdim=True) * b.norm(dim=0) * depth**0.5 / 30_000
     assert ((ours - plain).abs() <= bound + 1e-6).all()
+    for other in kernels.instruction_sets():  # so a run resumes bit for bit on another processor
+        assert torch.equal(
+            kernels.matmul(other, a, b, bias, add_to=start.clone() if adding else None), ours
+        )
 
 
 @given(st.sampled_from([16, 24, 48, 144]), sizes, st.booleans())
 def test_a_matrix_times_its_own_transpose(rows, depth, turned):
     torch.manual_seed(0)
     a = torch.randn(2, depth, rows).mT if turned else torch.randn(2, rows, depth)
-    assert_close(kernels.matmul(a, a.mT), kernels.matmul(a, a.clone().mT))
+    assert_close(native_matmul(a, a.mT), native_matmul(a, a.clone().mT))
 
 
 @pytest.mark.parametrize("depth", [1, 2, 128, 32_000])
 def test_the_largest_sums_do_not_overflow(depth):
     a = torch.tensor([[1e12], [-1e-9], [1.0]]).expand(3, depth).contiguous()
-    assert_close(kernels.matmul(a, a.T), (a.double() @ a.double().T).float(), rtol=5e-3, atol=0)
+    assert_close(native_matmul(a, a.T), (a.double() @ a.double().T).float(), rtol=5e-3, atol=0)
 
 
 @pytest.mark.parametrize("bad", [float("nan"), float("inf")])
@@ -60,7 +61,7 @@ def test_the_largest_sums_do_not_overflow(depth):
 def test_a_row_that_is_not_finite_shows_and_spoils_no_other(bad, turned):
     a = torch.ones(20, 3).T if turned else torch.ones(3, 20)
     a[0, 5], a[1] = bad, 0
-    out = kernels.matmul(a, torch.ones(20, 4))
+    out = native_matmul(a, torch.ones(20, 4))
     assert not out[0].isfinite().any()
     assert_close(out[1:], torch.tensor([[0.0], [20.0]]).expand(2, 4), rtol=1e-3, atol=0)
 
@@ -72,7 +73,7 @@ def test_attention_and_its_gradients(queries, keys, width, masked):
     inputs = [torch.randn(2, n, 3, d).transpose(1, 2).requires_grad_() for n, d in shapes]
     mask = torch.rand(2, 1, queries, keys) < 0.4 if masked else None  # some rows see no key
     plain = F.scaled_dot_product_attention(*inputs, attn_mask=mask, scale=0.3)
-    with kernels.NativeKernels():
+    with kernels.NativeKernels(BEST):
         ours = F.scaled_dot_product_attention(*inputs, attn_mask=mask, scale=0.3)
     assert ours.grad_fn.name() == "_AttentionBackward"
     d_out = torch.randn_like(plain)
@@ -82,37 +83,34 @@ def test_attention_and_its_gradients(queries, keys, width, masked):
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_a_whole_models_gradients_equal_pytorchs(variant):
-    run = RunFolder(FIXTURES / "format-1")
     first = random_transformer(400, **{"d_model": 32, "dropout": 0.1} | VARIANTS[variant])
     results = []
     for native in (True, False):
-        model, plan = copy.deepcopy(first), replace(run.read_plan(), kernels=native, dropout=0.1)
-        trainer = Trainer(
-            model, Dataset(run.dataset), (), plan, Hardware(True, 1, 1), ProcessGroup("cpu")
-        )
+        model = copy.deepcopy(first)
+        trainer = trainer_for(model, kernels=native, instructions=BEST, dropout=0.1)
         assert trainer.native == native
-        loss, _ = trainer.update(1, 0.0)
+        loss = trainer.update(1, 0.0)[0].loss
         results.append((loss, torch.cat([p.grad.flatten() for p in model.parameters()])))
     (our_loss, ours), (plain_loss, plain) = results
     assert our_loss == pytest.approx(plain_loss, rel=1e-4)
-    assert 0 < error(ours, plain) < 0.01
+    assert 0 < error(ours, plain) < 0.02  # rounding flips a few ReLUs
 
 
 def test_muon_gives_the_same_directions():
     torch.manual_seed(0)
     matrices = torch.randn(3, 96, 64)
-    assert error(orthogonalise(matrices, kernels.matmul), orthogonalise(matrices)) < 0.005
+    assert error(orthogonalise(matrices, native_matmul), orthogonalise(matrices)) < 0.005
 
 
 def test_arrays_that_do_not_fit_are_refused():
     from zhuyi import _training
 
     with pytest.raises(ValueError, match="don't make a matmul"):
-        kernels.matmul(torch.ones(2, 3), torch.ones(4, 5))
+        native_matmul(torch.ones(2, 3), torch.ones(4, 5))
     with pytest.raises(ValueError, match="don't make a matmul"):
-        kernels.matmul(torch.ones(2, 3), torch.ones(3, 5), torch.ones(4))
+        native_matmul(torch.ones(2, 3), torch.ones(3, 5), torch.ones(4))
     with pytest.raises(ValueError, match="contiguous rows"):
-        kernels.matmul(torch.ones(2, 3), torch.ones(3, 5), add_to=torch.ones(5, 2).T)
+        native_matmul(torch.ones(2, 3), torch.ones(3, 5), add_to=torch.ones(5, 2).T)
     q, mask = np.ones((1, 1, 3, 8), np.float32), np.ones((1, 1, 3, 3), bool)
     with pytest.raises(ValueError, match="don't make an attention"):
         _training.attend(q, q, q[:, :, :2], 1.0, q.copy(), mask, q.copy())

@@ -8,19 +8,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from helpers import FIXTURES, ROOT, VARIANTS, random_transformer
+from helpers import FIXTURES, ROOT, VARIANTS, random_transformer, trainer_for
 from zhuyi import UserError
 from zhuyi.models.config import ModelConfig
-from zhuyi.training.batches import BatchStream, group_by_length, make_batch
-from zhuyi.training.dataset import Dataset
+from zhuyi.models.folder import read_description
+from zhuyi.training.batches import Pools, group_by_length, make_batch
+from zhuyi.training.dataset import Dataset, Section
 from zhuyi.training.keywords import TrainKeywords
 from zhuyi.training.loss import TranslationLoss
 from zhuyi.training.optimizers import learning_rate, orthogonalise
 from zhuyi.training.plan import Hardware, make_plan
-from zhuyi.training.process_group import ProcessGroup
 from zhuyi.training.run_folder import RunFolder
-from zhuyi.training.settings import TrainOptions, gather
-from zhuyi.training.trainer import Trainer
+from zhuyi.training.settings import TrainSettings, gather
 
 RUN = RunFolder(FIXTURES / "format-1")
 REQUIRED = {"corpus": "c", "out": "o"}
@@ -42,12 +41,10 @@ def test_the_chunked_loss_equals_the_plain_one_with_its_gradients(variant, smoot
 
 
 def test_worker_threads_make_the_same_update_as_one_thread():
-    plan = replace(RUN.read_plan(), accumulate=3, dropout=0.2)
     first = random_transformer(400, dropout=0.2)
     models = [copy.deepcopy(first) for _ in range(2)]
     for threads, model in enumerate(models, 1):
-        hardware = Hardware(True, threads, 1)
-        trainer = Trainer(model, Dataset(RUN.dataset), (), plan, hardware, ProcessGroup("cpu"))
+        trainer = trainer_for(model, threads=threads, accumulate=3, dropout=0.2)
         trainer.update(1, 0.01)
         trainer.close()
     for (name, before), one, two in zip(
@@ -59,7 +56,8 @@ def test_worker_threads_make_the_same_update_as_one_thread():
 
 
 def test_the_keywords_of_train_are_its_flags():
-    assert set(TrainKeywords.__annotations__) == set(vars(TrainOptions()))
+    assert set(TrainKeywords.__annotations__) == set(TrainSettings.__dataclass_fields__)
+    assert set(ModelConfig.__dataclass_fields__) <= set(TrainSettings.__dataclass_fields__)
 
 
 @pytest.mark.parametrize("shape", [(16, 16), (8, 24), (24, 8)])
@@ -81,10 +79,8 @@ def test_groups_hold_each_pair_once_within_the_budget(lengths, tokens):
 
 def test_corpora_mix_by_weight():
     dataset = Dataset(RUN.dataset)
-    dataset.sizes = [10, 40]
-    stream, seen = BatchStream(dataset, [3, 0.5], 50, seed=1), []
-    while stream.epoch == 0:
-        seen += stream.take().tolist()
+    dataset.sizes, dataset.sections = [10, 40], [Section(weight=3), Section(weight=0.5)]
+    seen = Pools(dataset, read_description(RUN.out), RUN.read_plan(), True).order(0)[0].tolist()
     assert np.bincount(seen)[:10].tolist() == [3] * 10 and len(set(seen)) == len(seen) - 20 == 30
 
 

@@ -162,6 +162,7 @@ def test_odd_pairs_are_dropped_and_counted_and_the_rest_stay_aligned(run, tmp_pa
         target=sides[1],
         valid_corpus=valid,
         vocab_size=9000,
+        clean=False,
     )
     for notice in (
         "dropped 1 pair(s) with a blank",
@@ -189,7 +190,7 @@ def test_unequal_files_are_refused_before_anything_is_written(run, tmp_path):
 
 def test_held_out_pairs_are_not_trained_on_even_if_they_repeat(run):
     write_pairs(run["corpus"], PAIRS * 3)
-    zhuyi.train(**run)
+    zhuyi.train(**run, clean=False)
     dataset = Dataset(run["out"] / "training" / "dataset")
     assert (len(dataset.valid), len(dataset)) == (10, 3 * 190)
     [events] = (run["out"] / "training" / "events").iterdir()

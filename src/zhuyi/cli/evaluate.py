@@ -28,7 +28,7 @@ def evaluate(
     encoding: str | None = None,
     glossary: Path | None = None,
     glossary_columns: Numbers = (),
-    split: bool = True,
+    split: bool | None = None,
     json: Flag = False,
     model: Model = DEFAULT_MODEL,
     search: Search = DEFAULT_SEARCH,
@@ -48,7 +48,7 @@ def evaluate(
         encoding: The files' encoding, if it can't be told.
         glossary: A table of source terms and the target terms that must appear.
         glossary_columns: The glossary's source and target columns, counted from 1.
-        split: With --no-split, each line goes to the model as it is.
+        split: With --no-split, each line goes to the model as it is. Unset, the model says.
         json: Print one JSON object.
     """
     from zhuyi import evaluation

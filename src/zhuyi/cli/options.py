@@ -31,8 +31,8 @@ class ModelOptions:
     """The language to translate into."""
     engine: Literal["auto", "native", "torch"] = "auto"
     """What runs the model."""
-    precision: Literal["auto", "int8", "float32"] = "auto"
-    """auto is int8 on the native engine."""
+    precision: Literal["auto", "int8", "float32", "float16", "bfloat16"] = "auto"
+    """auto is int8 on the native engine, and 16 bits on a CUDA device."""
     device: str = "auto"
     """auto, cpu, cuda, cuda:N or mps."""
     threads: int | None = None

@@ -20,7 +20,7 @@ def train(
 
     Args:
         recipe: A TOML file whose keys are these flags. Flags overrule it.
-        data: The folder that the recipe's file names start from.
+        data: The folder that the recipe's file names start from; with no recipe, the flags'.
     """
     settings = gather(vars(options), recipe, data)
     require_extra("torch", "torch", "Training")

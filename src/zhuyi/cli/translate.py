@@ -40,7 +40,7 @@ def translate(
     encoding: str | None = None,
     glossary: Path | None = None,
     glossary_columns: Numbers = (),
-    split: bool = True,
+    split: bool | None = None,
     scores: Flag = False,
     align: Flag = False,
     json: Flag = False,
@@ -57,7 +57,7 @@ def translate(
         encoding: The files' encoding, if it can't be told.
         glossary: A table of source terms and the target terms that must appear.
         glossary_columns: The glossary's source and target columns, counted from 1.
-        split: With --no-split, each line goes to the model as it is.
+        split: With --no-split, each line goes to the model as it is. Unset, the model says.
         scores: Print line number, score and translation, with tabs between. --n-best implies it.
         align: After each translation, print a tab and its word alignment, as 0-0 1-2.
         json: Print one JSON object a line, with the translations and their scores.
@@ -68,7 +68,7 @@ def translate(
     format = format or (format_of(input) if input else "text")
     numbered = scores or search.n_best > 1
     require(
-        format == "text" or (split and not (numbered or align or json)),
+        format == "text" or (split is not False and not (numbered or align or json)),
         f"--no-split, --n-best, --scores, --align and --json are for plain text, not {format}.",
     )
     require_not_an_input(output, glossary, *model.folders)
@@ -92,7 +92,7 @@ def translate(
                 if texts
                 else source_from(stream, name, encoding, language)
             )
-            document = parse(source, format)
+            document, options["split"] = parse(source, format), True
             write(
                 document.render(translator.translate(document.texts, **options)).replace(
                     "\n", line_end

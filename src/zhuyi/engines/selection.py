@@ -1,67 +1,144 @@
-"""Pick and build an engine for a model."""
+"""Pick and build an engine for a model, or for an ensemble."""
 
 import logging
 import os
+import threading
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
+from zhuyi.engines.ensemble import Ensemble
 from zhuyi.errors import require
-from zhuyi.models.stored import StoredModel
-from zhuyi.search.engine import Engine
+from zhuyi.models.stored import StoredModel, require_fit
+from zhuyi.search.engine import Decoding, Engine, Forced, Sentences
 from zhuyi.system import installed, require_extra, usable_cores
 
+if TYPE_CHECKING:
+    from zhuyi.nn.loading import Module
+
 _NO_NATIVE = "This Zhuyi was installed without a C++ compiler, so it has no native engine."
+_HALF_PRECISIONS = ("float16", "bfloat16")
+_GPU_START_SECONDS = 6  # to load PyTorch and start CUDA
+_CORE_OPERATIONS = 1.5e11  # a second, in the native engine
 
 log = logging.getLogger(__name__)
 
 
 def make_engine(
-    model: StoredModel, engine: str, threads: int | None, device: str, precision: str
+    models: Sequence[StoredModel],
+    engine: str,
+    threads: int | None,
+    device: str,
+    precision: str,
+    module: "Module | None" = None,
 ) -> Engine:
     require(
         engine in ("auto", "native", "torch"),
         f"Unknown engine '{engine}': use auto, native or torch.",
     )
     require(
-        precision in ("auto", "int8", "float32"),
-        f"Unknown precision '{precision}': use auto, int8 or float32.",
+        precision in ("auto", "int8", "float32", *_HALF_PRECISIONS),
+        f"Unknown precision '{precision}': use auto, int8, float32, float16 or bfloat16.",
     )
-    if engine == "auto":
-        engine = _best_engine(device, precision)
-    if engine == "native":
-        require(installed("zhuyi._native"), f"{_NO_NATIVE} Install one, and then Zhuyi again.")
-        require(device in ("auto", "cpu"), f"The native engine runs on the CPU, not on {device}.")
-        from zhuyi.engines.native_engine import NativeEngine
+    needs_torch = (
+        device not in ("auto", "cpu") or precision in _HALF_PRECISIONS or module is not None
+    )
+    if engine == "torch" or (engine == "auto" and needs_torch and precision != "int8"):
+        return _torch_engine(models, threads, device, precision, module)
+    if engine == "auto" and precision != "int8" and not installed("zhuyi._native"):
+        require_extra("torch", "torch", f"{_NO_NATIVE} Translating without it")
+        log.warning("%s The slower PyTorch engine serves instead.", _NO_NATIVE)
+        return _torch_engine(models, threads, device, precision)
 
-        return NativeEngine(model, threads or usable_cores(), int8=precision != "float32")
+    require(installed("zhuyi._native"), f"{_NO_NATIVE} Install one, and then Zhuyi again.")
+    require(device in ("auto", "cpu"), f"The native engine runs on the CPU, not on {device}.")
+    require(not needs_torch, "The native engine runs the plain model, in int8 or float32.")
+    from zhuyi.engines.native_engine import NativeEngine
 
+    members = [NativeEngine(m, threads or usable_cores(), precision != "float32") for m in models]
+    native: Engine = members[0] if len(members) == 1 else Ensemble(members)
+    if engine == device == "auto" and precision != "int8" and _may_have_cuda():
+        return GpuWhenItPays(native, models, precision)
+    return native
+
+
+def _torch_engine(
+    models: Sequence[StoredModel],
+    threads: int | None,
+    device: str,
+    precision: str,
+    module: "Module | None" = None,
+) -> Engine:
     require(precision != "int8", "Only the native engine runs int8.")
     require_extra("torch", "torch", "The PyTorch engine")
     import torch
 
-    from zhuyi.engines.torch_engine import TorchEngine, choose_device, load_transformer
+    from zhuyi.engines.devices import choose_device, has_bfloat16
+    from zhuyi.engines.torch_engine import TorchEngine
+    from zhuyi.nn.loading import load_transformer
 
     place = choose_device(device)
     if threads:
         torch.set_num_threads(threads)
-    return TorchEngine(load_transformer(model).to(place))
+    overflows = any(model.tokenizer.kind == "t5" for model in models)
+    if precision == "auto" and (place.type != "cuda" or module is not None):
+        precision = "float32"
+    elif precision == "auto":
+        precision = "float16" if not overflows else "bfloat16" if has_bfloat16(place) else "float32"
+    require(
+        not (overflows and precision == "float16"),
+        "T5's activations overflow float16. Use --precision bfloat16.",
+    )
+    for model in models:
+        require_fit(model, precision)
+    modules = [load_transformer(m, module).to(place, getattr(torch, precision)) for m in models]
+    return TorchEngine(*modules, is_plain=module is None)
 
 
-def _best_engine(device: str, precision: str) -> str:
-    if precision == "int8":
-        return "native"
-    if device not in ("auto", "cpu") or (device == "auto" and _has_cuda()):
-        return "torch"
-    if installed("zhuyi._native"):
-        return "native"
-    require_extra("torch", "torch", f"{_NO_NATIVE} Translating without it")
-    log.warning("%s The slower PyTorch engine serves instead.", _NO_NATIVE)
-    return "torch"
-
-
-def _has_cuda() -> bool:
-    """Importing PyTorch takes seconds, so ask it only where there is an NVIDIA driver."""
+def _may_have_cuda() -> bool:
+    """Importing PyTorch takes seconds, so this only looks for it and for an NVIDIA driver."""
     drivers = ("/dev/nvidiactl", "/dev/dxg", "C:/Windows/System32/nvcuda.dll")
-    if not any(map(os.path.exists, drivers)) or not installed("torch"):
-        return False
-    import torch
+    return any(map(os.path.exists, drivers)) and installed("torch")
 
-    return torch.cuda.is_available()
+
+class GpuWhenItPays:
+    """The native engine, until the work would take it longer than the GPU takes to start."""
+
+    def __init__(self, native: Engine, models: Sequence[StoredModel], precision: str) -> None:
+        self._engine, self._models, self._precision = native, models, precision
+        self.description = f"{native.description}; the GPU for large jobs"
+        self.vocab_size, self.workers = native.vocab_size, native.workers
+        self.batch_tokens = native.batch_tokens
+        self._tokens_left: float | None = (
+            _GPU_START_SECONDS * _CORE_OPERATIONS * native.workers
+        ) / sum(2 * model.parameter_count for model in models)
+        self._choosing = threading.Lock()
+
+    def for_tokens(self, tokens: int) -> Engine:
+        """The engine for work of this size, which is added to all the work so far."""
+        with self._choosing:
+            if self._tokens_left is not None:
+                self._tokens_left -= tokens
+                if self._tokens_left < 0:
+                    self._tokens_left = None
+                    self._move_to_the_gpu()
+            return self._engine
+
+    def _move_to_the_gpu(self) -> None:
+        import torch
+
+        if torch.cuda.is_available():
+            try:
+                self._engine = _torch_engine(self._models, None, "cuda", self._precision)
+            except torch.OutOfMemoryError:
+                log.warning("The GPU has no room for the model, so the CPU goes on.")
+            else:
+                self.description = self._engine.description
+                log.info("This job is large, so it goes on in %s.", self.description)
+
+    def start(self, sources: Sentences, max_steps: int) -> Decoding:
+        return self._engine.start(sources, max_steps)
+
+    def force(
+        self, sources: Sentences, targets: Sentences, attention: bool = False
+    ) -> list[Forced]:
+        return self._engine.force(sources, targets, attention)

@@ -1,54 +1,72 @@
 """The engine that runs `zhuyi.nn` itself, on a CPU, CUDA or MPS."""
 
+import copy
 import math
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from zhuyi.errors import UserError, require
-from zhuyi.models.stored import StoredModel
+from zhuyi.engines.devices import has_bfloat16
+from zhuyi.engines.torch_generation import TorchGeneration
 from zhuyi.nn import DecoderCache, Trace, Transformer
 from zhuyi.nn.trace import NO_TRACE
-from zhuyi.search.engine import NO_ID, Candidates, Forced, Ids, Sentences, padded
+from zhuyi.search.engine import NO_ID, Candidates, Floats, Forced, Ids, Sentences, padded
+from zhuyi.search.generation import Generation
+from zhuyi.search.settings import SearchSettings
+from zhuyi.tokenizing.tokenizer import Tokenizer
 
-
-def choose_device(name: str) -> torch.device:
-    available = {
-        "cuda": torch.cuda.is_available(),
-        "mps": torch.backends.mps.is_available(),
-        "cpu": True,
-    }
-    if name == "auto":
-        name = next(kind for kind, present in available.items() if present)
-    try:
-        device = torch.device(name)
-    except RuntimeError:
-        raise UserError(f"Unknown device '{name}'. Use auto, cpu, cuda, cuda:N or mps.") from None
-    present = available.get(device.type, False)
-    if device.type == "cuda":
-        present = present and (device.index or 0) < torch.cuda.device_count()
-    require(present, f"PyTorch finds no device '{name}' here. Use --device cpu.")
-    return device
-
-
-def load_transformer(stored: StoredModel) -> Transformer:
-    with torch.random.fork_rng(devices=[]):  # loading leaves the caller's random stream alone
-        model = Transformer(stored.config)
-    for name, tensor in model.state_dict().items():
-        tensor.numpy()[...] = stored.weight(name)
-    return model.eval()
+_SCORED_LOGITS = 2**25  # at once
 
 
 class TorchEngine:
+    """Several models make an ensemble. `is_plain` is False for a user's own module."""
+
     workers = 1  # PyTorch spreads each operation over the cores itself
 
-    def __init__(self, model: Transformer) -> None:
-        self.model = model
-        self.device = model.embedding.weight.device
-        self.description = f"torch {torch.__version__} on {self.device}, float32"
-        self.vocab_size = model.config.vocab_size
+    def __init__(self, *models: Transformer, is_plain: bool = True) -> None:
+        self.models, self.model, self._is_plain = models, models[0], is_plain
+        weight = self.model.embedding.weight
+        self.device, precision = weight.device, str(weight.dtype).removeprefix("torch.")
+        self.description = f"an ensemble of {len(models)}: " * (len(models) > 1)
+        self.description += f"torch {torch.__version__} on {self.device}, {precision}"
+        self.vocab_size = self.model.config.vocab_size
         self.batch_tokens = 3000 if self.device.type == "cpu" else 16000
+        self._generation: tuple[SearchSettings, TorchGeneration] | None = None
+        self._generating = threading.Lock()
+
+    @classmethod
+    def in_training(cls, model: Transformer, is_plain: bool) -> "TorchEngine":
+        """In the precision that the model trains in."""
+        if is_plain and has_bfloat16(model.embedding.weight.device):
+            model = copy.deepcopy(model).bfloat16()
+        return cls(model.eval(), is_plain=is_plain)
+
+    @contextmanager
+    def generation(
+        self, tokenizer: Tokenizer, settings: SearchSettings
+    ) -> Iterator[Generation | None]:
+        """The cache and the captured steps are kept for as long as the settings stay the same."""
+        if not self._is_plain:  # only its own `decode` knows what a subclass does
+            yield None
+            return
+        with self._generating, self.any_shape():
+            kept, self._generation = self._generation, None  # an error may leave it half done
+            if not kept or kept[0] != settings:
+                kept = settings, TorchGeneration(self.models, tokenizer, settings)
+            yield kept[1]
+            self._generation = kept
+
+    @contextmanager
+    def any_shape(self) -> Iterator[None]:
+        """Leave out cuDNN's attention, which builds a plan for each new shape."""
+        others = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+        with sdpa_kernel(others) if self.device.type == "cuda" else nullcontext():
+            yield
 
     def start(self, sources: Sentences, max_steps: int) -> "TorchDecoding":
         return TorchDecoding(self, sources, max_steps)
@@ -57,23 +75,39 @@ class TorchEngine:
     def force(
         self, sources: Sentences, targets: Sentences, attention: bool = False
     ) -> list[Forced]:
+        """Attention is the first model's: the members of an ensemble may differ in depth."""
         (source, source_lengths), (target, target_lengths) = self.pad(sources), self.pad(targets)
-        trace = Trace() if attention else NO_TRACE
-        memory = self.model.encode(source, source_lengths)
-        states = self.model.decode(
-            target.roll(1, 1), memory, source_lengths, target_lengths, trace=trace
-        )
-        layers = [
-            t for name, t in trace.tensors.items() if name.endswith("cross_attention.weights")
+        trace, states = Trace() if attention else NO_TRACE, []
+        for model, traced in zip(
+            self.models, [trace] + [NO_TRACE] * len(self.models), strict=False
+        ):
+            with self.any_shape():
+                memory = model.encode(source, source_lengths)
+                decoded = model.decode(
+                    target.roll(1, 1), memory, source_lengths, target_lengths, trace=traced
+                )
+            states.append(decoded.flatten(0, 1))
+        rows = max(1, _SCORED_LOGITS // self.vocab_size)
+        parts = [
+            self.log_probs(some).gather(1, right)
+            for right, *some in zip(
+                *(torch.split(t, rows) for t in (target.view(-1, 1), *states)), strict=True
+            )
         ]
-        results = []
-        for row, (source_ids, target_ids) in enumerate(zip(sources, targets, strict=True)):
-            length = len(target_ids)
-            log_probs = self.log_probs(states[row, :length]).gather(1, target[row, :length, None])
-            weights = [layer[row, :, :length, : len(source_ids)].mean(0) for layer in layers]
-            stacked = torch.stack(weights).cpu().numpy() if attention else None
-            results.append(Forced(log_probs[:, 0].cpu().numpy(), stacked))
-        return results
+        log_probs = _downloaded(torch.cat(parts).view_as(target))
+        layers = [
+            t.mean(1)
+            for name, t in trace.tensors.items()
+            if name.endswith("cross_attention.weights")
+        ]
+        weights = _downloaded(torch.stack(layers, 1)) if attention else None  # (B, layers, T, S)
+        return [
+            Forced(
+                log_probs[row, : len(t)],
+                None if weights is None else weights[row, :, : len(t), : len(s)],
+            )
+            for row, (s, t) in enumerate(zip(sources, targets, strict=True))
+        ]
 
     def pad(self, sentences: Sentences) -> tuple[Tensor, Tensor]:
         lengths = np.array([len(sentence) for sentence in sentences])
@@ -82,20 +116,32 @@ class TorchEngine:
     def tensor(self, array: Ids) -> Tensor:
         return torch.tensor(array, device=self.device)
 
-    def log_probs(self, states: Tensor) -> Tensor:  # (rows, d_model) -> (rows, V)
-        logits = self.model.logits(states)
-        if self.model.config.masked_id is not None:
-            logits[:, self.model.config.masked_id] = -math.inf
-        return logits.log_softmax(-1)
+    def log_probs(
+        self, states: Sequence[Tensor]
+    ) -> Tensor:  # a model's (rows, d_model) -> (rows, V)
+        each = []
+        for model, own in zip(self.models, states, strict=True):
+            logits = model.logits(own).float()
+            if model.config.masked_id is not None:
+                logits[:, model.config.masked_id] = -math.inf
+            each.append(logits.log_softmax(-1))
+        return each[0] if len(each) == 1 else torch.stack(each).logsumexp(0) - math.log(len(each))
+
+
+def _downloaded(tensor: Tensor) -> Floats:
+    return tensor.float().cpu().numpy()
 
 
 class TorchDecoding:
+    """A step at a time, for the searches that run on the host."""
+
     @torch.inference_mode()
     def __init__(self, engine: TorchEngine, sources: Sentences, max_steps: int) -> None:
         self._engine = engine
         source, self._lengths = engine.pad(sources)
-        self._memory = engine.model.encode(source, self._lengths)
-        self._cache = DecoderCache(engine.model.config.decoder_layers, max_steps)
+        with engine.any_shape():
+            self._memories = [model.encode(source, self._lengths) for model in engine.models]
+        self._caches = [DecoderCache(m.config.decoder_layers, max_steps) for m in engine.models]
         self._owners = np.arange(len(sources))  # each row's sentence
 
     @torch.inference_mode()
@@ -110,8 +156,14 @@ class TorchDecoding:
         engine = self._engine
         self._follow(parents)
         previous = engine.tensor(tokens)[:, None]
-        states = engine.model.decode(previous, self._memory, self._lengths, cache=self._cache)
-        log_probs = engine.log_probs(states[:, 0])
+        with engine.any_shape():
+            states = [
+                model.decode(previous, memory, self._lengths, cache=cache)[:, 0]
+                for model, memory, cache in zip(
+                    engine.models, self._memories, self._caches, strict=True
+                )
+            ]
+        log_probs = engine.log_probs(states)
         asked = log_probs[:, :0]
         if wanted is not None:
             asked = log_probs.gather(1, engine.tensor(wanted.clip(0)))
@@ -122,14 +174,16 @@ class TorchDecoding:
             ids = torch.arange(engine.vocab_size).expand(log_probs.shape)
         else:
             log_probs, ids = log_probs.topk(k)
-        return Candidates(ids.cpu().numpy(), log_probs.cpu().numpy(), asked.cpu().numpy())
+        return Candidates(ids.cpu().numpy(), _downloaded(log_probs), _downloaded(asked))
 
     def _follow(self, parents: Ids) -> None:
         if np.array_equal(parents, np.arange(len(self._owners))):
             return
         rows, owners = self._engine.tensor(parents), self._owners[parents]
         same_sources = np.array_equal(owners, self._owners)
-        self._cache.select(rows, same_sources=same_sources)
+        for cache in self._caches:
+            cache.select(rows, same_sources=same_sources)
         if not same_sources:
-            self._memory, self._lengths = self._memory[rows], self._lengths[rows]
+            self._memories = [memory[rows] for memory in self._memories]
+            self._lengths = self._lengths[rows]
         self._owners = owners

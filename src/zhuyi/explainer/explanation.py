@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 
 import torch
 
-from zhuyi.engines.ensemble import Ensemble
-from zhuyi.engines.torch_engine import TorchEngine, load_transformer
+from zhuyi.engines.torch_engine import TorchEngine
 from zhuyi.errors import require
 from zhuyi.explainer.html import page
 from zhuyi.explainer.search_tree import search_with_tree
@@ -22,6 +21,7 @@ from zhuyi.models.directions import Direction, choose
 from zhuyi.models.locate import default_model, open_model
 from zhuyi.models.stored import StoredModel
 from zhuyi.nn import Trace
+from zhuyi.nn.loading import load_transformer
 from zhuyi.search.rules import Request
 from zhuyi.search.settings import SearchSettings
 from zhuyi.settings import build, user_path
@@ -84,7 +84,10 @@ def explain(
     beam = build(SearchSettings, {"beam": beam}).beam
     layers, heads = _numbers(layers, "layers"), _numbers(heads, "heads")
     if isinstance(model, Translator):
-        require(not isinstance(model.engine, Ensemble), "Explain one model, not an ensemble.")
+        require(
+            not model.engine.description.startswith("an ensemble"),
+            "Explain one model, not an ensemble.",
+        )
         stored = model.model
     else:
         stored = open_model(default_model(source_lang, target_lang) if model is None else model)

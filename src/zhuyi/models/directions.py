@@ -12,6 +12,7 @@ class Direction:
     source: str | None = None  # None: the model doesn't say
     target: str | None = None
     prefix: str = ""  # put before each source: Marian's tag, or T5's task
+    default: bool = False  # taken when the languages asked for leave several to choose from
 
     def __str__(self) -> str:
         return f"{self.source or 'any'} → {self.target or 'any'}"
@@ -55,6 +56,8 @@ def choose(
     # Tags such as cmn and cmn_Hans both mean zh: take the most specific.
     if len({(each.source, languages.canonical(each.target or "")) for each in found}) == 1:
         return max(found, key=lambda each: len(each.target or ""))
+    if default := next((each for each in found if each.default), None):
+        return default
     raise UserError(
         f"{model} offers several language pairs: {', '.join(map(str, found))}. "
         "Choose one with --target-lang (and --source-lang)."

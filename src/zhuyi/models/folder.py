@@ -6,8 +6,8 @@ one file is atomic, and the folder is never half old and half new.
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Mapping
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from zhuyi.errors import UserError, require
 from zhuyi.files import atomic_folder, write_atomically
 from zhuyi.models.config import ModelConfig, weight_shapes
 from zhuyi.models.directions import Direction
-from zhuyi.models.stored import StoredModel, check_shapes, require_fit
+from zhuyi.models.stored import StoredModel, check_shapes, no_weights, require_fit
 from zhuyi.models.tensors import Array, TensorFile, write_tensors
 from zhuyi.settings import build
 from zhuyi.tokenizing.pretrained import MarianTokenizer, T5Tokenizer
@@ -23,7 +23,7 @@ from zhuyi.tokenizing.subwords import Subwords
 from zhuyi.tokenizing.symbols import Symbols
 from zhuyi.tokenizing.tokenizer import Tokenizer
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
 MAX_SMALL_FILE_BYTES = 64 * 2**20
@@ -68,10 +68,9 @@ def check_version(content: Mapping[str, Any], path: Path) -> None:
     )
 
 
-def write_description(
-    folder: Path, config: ModelConfig, tokenizer: Tokenizer, directions: Sequence[Direction]
-) -> None:
+def write_description(folder: Path, model: StoredModel) -> None:
     """Write all but the weights."""
+    config, tokenizer, directions = model.config, model.tokenizer, model.directions
     files = tokenizer.files()
     for name, content in files.items():
         write_atomically(folder / name, content)
@@ -81,23 +80,29 @@ def write_description(
         "model": asdict(config),
         "tokenizer": {"kind": tokenizer.kind, "sha256": digests},
         "directions": [asdict(direction) for direction in directions],
+        "split": model.split,
     }
     write_json(folder / CONFIG, description)
 
 
-def write_weights(folder: Path, config: ModelConfig, weights: Mapping[str, Array]) -> None:
-    write_tensors(folder / WEIGHTS, weights, {"model": asdict(config)})
+def write_weights(
+    folder: Path, config: ModelConfig, weights: Mapping[str, Array], subclass: str | None = None
+) -> None:
+    """`subclass` names the user's class, if the plain model would give other results."""
+    notes = {"model": asdict(config)} | ({"subclass": subclass} if subclass else {})
+    write_tensors(folder / WEIGHTS, weights, notes)
 
 
 def write_model(folder: Path, model: StoredModel, dtype: str = "float32") -> None:
     require_fit(model, dtype)
     with atomic_folder(folder) as partial:
-        write_description(partial, model.config, model.tokenizer, model.directions)
+        write_description(partial, model)
         weights = {name: array.astype(dtype) for name, array in model.weights().items()}
         write_weights(partial, model.config, weights)
 
 
-def read_description(folder: Path) -> tuple[ModelConfig, Tokenizer, tuple[Direction, ...]]:
+def read_description(folder: Path) -> StoredModel:
+    """All but the weights. Format 1 lacks `split` and the directions' `default`."""
     path = folder / CONFIG
     content = read_json(path)
     check_version(content, path)
@@ -113,19 +118,27 @@ def read_description(folder: Path) -> tuple[ModelConfig, Tokenizer, tuple[Direct
                 hashlib.sha256(files[name]).hexdigest() == digest,
                 f"{folder / name} was cut off or altered: it fails its checksum.",
             )
-        return config, _TOKENIZERS[content["tokenizer"]["kind"]].from_files(files), directions
+        tokenizer = _TOKENIZERS[content["tokenizer"]["kind"]].from_files(files)
+        split = content.get("split")
+        require(isinstance(split, bool | None), f"{path}: 'split' must be true or false.")
+        return StoredModel(str(folder), config, tokenizer, directions, no_weights, None, split)
     except (KeyError, TypeError, AttributeError) as error:
         raise UserError(f"{path} was altered: an entry is missing or wrong ({error}).") from None
 
 
-def read_model(folder: Path, name: str) -> StoredModel:
-    config, tokenizer, directions = read_description(folder)
-    file = TensorFile(folder / WEIGHTS)
+def read_model(folder: Path, name: str, as_subclass: bool = False) -> StoredModel:
+    described = read_description(folder)
+    config, file = described.config, TensorFile(folder / WEIGHTS)
+    require(
+        as_subclass or "subclass" not in file.notes,
+        f"{name} was trained as the class {file.notes.get('subclass')}, and gives other results "
+        "without it. Open it from Python, with zhuyi.load(folder, module=that_class).",
+    )
     for key, saved in file.notes.get("model", {}).items():
         require(
             getattr(config, key, None) == saved or key == "dropout",
             f"{folder / CONFIG} was altered: '{key}' is {getattr(config, key, None)}, "
             f"but {WEIGHTS} was saved with {saved}.",
         )
-    check_shapes(file, weight_shapes(config))
-    return StoredModel(name, config, tokenizer, directions, file.read, file)
+    check_shapes(file, {} if "subclass" in file.notes else weight_shapes(config))
+    return replace(described, name=name, read=file.read, weights_file=file)

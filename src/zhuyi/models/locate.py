@@ -46,20 +46,22 @@ def default_model(source_lang: str | None, target_lang: str | None) -> str:
     return name
 
 
-def open_model(name: str | os.PathLike[str]) -> StoredModel:
+def open_model(name: str | os.PathLike[str], as_subclass: bool = False) -> StoredModel:
     """Read our own folder, or a Marian or T5 checkpoint, from the disk or the hub."""
     require(
         isinstance(name, str | os.PathLike),
         f"A model is a folder or a hub name, not {type(name).__name__}.",
     )
     name = user_path(name) if os.fspath(name).startswith("~") else name
+    if name == "starter" and not Path(name).exists():
+        name = STARTER
     checkpoint = Checkpoint(_repository(name))
     settings = checkpoint.settings
     if "format_version" in settings or {"model", "tokenizer"} <= settings.keys():
         if not Path(name).is_dir():
             for file in (folder.WEIGHTS, *settings.get("tokenizer", {}).get("sha256", ())):
                 checkpoint.path(file)
-        return folder.read_model(checkpoint.config_path.parent, checkpoint.name)
+        return folder.read_model(checkpoint.config_path.parent, checkpoint.name, as_subclass)
     match settings.get("model_type"):
         case "marian":
             from zhuyi.models.marian import read_marian

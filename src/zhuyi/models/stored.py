@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,7 @@ class StoredModel:
     directions: tuple[Direction, ...]
     read: Callable[[str], Array]  # by our name for a weight; `weight` is the checked way
     weights_file: TensorFile | None = None  # None for a model that lives in memory
+    split: bool | None = None  # whether inputs are split into sentences; None: it doesn't say
 
     def __post_init__(self) -> None:
         config, tokenizer = self.config, self.tokenizer
@@ -43,9 +44,7 @@ class StoredModel:
         return array
 
     def encode(self, text: str, direction: Direction) -> list[int]:
-        """A source as the encoder takes it: the direction's prefix, the text, the end token."""
-        tokenizer = self.tokenizer
-        return [*tokenizer.encode_source(direction.prefix + text), tokenizer.source_eos_id]
+        return self.tokenizer.encode_input(direction.prefix, text)
 
     def weights(self) -> dict[str, NDArray[np.float32]]:
         return {name: self.weight(name) for name in weight_shapes(self.config)}
@@ -63,6 +62,11 @@ class StoredModel:
             f"d_ff {config.d_ff}, {config.heads} heads, {config.norm}-norm, "
             f"{config.positions} positions; {config.vocab_size:,} tokens ({self.tokenizer.units})"
         )
+
+
+def no_weights(name: str) -> Array:
+    """The reader of a model that is only described so far."""
+    raise KeyError(name)
 
 
 def check_shapes(file: TensorFile, expected: Mapping[str, tuple[int, ...]]) -> None:
@@ -92,7 +96,7 @@ def shared_directions(models: Sequence[StoredModel]) -> tuple[Direction, ...]:
     shared = models[0].directions
     for other in models[1:]:
         shared = tuple(
-            Direction(ours.source or theirs.source, ours.target or theirs.target, ours.prefix)
+            replace(ours, source=ours.source or theirs.source, target=ours.target or theirs.target)
             for ours in shared
             for theirs in matching(other.directions, ours.source, ours.target)
             if theirs.prefix == ours.prefix

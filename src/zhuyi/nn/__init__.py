@@ -9,6 +9,7 @@ from zhuyi.models.config import ModelConfig
 from zhuyi.nn.attention import MultiHeadAttention, scaled_dot_product_attention
 from zhuyi.nn.cache import DecoderCache
 from zhuyi.nn.layers import DecoderLayer, EncoderLayer, FeedForward
+from zhuyi.nn.loading import load
 from zhuyi.nn.masks import Masks
 from zhuyi.nn.model import Transformer
 from zhuyi.nn.positions import position_rotation, sinusoidal_positions
@@ -24,6 +25,7 @@ __all__ = [
     "MultiHeadAttention",
     "Trace",
     "Transformer",
+    "load",
     "position_rotation",
     "scaled_dot_product_attention",
     "sinusoidal_positions",

@@ -29,6 +29,8 @@ def scaled_dot_product_attention(
     no key gives zeros. `fused=False`, or a trace, takes the textbook path.
     """
     scale = 1 / math.sqrt(q.size(-1)) if scale is None else scale
+    if fused and not trace.active and bias is None and _is_only_causal(masks, q, k):
+        return F.scaled_dot_product_attention(q, k, v, is_causal=True, scale=scale)  # flash
     visible = masks.visible(q, k) if isinstance(masks, Masks) else masks
     masks = masks if isinstance(masks, Masks) else NO_MASKS
     if fused and not trace.active:
@@ -47,6 +49,12 @@ def scaled_dot_product_attention(
     # Padded queries too are zeroed after the softmax. Before it, they would become uniform.
     weights = trace("weights", masks.zero_padded_queries(weights))
     return weights @ v
+
+
+def _is_only_causal(masks: Masks | Tensor | None, q: Tensor, k: Tensor) -> bool:
+    if not isinstance(masks, Masks) or masks.keys is not None or masks.queries is not None:
+        return False
+    return masks.causal and q.size(-2) == k.size(-2)
 
 
 def _fused_attention(

@@ -33,10 +33,9 @@ class KeyValueCache:
     def select(self, rows: Tensor) -> None:
         """Row i continues from the old row `rows[i]`."""
         for index, buffer in enumerate(self._buffers):
-            kept = buffer[:, :, : self.length].index_select(0, rows)
-            if len(rows) > len(buffer):
-                self._buffers[index] = self._room_for(kept)
-            self._buffers[index][: len(rows), :, : self.length] = kept
+            kept = buffer.new_empty(len(rows), *buffer.shape[1:])
+            torch.index_select(buffer[:, :, : self.length], 0, rows, out=kept[:, :, : self.length])
+            self._buffers[index] = kept
         self._rows = len(rows)
 
     def _room_for(self, like: Tensor) -> Tensor:

@@ -44,7 +44,7 @@ class Dropout(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if not self.training or not self.rate:
             return x
-        if (windows := _windows.get()) is None:
+        if torch.compiler.is_compiling() or (windows := _windows.get()) is None:
             return F.dropout(x, self.rate)
         noise, offsets = windows
         start = offsets.randrange(NoisePool.OFFSETS)

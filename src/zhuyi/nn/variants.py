@@ -36,7 +36,9 @@ class RelativeBias(nn.Module):
 
     def forward(self, start: int, length: int) -> Tensor:  # (1, H, Q, K)
         keys = torch.arange(start + length, device=self.table.device)
-        distances = keys - keys[start:, None]  # (Q, K)
+        return self.by_distance(keys - keys[start:, None]).permute(2, 0, 1)[None]
+
+    def by_distance(self, distances: Tensor) -> Tensor:  # (...) -> (..., H)
         reach = len(self.buckets) // 2
         buckets = self.buckets[distances.clamp(-reach, reach) + reach]
-        return F.embedding(buckets, self.table).permute(2, 0, 1)[None]
+        return F.embedding(buckets, self.table)

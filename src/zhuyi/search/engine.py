@@ -1,6 +1,7 @@
 """What the search needs from whatever runs the model."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -56,9 +57,9 @@ class Engine(Protocol):
 
 
 def padded(rows: Sentences, fill: int) -> Ids:
-    table = np.full((len(rows), max(map(len, rows), default=0)), fill, dtype=np.int64)
-    for index, row in enumerate(rows):
-        table[index, : len(row)] = row
+    lengths = np.fromiter(map(len, rows), np.int64)
+    table = np.full((len(rows), lengths.max(initial=0)), fill, dtype=np.int64)
+    table[np.arange(table.shape[1]) < lengths[:, None]] = np.fromiter(chain(*rows), np.int64)
     return table
 
 

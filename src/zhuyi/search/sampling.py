@@ -23,14 +23,7 @@ def sample(
     parents = owners = np.arange(len(requests)).repeat(settings.n_best)
     history = np.zeros((len(owners), 0), dtype=np.int64)
     log_probs = np.zeros(len(owners))
-    # Each sample has a random stream of its own, so that its batch mates don't matter.
-    draws = np.array(
-        [
-            np.random.default_rng([*request.seed, index]).random(rules.max_steps)
-            for request in requests
-            for index in range(settings.n_best)
-        ]
-    )
+    draws = uniform_draws(requests, settings.n_best, rules.max_steps)
     while len(owners):
         ids, next_log_probs = rules.candidates(decoding, parents, owners, history, k)
         rows = np.arange(len(owners))
@@ -44,6 +37,12 @@ def sample(
         owners, log_probs, draws = owners[parents], log_probs[parents], draws[parents]
         history = np.concatenate([history[parents], tokens[parents, None]], axis=1)
     return [sorted(samples, key=lambda hypothesis: -hypothesis.score) for samples in finished]
+
+
+def uniform_draws(requests: Sequence[Request], samples: int, steps: int) -> NDArray[np.float64]:
+    """Each sample has a random stream of its own, so that its batch mates don't matter."""
+    seeds = ([*request.seed, index] for request in requests for index in range(samples))
+    return np.array([np.random.default_rng(seed).random(steps) for seed in seeds])
 
 
 def _draw(log_probs: Floats, uniform: NDArray[np.float64], settings: SearchSettings) -> Ids:

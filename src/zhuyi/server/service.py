@@ -130,6 +130,7 @@ class Service:
             job = batcher.translator.prepare(
                 [part for index in indices for part in parts[index]],
                 glossary=glossary,
+                split=True if fields.format == "html" else None,
                 beam=max(self._beam, n_best),
                 n_best=n_best,
                 **options,

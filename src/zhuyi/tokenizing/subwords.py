@@ -3,6 +3,7 @@
 import io
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import Self
 
 import sentencepiece
@@ -12,6 +13,7 @@ from zhuyi.tokenizing.tokenizer import SPACE_MARK, Tokenizer
 
 MIN_PIECES = 300
 _RESERVED = 2 + 256  # the end token, the unknown token, and the bytes
+_LARGE_SAMPLE = 1_000_000  # characters; one that comes up once in so many needs no piece
 
 
 def open_sentencepiece(model: bytes) -> sentencepiece.SentencePieceProcessor:
@@ -30,24 +32,34 @@ class Subwords(Tokenizer):
     kind = "subwords"
     eos_id = source_eos_id = 0
     unk_id = 1
-    silent_ids = frozenset({eos_id, unk_id})
-    banned_ids = (unk_id,)
 
     def __init__(self, model: bytes) -> None:
         self.model = model
         self._processor = open_sentencepiece(model)
         self.source_pieces = self.target_pieces = all_pieces(self._processor)
+        tag_ids = takewhile(self._processor.is_control, range(2, len(self.source_pieces)))
+        self.tags = {self.source_pieces[id_]: id_ for id_ in tag_ids}
+        self.banned_ids = (self.unk_id, *self.tags.values())
+        self.silent_ids = frozenset({self.eos_id, *self.banned_ids})
         self._literal_mark = [
             self._processor.piece_to_id(f"<0x{byte:02X}>") for byte in SPACE_MARK.encode()
         ]
 
     @classmethod
-    def learn(cls, lines: Sequence[str], max_size: int) -> Self:
+    def learn(
+        cls,
+        lines: Sequence[str],
+        max_size: int,
+        tags: Sequence[str] = (),
+        split_digits: bool = True,
+    ) -> Self:
         """Learn at most `max_size` pieces; a small corpus yields fewer."""
         require(max_size >= MIN_PIECES, f"Subwords need a vocab_size of at least {MIN_PIECES}.")
         # Each character takes a piece. Leave rare ones to the bytes, so that merges have room.
         counts = Counter("".join(lines)).most_common()
-        room = (max_size - _RESERVED) * 2 // 3
+        room = (max_size - _RESERVED - len(tags)) * 2 // 3
+        if sum(count for _, count in counts) > _LARGE_SAMPLE:
+            room = min(room, sum(count > 1 for _, count in counts))
         rare = {ord(character): " " for character, _ in counts[room:]} | {ord("\n"): " "}
         model = io.BytesIO()
         sentencepiece.SentencePieceTrainer.train(
@@ -56,6 +68,8 @@ class Subwords(Tokenizer):
             model_type="bpe",
             vocab_size=max_size,
             hard_vocab_limit=False,
+            control_symbols=list(tags),
+            split_digits=split_digits,
             byte_fallback=True,
             character_coverage=1.0,
             normalization_rule_name="identity",

@@ -20,25 +20,33 @@ class Symbols(Tokenizer):
     kind = "symbols"
     eos_id = source_eos_id = 0
     unk_id = 1
-    silent_ids = frozenset({eos_id, unk_id})
-    banned_ids = (unk_id,)
 
-    def __init__(self, symbols: Sequence[str], source_unit: str, target_unit: str) -> None:
+    def __init__(
+        self, symbols: Sequence[str], source_unit: str, target_unit: str, tags: Sequence[str] = ()
+    ) -> None:
         self.source_unit, self.target_unit = source_unit, target_unit
         self.units = f"{source_unit} to {target_unit}"
-        self.source_pieces = self.target_pieces = [*_SPECIAL, *symbols]
-        self._ids = {symbol: id_ for id_, symbol in enumerate(symbols, len(_SPECIAL))}
+        self.source_pieces = self.target_pieces = [*_SPECIAL, *tags, *symbols]
+        self.tags = {tag: id_ for id_, tag in enumerate(tags, len(_SPECIAL))}
+        self.banned_ids = (self.unk_id, *self.tags.values())
+        self.silent_ids = frozenset({self.eos_id, *self.banned_ids})
+        self._ids = {symbol: id_ for id_, symbol in enumerate(symbols, len(_SPECIAL) + len(tags))}
 
     @classmethod
     def learn(
-        cls, pairs: Sequence[tuple[str, str]], source_unit: str, target_unit: str, max_size: int
+        cls,
+        pairs: Sequence[tuple[str, str]],
+        source_unit: str,
+        target_unit: str,
+        max_size: int,
+        tags: Sequence[str] = (),
     ) -> Self:
         counts: Counter[str] = Counter()
         for source, target in pairs:
             counts.update(_split(plain_source(source), source_unit))
             counts.update(_split(target, target_unit))
-        commonest = counts.most_common(max_size - len(_SPECIAL))
-        return cls([symbol for symbol, _ in commonest], source_unit, target_unit)
+        commonest = counts.most_common(max_size - len(_SPECIAL) - len(tags))
+        return cls([symbol for symbol, _ in commonest], source_unit, target_unit, tags)
 
     @classmethod
     def from_files(cls, files: Mapping[str, bytes]) -> Self:
@@ -49,7 +57,7 @@ class Symbols(Tokenizer):
             "source_unit": self.source_unit,
             "target_unit": self.target_unit,
             "symbols": list(self._ids),
-        }
+        } | ({"tags": list(self.tags)} if self.tags else {})
         return {"symbols.json": json.dumps(content, ensure_ascii=False).encode()}
 
     def encode_source(self, text: str) -> list[int]:

@@ -5,11 +5,13 @@ import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from types import MappingProxyType
 from typing import ClassVar, Self
 
 from zhuyi.tokenizing.spacing import needs_space
 
 SPACE_MARK = "▁"
+BACK_TRANSLATED = "<back-translated>"  # the tag of a source that a model made
 _BYTE_PIECE = re.compile(r"<0x([0-9A-F]{2})>")
 # Whatever some reader takes for the end of a line, and control characters other than the tab.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029\ufdd0]+")
@@ -37,6 +39,7 @@ class Tokenizer(ABC):
     banned_ids: tuple[int, ...] = ()  # target ids that the search must not choose
     source_pieces: Sequence[str]
     target_pieces: Sequence[str]
+    tags: Mapping[str, int] = MappingProxyType({})  # source tokens that no text encodes to
 
     @classmethod
     @abstractmethod
@@ -51,6 +54,12 @@ class Tokenizer(ABC):
 
     def encode_source(self, text: str) -> list[int]:
         return self.encode_target(plain_source(text))
+
+    def encode_input(self, prefix: str, text: str) -> list[int]:
+        """What the encoder takes: a direction's tag or prefix, the text, and the end token."""
+        if prefix in self.tags:
+            return [self.tags[prefix], *self.encode_source(text), self.source_eos_id]
+        return [*self.encode_source(prefix + text), self.source_eos_id]
 
     def encode_phrase(self, text: str) -> list[int]:
         """Target ids for `text` in mid-sentence: after a space, unless its script has none."""

@@ -9,6 +9,8 @@ from torch import Tensor
 from zhuyi.errors import UserError
 from zhuyi.models.folder import FORMAT_VERSION, check_version
 from zhuyi.models.tensors import Array, TensorFile, write_tensors
+from zhuyi.training.batches import Position
+from zhuyi.training.device_trainer import DeviceTrainer
 from zhuyi.training.trainer import Trainer
 
 _WEIGHT = "weight/"
@@ -34,17 +36,17 @@ def as_arrays(tensors: dict[str, Tensor]) -> dict[str, Array]:
     return {name: tensor.detach().cpu().numpy() for name, tensor in tensors.items()}
 
 
-def save_checkpoint(path: Path, trainer: Trainer, state: RunState) -> None:
+def save_checkpoint(path: Path, trainer: Trainer | DeviceTrainer, state: RunState) -> None:
     tensors = {_WEIGHT + name: tensor for name, tensor in trainer.model.state_dict().items()}
     notes = {
         "format_version": FORMAT_VERSION,
         "state": asdict(state),
-        "stream": [trainer.stream.epoch, trainer.stream.position],
+        "stream": trainer.stream.position,
     }
     write_tensors(path, as_arrays(tensors | trainer.optimizer.state()), notes)
 
 
-def load_checkpoint(path: Path, trainer: Trainer) -> RunState:
+def load_checkpoint(path: Path, trainer: Trainer | DeviceTrainer) -> RunState:
     file = TensorFile(path)
     check_version(file.notes, path)
     tensors = {name: torch.from_numpy(file.read(name)) for name in file.shapes}
@@ -54,7 +56,7 @@ def load_checkpoint(path: Path, trainer: Trainer) -> RunState:
     try:
         trainer.model.load_state_dict(weights)
         trainer.optimizer.restore(tensors)
-        trainer.stream.seek(*file.notes["stream"])
+        trainer.stream.seek(Position(*file.notes["stream"]))
         return RunState(**file.notes["state"])
     except (RuntimeError, KeyError, TypeError):
         raise UserError(f"{path} doesn't fit the model that config.json describes.") from None

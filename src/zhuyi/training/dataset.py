@@ -1,63 +1,58 @@
 """The corpus as token ids: written once, then memory-mapped."""
 
-import logging
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from zhuyi.errors import UserError, require
+from zhuyi.errors import UserError
 from zhuyi.files import atomic_folder
 from zhuyi.models.folder import read_json, write_json
 from zhuyi.tokenizing.tokenizer import Tokenizer
-from zhuyi.training.corpus import Pair, Survey, corpora, read_pairs
-from zhuyi.training.settings import TrainSettings
+from zhuyi.training.corpus import Pair
 
 Example = tuple[Sequence[int], Sequence[int]]  # source and target ids, each with its end token
 
 _FLUSH_TOKENS = 2**20
 
-log = logging.getLogger(__name__)
+
+class ValidationPair(NamedTuple):
+    source: str
+    target: str
+    direction: int = 0  # its place among the model's directions
+
+
+@dataclass(frozen=True)
+class Section:
+    """The examples of one corpus in one direction."""
+
+    direction: int = 0
+    weight: float = 1.0
+    may_augment: bool = False
 
 
 def encode_pair(pair: Pair, tokenizer: Tokenizer, prefix: str) -> Example:
-    return (
-        [*tokenizer.encode_source(prefix + pair[0]), tokenizer.source_eos_id],
-        [*tokenizer.encode_target(pair[1]), tokenizer.eos_id],
-    )
+    target = [*tokenizer.encode_target(pair[1]), tokenizer.eos_id]
+    return tokenizer.encode_input(prefix, pair[0]), target
 
 
 def write_dataset(
     folder: Path,
-    settings: TrainSettings,
-    survey: Survey,
+    sections: Iterable[tuple[Section, Iterable[Example]]],
+    valid: Sequence[ValidationPair],
     tokenizer: Tokenizer,
-    prefix: str,
-    max_length: int,
 ) -> None:
-    def fits(example: Example) -> bool:
-        return max(map(len, example)) <= max_length
-
-    valid = [pair for pair in survey.valid if fits(encode_pair(pair, tokenizer, prefix))]
-    require(valid, f"Every validation pair has over {max_length} tokens. Raise --max-length.")
-    held_out = {source for source, _ in survey.valid} if survey.held_out else set()
-    valid_pairs, leaked = set(survey.valid), set()
     pieces = max(len(tokenizer.source_pieces), len(tokenizer.target_pieces))
     id_type = "H" if pieces <= 2**16 else "I"
-    ids, lengths, sizes, too_long = array(id_type), array("H"), [], 0
+    ids, lengths, sizes, described = array(id_type), array("H"), [], []
     with atomic_folder(folder) as partial, (partial / "ids.bin").open("wb") as file:
-        for files in corpora(settings):
+        for section, examples in sections:
             start = len(lengths)
-            for pair in read_pairs(files, settings, quiet=True):
-                if pair[0] in held_out:
-                    continue
-                if pair in valid_pairs:
-                    leaked.add(pair)
-                if not fits(example := encode_pair(pair, tokenizer, prefix)):
-                    too_long += 1
-                    continue
+            for example in examples:
                 for side in example:
                     ids.extend(side)
                     lengths.append(len(side))
@@ -65,33 +60,29 @@ def write_dataset(
                     file.write(ids)
                     del ids[:]
             sizes.append((len(lengths) - start) // 2)
-        require(lengths, f"Every training pair has over {max_length} tokens. Raise --max-length.")
+            described.append(asdict(section))
         file.write(ids)
         file.close()
         (partial / "lengths.bin").write_bytes(lengths)
-        write_json(partial / "index.json", {"id_type": id_type, "sizes": sizes, "valid": valid})
-    if too_long:
-        log.warning("Dropped %d training pair(s) of over %d tokens.", too_long, max_length)
-    if dropped := len(survey.valid) - len(valid):
-        log.warning("Dropped %d validation pair(s) of over %d tokens.", dropped, max_length)
-    if leaked:
-        log.warning(
-            "%d validation pair(s) also stand in the training data, so validation scores will "
-            "read too high.",
-            len(leaked),
-        )
+        index = {"id_type": id_type, "sizes": sizes, "sections": described, "valid": valid}
+        write_json(partial / "index.json", index)
 
 
 class Dataset:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, weights: Sequence[float] = ()) -> None:
+        """`weights` are for format 1, which didn't store them."""
         index = read_json(folder / "index.json")
-        self.sizes: list[int] = index["sizes"]  # pairs in each corpus
-        self.valid: list[Pair] = [(source, target) for source, target in index["valid"]]
+        self.sizes: list[int] = index["sizes"]  # examples in each section
+        self.sections = [Section(**entry) for entry in index.get("sections", ())] or [
+            Section(weight=weight) for weight in weights or [1.0] * len(self.sizes)
+        ]
+        self.valid = [ValidationPair(*entry) for entry in index["valid"]]
         try:
             lengths = np.fromfile(folder / "lengths.bin", dtype=np.uint16)
             self.lengths: NDArray[np.uint16] = lengths.reshape(sum(self.sizes), 2)
             self._ends = self.lengths.sum(1, dtype=np.int64).cumsum()
-            self._ids = np.memmap(folder / "ids.bin", index["id_type"], "r", 0, self._ends[-1])
+            ids = np.memmap(folder / "ids.bin", index["id_type"], "r", 0, self._ends[-1])
+            self._ids = np.asarray(ids)  # slices of a plain array are much quicker
         except (OSError, ValueError) as error:
             raise UserError(f"{folder} is damaged ({error}). Delete it and run again.") from None
 
@@ -100,6 +91,13 @@ class Dataset:
 
     def __getitem__(self, index: int) -> Example:
         source_length, target_length = self.lengths[index].tolist()
-        end = self._ends[index]
+        end = int(self._ends[index])
         ids = self._ids[end - source_length - target_length : end].tolist()
         return ids[:source_length], ids[source_length:]
+
+    @property
+    def epoch_tokens(self) -> int:
+        """Target tokens in one pass, with each section at its weight."""
+        parts = np.split(self.lengths[:, 1], np.cumsum(self.sizes)[:-1])
+        weighted = zip(parts, self.sections, strict=True)
+        return max(1, round(sum(part.sum(dtype=int) * s.weight for part, s in weighted)))

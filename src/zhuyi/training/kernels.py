@@ -1,9 +1,11 @@
-"""Native matmuls and attention for training on an AVX2 core, in place of PyTorch's."""
+"""Native matmuls and attention for training on an x86-64 core, in place of PyTorch's."""
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache, partial
 from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -19,9 +21,17 @@ Matmul = Callable[..., Tensor]  # `matmul` or `plain_matmul`
 _LONGEST_ATTENTION = 256  # the kernel keeps every weight, and PyTorch's is made for long rows
 
 
-def available() -> bool:
-    """With AVX-512, PyTorch's float products are as wide as these integer ones."""
-    return installed("zhuyi._training") and torch.backends.cpu.get_cpu_capability() == "AVX2"
+def instruction_sets() -> list[str]:
+    """Those that this processor runs, the fastest first. They all give the same bits."""
+    return _training.instruction_sets() if installed("zhuyi._training") else []
+
+
+def choose(planned: str) -> str:
+    """The plan's instruction set, or this processor's best. Empty: PyTorch does the work."""
+    usable = instruction_sets()
+    if not planned:  # as in format 1
+        return "avx2" if usable and torch.backends.cpu.get_cpu_capability() == "AVX2" else ""
+    return planned if planned in usable else next(iter(usable), "")
 
 
 # Views are taken in NumPy. Each PyTorch operation hands over the interpreter lock, and getting
@@ -38,13 +48,20 @@ def _rows(tensor: Tensor) -> Any:
 
 
 def matmul(
-    a: Tensor, b: Tensor, bias: Tensor | None = None, *, add_to: Tensor | None = None
+    instructions: str,
+    a: Tensor,
+    b: Tensor,
+    bias: Tensor | None = None,
+    *,
+    add_to: Tensor | None = None,
 ) -> Tensor:
     """a @ b + bias, for two matrices or two stacks of them, to about four digits. No autograd."""
     out = a.new_empty(*a.shape[:-1], b.size(-1)) if add_to is None else add_to
     offsets = None if bias is None else bias.numpy(force=True)
     result = out.numpy() if out.dim() == 3 else out.numpy()[None]
-    _training.batched_matmul(_stack(a), _stack(b), offsets, add_to is not None, result)
+    _training.batched_matmul(
+        instructions, _stack(a), _stack(b), offsets, add_to is not None, result
+    )
     return out
 
 
@@ -58,23 +75,30 @@ def plain_matmul(
 
 class _Linear(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    def forward(
+        ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None, instructions: str
+    ) -> Tensor:
+        ctx.instructions = instructions
         x, weight = x.contiguous(), weight.contiguous()
         ctx.save_for_backward(x, weight)
         out = x.new_empty(*x.shape[:-1], weight.size(0))
         offsets = None if bias is None else bias.numpy()
-        _training.batched_matmul(_rows(x), _rows(weight).swapaxes(1, 2), offsets, False, _rows(out))
+        _training.batched_matmul(
+            instructions, _rows(x), _rows(weight).swapaxes(1, 2), offsets, False, _rows(out)
+        )
         return out
 
     @staticmethod
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
-        x, weight = ctx.saved_tensors
+        (x, weight), instructions = ctx.saved_tensors, ctx.instructions
         d_out = d_out.contiguous()
         d_rows, d_x, d_weight = _rows(d_out), torch.empty_like(x), torch.empty_like(weight)
-        _training.batched_matmul(d_rows, _rows(weight), None, False, _rows(d_x))
-        _training.batched_matmul(d_rows.swapaxes(1, 2), _rows(x), None, False, _rows(d_weight))
+        _training.batched_matmul(instructions, d_rows, _rows(weight), None, False, _rows(d_x))
+        _training.batched_matmul(
+            instructions, d_rows.swapaxes(1, 2), _rows(x), None, False, _rows(d_weight)
+        )
         d_bias = d_out.sum_to_size(weight.size(0)) if ctx.needs_input_grad[2] else None
-        return d_x, d_weight, d_bias
+        return d_x, d_weight, d_bias, None
 
 
 class _Attention(torch.autograd.Function):
@@ -100,16 +124,42 @@ class _Attention(torch.autograd.Function):
         return (*gradients, None, None)
 
 
-def _linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    out: Tensor = _Linear.apply(x, weight, bias)  # type: ignore[no-untyped-call]
+def _linear(instructions: str, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    out: Tensor = _Linear.apply(x, weight, bias, instructions)  # type: ignore[no-untyped-call]
     return out
 
 
-def _attention(q: Tensor, k: Tensor, v: Tensor, attn_mask: Tensor | None, scale: float) -> Tensor:
+@cache
+def _causal_mask(queries: int, keys: int) -> Tensor:
+    return torch.from_numpy(np.tri(queries, keys, dtype=bool))
+
+
+def _attention(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    attn_mask: Tensor | None = None,
+    *,
+    is_causal: bool = False,
+    scale: float | None = None,
+    **others: Any,
+) -> Tensor:
     visible = torch.tensor(True) if attn_mask is None else attn_mask
     biased = visible.dtype != torch.bool
-    if biased or q.size(3) % 8 or v.size(3) % 8 or k.size(2) > _LONGEST_ATTENTION:
-        return F.scaled_dot_product_attention(q, k, v, attn_mask=attn_mask, scale=scale)
+    if (
+        others
+        or biased
+        or q.dim() != 4
+        or q.size(3) % 8
+        or v.size(3) % 8
+        or k.size(2) > _LONGEST_ATTENTION
+    ):
+        return F.scaled_dot_product_attention(
+            q, k, v, attn_mask, is_causal=is_causal, scale=scale, **others
+        )
+    if is_causal:
+        visible = _causal_mask(q.size(2), k.size(2))
+    scale = q.size(3) ** -0.5 if scale is None else scale
     out: Tensor = _Attention.apply(q, k, v, visible, scale)  # type: ignore[no-untyped-call]
     return out
 
@@ -117,11 +167,14 @@ def _attention(q: Tensor, k: Tensor, v: Tensor, attn_mask: Tensor | None, scale:
 class NativeKernels(TorchFunctionMode):
     """Within this context, the model's calls on this thread go to the kernels."""
 
+    def __init__(self, instructions: str) -> None:
+        self._linear = partial(_linear, instructions)
+
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         if func is F.linear:
-            func = _linear
+            func = self._linear
         elif func is F.scaled_dot_product_attention:
             func = _attention
         return func(*args, **(kwargs or {}))

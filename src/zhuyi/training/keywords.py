@@ -1,6 +1,6 @@
-"""The keywords of `zhuyi.train`, for editors. A test holds them equal to `TrainOptions`."""
+"""The keywords of `zhuyi.train`, for editors. A test holds them equal to `TrainSettings`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, TypedDict
 
 from zhuyi.keywords import PathName
@@ -11,15 +11,22 @@ class TrainKeywords(TypedDict, total=False):
     out: PathName | None
     source: PathName | Sequence[PathName] | None
     target: PathName | Sequence[PathName] | None
-    corpus: PathName | Sequence[PathName] | None
+    corpus: PathName | Sequence[PathName] | Iterable[tuple[str, str]] | None
     weights: Sequence[float] | None
     valid_source: PathName | None
     valid_target: PathName | None
-    valid_corpus: PathName | None
+    valid_corpus: PathName | Iterable[tuple[str, str]] | None
     columns: Sequence[int] | None
     encoding: str | None
     source_lang: str | None
     target_lang: str | None
+    both_ways: bool | None
+    clean: bool | None
+    augment: bool | None
+    split: bool | None
+    teacher: PathName | None
+    monolingual: PathName | Sequence[PathName] | None
+    dry_run: bool | None
     minutes: float | None
     steps: int | None
     seed: int | None
@@ -33,12 +40,28 @@ class TrainKeywords(TypedDict, total=False):
     d_k: int | None
     d_v: int | None
     norm: Literal["post", "pre"] | None
-    positions: Literal["sinusoidal", "learned"] | None
+    positions: Literal["sinusoidal", "learned", "relative"] | None
     tie_output: bool | None
+    source_vocab_size: int | None
+    norm_kind: Literal["layer", "rms"] | None
+    norm_epsilon: float | None
+    activation: Literal["relu", "gelu", "gelu_tanh", "swish"] | None
+    gated: bool | None
+    biases: bool | None
+    output_bias: bool | None
+    scale_embeddings: bool | None
+    scale_scores: bool | None
+    scale_output: bool | None
+    relative_buckets: int | None
+    relative_max_distance: int | None
+    start_id: int | None
+    masked_id: int | None
     vocabulary: Unit | None
     target_vocabulary: Unit | None
     vocab_size: int | None
     max_length: int | None
+    max_source_length: int | None
+    split_digits: bool | None
     optimizer: Literal["muon", "adam"] | None
     learning_rate: float | None
     schedule: Literal["linear", "inverse-sqrt"] | None
@@ -54,6 +77,10 @@ class TrainKeywords(TypedDict, total=False):
     patience: int | None
     save_every: int | None
     average_last: int | None
+    keep_snapshots: int | None
     device: str | None
     threads: int | None
     kernels: bool | None
+    compile: bool | None
+    corpora: Sequence[Mapping[str, object]] | None
+    validation: Sequence[Mapping[str, object]] | None

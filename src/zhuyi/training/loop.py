@@ -13,17 +13,19 @@ from dataclasses import dataclass
 import torch
 
 from zhuyi.errors import UserError, require
-from zhuyi.models.folder import WEIGHTS, write_weights
+from zhuyi.models.folder import WEIGHTS
 from zhuyi.models.tensors import TensorFile, write_tensors
 from zhuyi.nn import Transformer
 from zhuyi.training.checkpoint import RunState, as_arrays, save_checkpoint
+from zhuyi.training.device_trainer import DeviceTrainer
+from zhuyi.training.history import History
+from zhuyi.training.model_files import ModelFiles
 from zhuyi.training.optimizers import learning_rate
 from zhuyi.training.plan import Plan
-from zhuyi.training.process_group import ProcessGroup
+from zhuyi.training.process_group import STOP, UPDATE, VALIDATE, ProcessGroup
 from zhuyi.training.report import Report
-from zhuyi.training.run_folder import RunFolder
 from zhuyi.training.settings import TrainSettings
-from zhuyi.training.trainer import Trainer
+from zhuyi.training.trainer import Outcome, Trainer
 from zhuyi.training.validation import Validator
 
 MAX_SKIPPED_IN_A_ROW = 20
@@ -49,19 +51,22 @@ def stop_requests() -> Iterator[threading.Event]:
             signal.signal(number, handler)
 
 
-def follow(trainer: Trainer, group: ProcessGroup) -> None:
-    """Every worker but the leader just makes the updates that it is told to."""
+def follow(trainer: Trainer | DeviceTrainer, validator: Validator, group: ProcessGroup) -> None:
+    """Every worker but the leader just does what it is told to."""
     with stop_requests():
-        while order := group.broadcast():
-            trainer.update(*order)
+        while (order := group.order())[0] != STOP:
+            if order[0] == UPDATE:
+                trainer.update(*order[1:])
+            else:
+                validator(trainer.model, group)
 
 
 @dataclass
 class Loop:
     settings: TrainSettings
     plan: Plan
-    folder: RunFolder
-    trainer: Trainer
+    files: ModelFiles
+    trainer: Trainer | DeviceTrainer
     validator: Validator
     group: ProcessGroup
     state: RunState
@@ -71,7 +76,9 @@ class Loop:
         settings = self.settings
         self._steps = settings.steps or (None if settings.minutes else self.plan.default_steps)
         self._origin = self.started - self.state.seconds
-        self._report = Report(self.folder.events, self.state.step)
+        self.folder = self.files.folder
+        self._history = History(self.folder.history, self.folder.events, self.state.step)
+        self._report, self._skipped_in_a_row = Report(self._history), 0
         self._saved_at = time.monotonic()
         self._save_seconds = self._step_seconds = 0.0
 
@@ -86,7 +93,7 @@ class Loop:
             self._save()
         if state.finished == budget:
             log.info("This run has ended. A larger --minutes or --steps would train on.")
-            self.group.broadcast(None)
+            self.group.order(STOP)
             return True
         if state.finished:
             state.finished, state.stale = None, 0
@@ -98,13 +105,16 @@ class Loop:
                 self._validate()  # so that the model kept is never worse than the one given
                 self._require_time_to_train()
             self._train(stop)
-            self.group.broadcast(None)
+            if not stop.is_set() and state.validated_step != state.step:
+                self._validate()
+            self.group.order(STOP)
             if not stop.is_set():
-                self._conclude()
+                self._try_the_average()
+                self.files.write_snapshot(self.trainer.model, state.step)
                 state.finished = budget
             saved = self._save()
             if saved and state.best is None and state.step:
-                self._keep(self.trainer.model)
+                self.files.write_best(self.trainer.model)
             if state.step and not (self.folder.out / WEIGHTS).exists():
                 raise self._diverged()
             return state.finished is not None
@@ -117,39 +127,47 @@ class Loop:
         )
 
     def _train(self, stop: threading.Event) -> None:
-        state, skipped_in_a_row = self.state, 0
+        state, snapshots = (
+            self.state,
+            self.files.snapshots_due(self._progress() * bool(self.state.step)),
+        )
         while not stop.is_set() and (self._progress() < 1 or state.step == 0):
             if self.plan.patience and state.stale >= self.plan.patience:
                 log.info("Stopping early: no gain in the last %d validations.", state.stale)
                 return
-            before = time.monotonic()
-            order = state.step + 1, learning_rate(self.plan, state.step + 1, self._progress())
-            loss, tokens = self.trainer.update(*self.group.broadcast(order))
-            self._step_seconds = time.monotonic() - before
-            state.step += 1
-            if math.isnan(loss):
-                state.skipped += 1
-                skipped_in_a_row += 1
-                log.warning("Step %d: the loss is not finite, so it was skipped.", state.step)
-                if skipped_in_a_row == MAX_SKIPPED_IN_A_ROW:
-                    raise self._diverged()
-                continue
-            skipped_in_a_row = 0
-            state.tokens += tokens
-            self._report.step(
-                state.step,
-                loss,
-                tokens,
-                self._step_seconds,
-                order[1],
-                self._progress(),
-                self._left(),
+            before, rate = (
+                time.monotonic(),
+                learning_rate(self.plan, state.step + 1, self._progress()),
             )
-            if self._validation_due():
-                self._validate()
+            outcomes = self.trainer.update(*self.group.order(UPDATE, state.step + 1, rate)[1:])
+            state.step += 1
+            self._step_seconds = time.monotonic() - before
+            if (due := self.files.snapshots_due(self._progress())) > snapshots:
+                snapshots = due
+                self.files.write_snapshot(self.trainer.model, state.step)
+            validates = self._validation_due()
+            saves = validates or self._save_due()
+            self._record(outcomes + (self.trainer.finish() if saves else []))
+            if saves and not self._skipped_in_a_row:
+                if validates:
+                    self._validate()
                 self._save()
-            elif self._save_due():
-                self._save()
+        self._record(self.trainer.finish())
+
+    def _record(self, outcomes: list[Outcome]) -> None:
+        state = self.state
+        for outcome in outcomes:
+            if math.isnan(outcome.loss):
+                state.skipped += 1
+                self._skipped_in_a_row += 1
+                log.warning("Step %d: the loss is not finite, so it was skipped.", outcome.step)
+                if self._skipped_in_a_row == MAX_SKIPPED_IN_A_ROW:
+                    raise self._diverged()
+            else:
+                self._skipped_in_a_row = 0
+                state.tokens += outcome.tokens
+                times = self._step_seconds, self._seconds(), self._progress(), self._left()
+                self._report.step(outcome, *times)
 
     def _seconds(self) -> float:
         return time.monotonic() - self._origin
@@ -189,18 +207,19 @@ class Loop:
 
     def _validate(self) -> None:
         state, before = self.state, time.monotonic()
-        self._evaluate(self.trainer.model, f"Validation at step {state.step}")
-        if self.plan.average_last > 1:
+        self.group.order(VALIDATE)
+        self._evaluate(self.trainer.model, f"Validation at step {state.step}", self.group)
+        if self.plan.average_last > 1 and state.step:  # never the model that --init gave
             weights = as_arrays(self.trainer.model.state_dict())
-            write_tensors(self.folder.snapshot(state.step), weights)
+            write_tensors(self.folder.weights_to_average(state.step), weights)
             state.snapshots = [*state.snapshots, state.step][-self.plan.average_last :]
         state.validated_step, state.validated_at = state.step, self._seconds()
         state.validation_seconds = time.monotonic() - before
 
-    def _evaluate(self, model: Transformer, label: str) -> None:
+    def _evaluate(self, model: Transformer, label: str, group: ProcessGroup | None = None) -> None:
         """Validate `model`, and keep it if it is the best so far."""
         state = self.state
-        if (result := self.validator(model)) is None:
+        if (result := self.validator(model, group)) is None:
             raise self._diverged()
         rank = (result.score, -result.loss)
         best = state.best is None or rank > (state.best["score"], -state.best["loss"])
@@ -209,23 +228,20 @@ class Loop:
         if lowest:
             state.lowest_loss = result.loss
         if best:
-            self._keep(model)
-            scores = {key: value for key, value in vars(result).items() if key != "samples"}
+            self.files.write_best(model)
+            scores = {key: getattr(result, key) for key in ("loss", "bleu", "exact_match", "score")}
             state.best = {"step": state.step, **scores}
-        self._report.validation(label, state.step, result, best)
+        self._report.validation(label, state.step, self._seconds(), result, best)
 
-    def _conclude(self) -> None:
-        if self.state.validated_step != self.state.step:
-            self._validate()
+    def _try_the_average(self) -> None:
         if len(self.state.snapshots) > 1:
-            files = [TensorFile(self.folder.snapshot(step)) for step in self.state.snapshots]
+            files = [
+                TensorFile(self.folder.weights_to_average(step)) for step in self.state.snapshots
+            ]
             average = copy.deepcopy(self.trainer.model)
             for name, tensor in average.state_dict().items():
                 tensor.copy_(sum(torch.from_numpy(file.read(name)) for file in files) / len(files))
             self._evaluate(average, f"The average of the last {len(files)} checkpoints")
-
-    def _keep(self, model: Transformer) -> None:
-        write_weights(self.folder.out, model.config, as_arrays(model.state_dict()))
 
     def _save(self) -> bool:
         """Write a checkpoint, unless it would put broken weights over good ones."""
@@ -233,8 +249,9 @@ class Loop:
         if not all(weight.isfinite().all() for weight in self.trainer.model.parameters()):
             return False
         self.state.seconds = self._seconds()
+        self._history.save()
         save_checkpoint(self.folder.checkpoint, self.trainer, self.state)
-        wanted = {self.folder.snapshot(step) for step in self.state.snapshots}
+        wanted = {self.folder.weights_to_average(step) for step in self.state.snapshots}
         for path in set(self.folder.training.glob("weights-*.safetensors")) - wanted:
             path.unlink()
         self._saved_at = time.monotonic()

@@ -24,6 +24,11 @@ class TranslationLoss(nn.Module):
     def forward(self, batch: Batch, *, chunked: bool | None = None) -> Tensor:
         """Chunks keep the logits in a CPU's cache; on a GPU the plain formula is used."""
         model = self.model
+        if (
+            type(model).forward is not Transformer.forward
+            or type(model).logits is not Transformer.logits
+        ):
+            return self._by_forward(batch)
         memory = model.encode(batch.source, batch.source_lengths)
         # Padded rows are dropped just below, so they need no mask here.
         states = model.decode(batch.target.roll(1, 1), memory, batch.source_lengths)
@@ -45,6 +50,19 @@ class TranslationLoss(nn.Module):
             return loss
         logits = model.logits(states).float()
         return F.cross_entropy(logits, targets, label_smoothing=self.smoothing, reduction="sum")
+
+    def _by_forward(self, batch: Batch) -> Tensor:
+        """For a subclass that makes its logits in its own way."""
+        logits, targets = self.model(*batch).float(), batch.target
+        if (real := real_tokens(batch.target_lengths, targets.size(1))) is not None:
+            targets = targets.masked_fill(~real, -1)
+        return F.cross_entropy(
+            logits.flatten(0, 1),
+            targets.flatten(),
+            ignore_index=-1,
+            label_smoothing=self.smoothing,
+            reduction="sum",
+        )
 
 
 class _ChunkedLoss(torch.autograd.Function):

@@ -15,7 +15,7 @@ from zhuyi.training.plan import Plan
 Mapper = Callable[..., Iterable[object]]  # `map`, or a thread pool's
 
 _DECAY_SHARE = 0.6  # of the budget, under the linear schedule
-_MOMENTUM = 0.95
+MOMENTUM, BETAS, EPSILON = 0.95, (0.9, 0.98), 1e-9
 _BLOCKS_PER_TASK = 8
 
 
@@ -53,6 +53,11 @@ def _square_blocks(matrix: Tensor) -> tuple[Tensor, ...]:
     return matrix.chunk(long // short, int(matrix.size(0) == short))
 
 
+def muon_names(model: Transformer, plan: Plan) -> list[str]:
+    linear = [f"{n}.weight" for n, m in model.named_modules() if isinstance(m, nn.Linear)]
+    return linear if plan.optimizer == "muon" else []
+
+
 class Optimizer:
     """AdamW, with Muon taking over the layers' matrices if the plan says so."""
 
@@ -60,19 +65,18 @@ class Optimizer:
         self, model: Transformer, plan: Plan, mapper: Mapper = map, matmul: Matmul = plain_matmul
     ) -> None:
         self._plan, self._map, self._matmul = plan, mapper, matmul
-        self._parameters = dict(model.named_parameters())
-        linear = [f"{n}.weight" for n, m in model.named_modules() if isinstance(m, nn.Linear)]
-        muon = linear if plan.optimizer == "muon" else []
+        self._parameters = {n: p for n, p in model.named_parameters() if p.requires_grad}
+        muon = [name for name in muon_names(model, plan) if name in self._parameters]
         self._momenta = {name: torch.zeros_like(self._parameters[name]) for name in muon}
         rest = [p for name, p in self._parameters.items() if name not in self._momenta]
         self._adam = torch.optim.AdamW(
             [
                 {"params": [p for p in rest if p.dim() > 1], "weight_decay": plan.weight_decay},
-                {"params": [p for p in rest if p.dim() == 1], "weight_decay": 0.0},
+                {"params": [p for p in rest if p.dim() <= 1], "weight_decay": 0.0},
             ],
-            betas=(0.9, 0.98),
-            eps=1e-9,
-            fused=True,
+            betas=BETAS,
+            eps=EPSILON,
+            fused=model.embedding.weight.device.type in ("cpu", "cuda"),
         )
 
     @torch.no_grad()
@@ -82,7 +86,8 @@ class Optimizer:
         by_shape = defaultdict(list)
         for name, momentum in self._momenta.items():
             weight = self._parameters[name]
-            assert weight.grad is not None
+            if weight.grad is None:  # a user's module may leave a layer out
+                continue
             for blocks in zip(*map(_square_blocks, (weight, weight.grad, momentum)), strict=True):
                 by_shape[blocks[0].shape].append(blocks)
         on_cpu = next(iter(self._parameters.values())).is_cpu
@@ -98,8 +103,8 @@ class Optimizer:
     @torch.no_grad()
     def _muon(self, blocks: list[tuple[Tensor, ...]], rate: float) -> None:
         weights, gradients, momenta = zip(*blocks, strict=True)
-        torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
-        directions = torch._foreach_lerp(gradients, momenta, _MOMENTUM)  # Nesterov's look-ahead
+        torch._foreach_lerp_(momenta, gradients, 1 - MOMENTUM)
+        directions = torch._foreach_lerp(gradients, momenta, MOMENTUM)  # Nesterov's look-ahead
         updates = orthogonalise(torch.stack(directions), self._matmul)
         scale = 0.2 * math.sqrt(max(updates.shape[1:]))  # the size of a typical Adam update
         torch._foreach_mul_(weights, 1 - rate * self._plan.weight_decay)

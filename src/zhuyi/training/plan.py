@@ -1,6 +1,7 @@
 """Defaults that follow from the corpus and the budget."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
@@ -9,9 +10,10 @@ from zhuyi.models.config import ModelConfig
 from zhuyi.tokenizing.subwords import Subwords
 from zhuyi.tokenizing.symbols import Symbols
 from zhuyi.tokenizing.tokenizer import Tokenizer
-from zhuyi.training.corpus import Survey
+from zhuyi.training.corpus import Pair
 from zhuyi.training.dataset import Dataset
 from zhuyi.training.settings import SHAPE_KEYS, TrainSettings
+from zhuyi.training.task import guess_unit
 
 DEFAULT_MAX_LENGTH = 256
 MAX_WORKER_THREADS = 4  # beyond this, Python's interpreter lock holds the threads up
@@ -20,6 +22,8 @@ MAX_WORKER_THREADS = 4  # beyond this, Python's interpreter lock holds the threa
 _PRESET_NEEDS = {"base": (3e8, 3e17), "small": (3e7, 5e15), "tiny": (0, 0)}
 _VOCABULARY_CAPS = {"tiny": 8000, "small": 16000, "base": 32000, "big": 32000}
 _EPOCHS_WITHOUT_BUDGET = 30
+_CORE_FLOPS = {"avx512-vnni": 7e10}
+_GPU_SECONDS_PER_LAYER = 6e-4  # what its kernels take however small the batch is
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,11 @@ class Plan:
     patience: int
     average_last: int
     default_steps: int  # the budget if none is given
-    kernels: bool = False  # a saved plan may lack it
+    # A plan of format 1 may lack these.
+    kernels: bool = False
+    instructions: str = ""  # those that the kernels use; empty: AVX2, on a CPU without AVX-512
+    augment: bool = False
+    compile: bool = False
 
 
 @dataclass(frozen=True)
@@ -50,6 +58,8 @@ class Hardware:
     on_cpu: bool
     threads: int  # in this process
     processes: int
+    device_flops: float = 1e13  # of one GPU
+    instructions: str = ""  # the best that the training kernels have for this CPU
 
     @property
     def worker_threads(self) -> int:
@@ -59,48 +69,58 @@ class Hardware:
     @property
     def flops(self) -> float:
         """A rough guess, and not a measurement, so that the same command gets the same plan."""
-        return self.processes * (3e10 * min(self.threads, 16) if self.on_cpu else 1e13)
+        cpu_flops = _CORE_FLOPS.get(self.instructions, 3e10) * min(self.threads, 16)
+        return self.processes * (cpu_flops if self.on_cpu else self.device_flops)
 
 
-def choose_preset(settings: TrainSettings, survey: Survey, hardware: Hardware) -> str:
+def choose_preset(settings: TrainSettings, characters: int, hardware: Hardware) -> str:
     operations = (settings.minutes or math.inf) * 60 * hardware.flops
     if hardware.on_cpu and not settings.minutes:
         operations = 0
+    if not hardware.on_cpu:  # where a larger model costs little more time
+        characters *= 3
     return settings.preset or next(
         preset
-        for preset, (characters, needed) in _PRESET_NEEDS.items()
-        if survey.characters >= characters and operations >= needed
+        for preset, (least_characters, least_operations) in _PRESET_NEEDS.items()
+        if characters >= least_characters and operations >= least_operations
     )
 
 
-def learn_tokenizer(settings: TrainSettings, survey: Survey, preset: str) -> Tokenizer:
-    sources, targets = zip(*survey.sample, strict=True)
-    guesses = _guess_unit(sources), _guess_unit(targets)
-    if "subwords" in guesses:
-        guesses = ("subwords", "subwords")
-    source_unit = settings.vocabulary or guesses[0]
-    target_unit = settings.target_vocabulary or settings.vocabulary or guesses[1]
-    if source_unit != "subwords" and target_unit != "subwords":
-        return Symbols.learn(survey.sample, source_unit, target_unit, settings.vocab_size or 32000)
+def choose_units(settings: TrainSettings, sample: Sequence[Pair]) -> tuple[str, str]:
+    source_guess, target_guess = map(guess_unit, zip(*sample, strict=True))
+    if "subwords" in (source_guess, target_guess):
+        source_guess = target_guess = "subwords"
+    source_unit = settings.vocabulary or source_guess
+    target_unit = settings.target_vocabulary or settings.vocabulary or target_guess
     require(
-        source_unit == target_unit,
+        source_unit == target_unit or "subwords" not in (source_unit, target_unit),
         "Subwords serve both sides or neither. Set --vocabulary and --target-vocabulary to "
         "characters or symbols.",
     )
-    alphabet = len(set("".join(sources + targets)))
-    size = min(2.5 * math.sqrt(survey.characters), _VOCABULARY_CAPS[preset])
-    size = max(size, min(2 * alphabet + 300, _VOCABULARY_CAPS[preset]), 500)
-    return Subwords.learn(sources + targets, settings.vocab_size or 100 * round(size / 100))
+    return source_unit, target_unit
 
 
-def _guess_unit(lines: tuple[str, ...]) -> str:
-    """Single words are spelt out; runs of a few short symbols are split; the rest is language."""
-    words = [word for line in lines[:5000] for word in line.split()]
-    count = min(len(lines), 5000)
-    text = "".join(words)
-    if len(words) < 1.5 * count:
-        return "characters" if len(set(text)) < 200 and text[:1] < "\u2e80" else "subwords"
-    return "symbols" if len(set(words)) < 300 and len(text) < 2.2 * len(words) else "subwords"
+def learn_tokenizer(
+    settings: TrainSettings,
+    sample: Sequence[Pair],
+    characters: int,
+    preset: str,
+    cap: int | None,
+    tags: Sequence[str],
+) -> Tokenizer:
+    source_unit, target_unit = choose_units(settings, sample)
+    if source_unit != "subwords":
+        require(
+            source_unit == target_unit or not settings.both_ways,
+            f"--both-ways needs one kind of token, not {source_unit} and {target_unit}. "
+            "Set --vocabulary.",
+        )
+        return Symbols.learn(sample, source_unit, target_unit, cap or 32000, tags)
+    lines = [line for side in zip(*sample, strict=True) for line in side]
+    size = min(2.5 * math.sqrt(characters), _VOCABULARY_CAPS[preset])
+    size = max(size, min(2 * len(set("".join(lines))) + 300, _VOCABULARY_CAPS[preset]), 500)
+    split_digits = settings.split_digits is not False
+    return Subwords.learn(lines, cap or 100 * round(size / 100), tags, split_digits)
 
 
 def choose_config(settings: TrainSettings, preset: str, vocab_size: int) -> ModelConfig:
@@ -109,25 +129,37 @@ def choose_config(settings: TrainSettings, preset: str, vocab_size: int) -> Mode
     return ModelConfig.preset(preset, vocab_size, max_length=2 * longest, **changes)
 
 
-def fit_to_data(config: ModelConfig, plan: Plan, dataset: Dataset, fresh: bool) -> ModelConfig:
-    """A new model is handed no source much longer than any that it was trained on."""
-    if not fresh:
-        return replace(config, dropout=plan.dropout)
-    longest = min(max(int(dataset.lengths[:, 0].max()) * 3 // 2, 48), config.max_length * 3 // 4)
-    return replace(config, dropout=plan.dropout, max_source_length=longest)
+def fit_to_data(
+    settings: TrainSettings, config: ModelConfig, plan: Plan, dataset: Dataset
+) -> ModelConfig:
+    """A model is handed no source much longer than any that it was trained on, and none is cut
+    that is as short as one of those."""
+    longest = int(dataset.lengths[:, 0].max())
+    limit = max(min(max(longest * 3 // 2, 48), config.max_length * 3 // 4), longest)
+    if settings.init:
+        limit = max(limit, config.max_source_length or config.max_length)
+    limit = settings.max_source_length or min(limit, config.max_length)
+    return replace(config, dropout=plan.dropout, max_source_length=limit)
+
+
+def _batch_tokens(
+    settings: TrainSettings, config: ModelConfig, tokens: int, hardware: Hardware
+) -> int:
+    if hardware.on_cpu:
+        return 1024 if settings.init or tokens < 1e5 else 2048
+    if config.d_model >= 512 and not settings.init and tokens > 2e6:
+        return 25000  # the paper's
+    # A GPU takes a large batch in about the time of a small one. An epoch keeps 50 updates or more.
+    largest = 4096 if settings.init else 32768
+    return int(min(max(2 ** int(math.log2(max(tokens / 50, 1))), 1024), largest))
 
 
 def make_plan(
     settings: TrainSettings, config: ModelConfig, dataset: Dataset, hardware: Hardware
 ) -> Plan:
-    corpus_tokens = int(dataset.lengths[:, 1].sum(dtype=int))
+    corpus_tokens = dataset.epoch_tokens
     large = config.d_model >= 512 and not settings.init
-    batch_tokens = settings.batch_tokens or (
-        25000 if large and not hardware.on_cpu
-        else 8192 if not hardware.on_cpu and corpus_tokens > 2e6
-        else 1024 if settings.init or corpus_tokens < 1e5
-        else 2048
-    )  # fmt: skip
+    batch_tokens = settings.batch_tokens or _batch_tokens(settings, config, corpus_tokens, hardware)
     epochs_wanted = 3 if settings.init else _EPOCHS_WITHOUT_BUDGET
     default_steps = math.ceil(epochs_wanted * corpus_tokens / batch_tokens)
     default_steps = min(max(default_steps, 100 if settings.init else 1500), 100_000)
@@ -144,6 +176,7 @@ def make_plan(
         "weight_decay": 0.05 if epochs < 12 else 0.1,
         "label_smoothing": 0.1,
         "kernels": True,
+        "instructions": hardware.instructions,
         "clip_norm": 1.0,
         "batch_tokens": batch_tokens,
         "valid_every": 0 if settings.minutes else min(max(steps // 10, 50), 5000),
@@ -163,9 +196,20 @@ def make_plan(
     chosen |= {k: v for k, v in vars(settings).items() if k in names and v is not None}
     chosen.setdefault("learning_rate", _peak_rate(chosen, config, bool(settings.init)))
     workers = hardware.worker_threads * hardware.processes
-    rounds = math.ceil(batch_tokens / workers / (2048 if hardware.on_cpu else 8192))
+    rounds = math.ceil(batch_tokens / workers / 2048) if hardware.on_cpu else 1
     chosen.setdefault("accumulate", workers * rounds)
+    # Compiling takes about half a minute, and saves about a third of a wide model's time.
+    seconds = steps * _step_seconds(config, hardware, batch_tokens)
+    chosen.setdefault("compile", not hardware.on_cpu and config.d_model >= 256 and seconds > 150)
     return Plan(**chosen)
+
+
+def _step_seconds(config: ModelConfig, hardware: Hardware, batch_tokens: int) -> float:
+    layer = 5 * config.d_model**2 + config.d_model * config.d_ff * (3 if config.gated else 2)
+    layers = config.encoder_layers + config.decoder_layers
+    flops_per_token = 6 * (layers * layer + config.vocab_size * config.d_model)
+    launches = 0 if hardware.on_cpu else layers * _GPU_SECONDS_PER_LAYER
+    return batch_tokens * flops_per_token / hardware.flops + launches
 
 
 def _expected_steps(
@@ -173,11 +217,8 @@ def _expected_steps(
 ) -> int | None:
     if not settings.minutes:
         return settings.steps
-    layer = 5 * config.d_model**2 + config.d_model * config.d_ff * (3 if config.gated else 2)
-    layers = config.encoder_layers + config.decoder_layers
-    flops_per_token = 6 * (layers * layer + config.vocab_size * config.d_model)
-    tokens = settings.minutes * 60 * hardware.flops / flops_per_token
-    return int(max(1, min(tokens / batch_tokens, settings.steps or math.inf)))
+    steps = settings.minutes * 60 / _step_seconds(config, hardware, batch_tokens)
+    return int(max(1, min(steps, settings.steps or math.inf)))
 
 
 def _peak_rate(chosen: dict[str, Any], config: ModelConfig, fine_tuning: bool) -> float:

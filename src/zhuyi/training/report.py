@@ -1,22 +1,21 @@
-"""What a run shows: a bar on a terminal, plain lines elsewhere, and TensorBoard curves."""
+"""What a run shows: a bar on a terminal, one changing line in a notebook, plain lines elsewhere."""
 
 import logging
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import contextmanager, nullcontext
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
-from tensorboardX.proto.event_pb2 import Event
-from tensorboardX.record_writer import RecordWriter
-from tensorboardX.summary import scalar
 
-from zhuyi.files import naming_failures
+from zhuyi.training.history import History
+from zhuyi.training.trainer import Outcome
 from zhuyi.training.validation import Validation
 
 _LOG_INTERVAL_SECONDS = 30
+_NOTEBOOK_INTERVAL_SECONDS = 0.5
 _CURVE_INTERVAL_STEPS = 10
 
 log = logging.getLogger(__name__)
@@ -28,83 +27,73 @@ def clock(seconds: float) -> str:
 
 
 class Report:
-    def __init__(self, events: Path, first_step: int) -> None:
-        self._events, self._first_step = events, first_step
+    def __init__(self, history: History) -> None:
+        self._history, console = history, Console(stderr=True)
+        self._in_notebook = console.is_jupyter
         self._bar = Progress(
             BarColumn(bar_width=20),
             TaskProgressColumn(),
             TextColumn("{task.description}"),
-            console=Console(stderr=True),
+            console=console,
             transient=True,
             refresh_per_second=2,
-            disable=not sys.stderr.isatty(),
+            disable=self._in_notebook or not sys.stderr.isatty(),
         )
         self._task = self._bar.add_task("starting", total=1)
-        self._last_line = time.monotonic()
+        self._cell: Any = None
+        self._shown_at: float | None = None
         self._loss = self._tokens = self._seconds = 0.0  # sums that forget old steps
+        self._last_step = self._last_validation = ""
 
     @contextmanager
     def shown(self) -> Iterator[None]:
-        # Records are written in this thread, so that a full disk is an error and not a hang.
-        with naming_failures(self._events):
-            self._events.mkdir(exist_ok=True)
-            self._writer = RecordWriter(str(self._events / f"events.out.tfevents.{time.time_ns()}"))
-        self._write(Event(file_version="brain.Event:2"))
-        restart = Event(step=self._first_step + 1)  # tells TensorBoard to drop the steps redone
-        restart.session_log.status = restart.session_log.START
-        self._write(restart)
-        self._bar.start() if not self._bar.disable else None
-        try:
+        with self._history.opened(), nullcontext() if self._bar.disable else self._bar:
             yield
-        finally:
-            self._bar.stop() if not self._bar.disable else None
-            with naming_failures(self._events):
-                self._writer.close()
 
     def step(
-        self,
-        step: int,
-        loss: float,
-        tokens: int,
-        seconds: float,
-        rate: float,
-        progress: float,
-        left: float,
+        self, outcome: Outcome, took: float, seconds: float, progress: float, left: float
     ) -> None:
-        self._loss = 0.95 * self._loss + loss * tokens
-        self._tokens = 0.95 * self._tokens + tokens
-        self._seconds = 0.95 * self._seconds + seconds
+        self._loss = 0.95 * self._loss + outcome.loss * outcome.tokens
+        self._tokens = 0.95 * self._tokens + outcome.tokens
+        self._seconds = 0.95 * self._seconds + took
         loss, speed = self._loss / self._tokens, self._tokens / self._seconds
-        line = f"step {step}  loss {loss:.3f}  {speed:,.0f} tokens/s  {clock(left)} left"
+        line = f"step {outcome.step}  loss {loss:.3f}  {speed:,.0f} tokens/s  {clock(left)} left"
         self._bar.update(self._task, completed=progress, description=line)
-        first = step == self._first_step + 1
-        if self._bar.disable and (
-            first or time.monotonic() - self._last_line >= _LOG_INTERVAL_SECONDS
-        ):
-            self._last_line = time.monotonic()
-            log.info("%s", line)
-        if first or step % _CURVE_INTERVAL_STEPS == 0:
-            self._curves("train", step, loss=loss, tokens_per_second=speed, learning_rate=rate)
+        self._last_step, first = f"{min(progress, 1):4.0%}  {line}", self._shown_at is None
+        interval = _NOTEBOOK_INTERVAL_SECONDS if self._in_notebook else _LOG_INTERVAL_SECONDS
+        if self._shown_at is None or time.monotonic() - self._shown_at >= interval:
+            self._shown_at = time.monotonic()
+            if self._in_notebook:
+                self._update_cell()
+            elif self._bar.disable:
+                log.info("%s", line)
+        if first or outcome.step % _CURVE_INTERVAL_STEPS == 0:
+            values = {"loss": loss, "tokens_per_second": speed, "learning_rate": outcome.rate}
+            self._history.add(outcome.step, seconds, **values)
 
-    def validation(self, label: str, step: int, result: Validation, best: bool) -> None:
-        log.info(
-            "%s: loss %.3f  BLEU %.2f  exact match %.1f%%%s",
-            *(label, result.loss, result.bleu, result.exact_match, "  (best, saved)" * best),
+    def validation(
+        self, label: str, step: int, seconds: float, result: Validation, best: bool
+    ) -> None:
+        each = ", ".join(f"{name} {bleu:.2f}" for name, bleu in result.bleu_by_direction.items())
+        self._last_validation = (
+            f"{label}: loss {result.loss:.3f}  BLEU {result.bleu:.2f}"
+            + f" ({each})" * (len(result.bleu_by_direction) > 1)
+            + f"  exact match {result.exact_match:.1f}%"
+            + "  (best, saved)" * best
         )
+        log.info("%s", self._last_validation)
         for source, reference, translation in result.samples:
             log.info(
                 "  source     %s\n  reference  %s\n  model      %s", source, reference, translation
             )
-        self._curves(
-            "valid", step, loss=result.loss, bleu=result.bleu, exact_match=result.exact_match
-        )
+        if self._in_notebook:
+            self._update_cell()
+        values = {"valid_loss": result.loss, "bleu": result.bleu, "exact_match": result.exact_match}
+        self._history.add(step, seconds, **values)
 
-    def _curves(self, group: str, step: int, **values: float) -> None:
-        for name, value in values.items():
-            self._write(Event(step=step, summary=scalar(f"{group}/{name}", value)))
+    def _update_cell(self) -> None:
+        from IPython.display import DisplayHandle
 
-    def _write(self, event: Event) -> None:
-        event.wall_time = time.time()
-        with naming_failures(self._events):
-            self._writer.write(event.SerializeToString())
-            self._writer.flush()
+        content = {"text/plain": f"{self._last_step}\n{self._last_validation}"}
+        is_new, self._cell = self._cell is None, self._cell or DisplayHandle()
+        (self._cell.display if is_new else self._cell.update)(content, raw=True)

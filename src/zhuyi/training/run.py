@@ -2,35 +2,43 @@
 
 import logging
 import os
-import shutil
+import tempfile
 import time
 from contextlib import ExitStack, closing
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Unpack
 
 import torch
 
-from zhuyi.engines.torch_engine import load_transformer
-from zhuyi.keywords import named_keywords
-from zhuyi.models.directions import Direction, choose
-from zhuyi.models.folder import read_description, write_description
+from zhuyi.engines.devices import rough_flops
+from zhuyi.errors import require
+from zhuyi.keywords import PathName, named_keywords
+from zhuyi.models.folder import read_description
 from zhuyi.models.locate import open_model
 from zhuyi.models.stored import StoredModel
 from zhuyi.nn import Transformer
+from zhuyi.nn.dropout import Dropout
+from zhuyi.nn.loading import Module, load_transformer, make_module
 from zhuyi.settings import user_path
 from zhuyi.system import usable_cores
-from zhuyi.training import plan as planning
+from zhuyi.training import kernels
+from zhuyi.training.batches import Pools
 from zhuyi.training.checkpoint import RunState, load_checkpoint
-from zhuyi.training.corpus import Survey, survey, with_languages_of_headers
-from zhuyi.training.dataset import Dataset, write_dataset
+from zhuyi.training.corpus import Survey, survey, with_languages
+from zhuyi.training.dataset import Dataset
+from zhuyi.training.device_trainer import DeviceTrainer
+from zhuyi.training.history import Row, read_history
 from zhuyi.training.keywords import TrainKeywords
 from zhuyi.training.loop import Loop, follow
+from zhuyi.training.model_files import ModelFiles
 from zhuyi.training.plan import Hardware, Plan
+from zhuyi.training.prepare import Preparation
 from zhuyi.training.process_group import ProcessGroup
 from zhuyi.training.report import clock
 from zhuyi.training.run_folder import RunFolder
-from zhuyi.training.settings import TrainSettings, gather
+from zhuyi.training.settings import SHAPE_KEYS, TrainSettings, flag, gather
+from zhuyi.training.synthetic import one_sided_digest, reverse_settings
 from zhuyi.training.trainer import Trainer
 from zhuyi.training.validation import Validator
 
@@ -44,6 +52,7 @@ class TrainResult:
     skipped_steps: int
     best: dict[str, float]  # step, loss, bleu and exact_match of the saved model, if validated
     interrupted: bool  # by Ctrl-C or SIGTERM; the same call resumes
+    history: list[Row] = field(default_factory=list, repr=False)
 
     def __fspath__(self) -> str:
         """A result serves wherever its folder does, as in `zhuyi.load(result)`."""
@@ -53,111 +62,140 @@ class TrainResult:
 @named_keywords
 def train(
     *,
-    recipe: str | os.PathLike[str] | None = None,
-    data: str | os.PathLike[str] | None = None,
+    recipe: PathName | None = None,
+    data: PathName | None = None,
+    model: Module | None = None,
     **settings: Unpack[TrainKeywords],
 ) -> TrainResult:
-    """Do what `zhuyi train` does. The keywords are its flags, with `_` for `-`."""
+    """Do what `zhuyi train` does. The keywords are its flags, with `_` for `-`.
+
+    `model` is a `zhuyi.nn.Transformer` to train in place, or a class to build from the config.
+    """
     started = time.monotonic()
+    require(
+        model is None or callable(model),
+        "'model' takes a zhuyi.nn.Transformer, or its class. To fine-tune a model, use 'init'.",
+    )
     recipe_path, data_path = (user_path(path) if path else None for path in (recipe, data))
-    return run(gather(settings, recipe_path, data_path), started)
+    return run(gather(settings, recipe_path, data_path), started, model)
 
 
-def run(settings: TrainSettings, started: float) -> TrainResult:
+def run(
+    settings: TrainSettings, started: float, module: Module | None = None, alone: bool = False
+) -> TrainResult:
+    group = ProcessGroup(settings.device or "auto", alone or bool(settings.dry_run))
+    hardware = _hardware(settings, group)
+    if settings.dry_run:
+        return _dry_run(settings, module, hardware, group)
     assert settings.out
-    folder, group = RunFolder(settings.out), ProcessGroup(settings.device or "auto")
-    cores = max(1, usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", "1")))
-    hardware = Hardware(group.device.type == "cpu", settings.threads or cores, group.size)
+    folder, is_plain = RunFolder(settings.out), module is None
     with ExitStack() as stack:
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         stack.enter_context(group.joined())
         if group.is_leader:
-            named = with_languages_of_headers(settings)
-            found = survey(named)
+            named = with_languages(settings)
+            found = _survey(named)  # before the folder is made, so that bad data leaves nothing
             stack.enter_context(folder.claimed())
-            _prepare(settings, named, found, folder, hardware)
+            _prepare(settings, named, found, folder, hardware, module)
             del found
-        group.broadcast()  # the others wait here for the files
+        group.wait_for_preparation()
 
-        plan, dataset = folder.read_plan(), Dataset(folder.dataset)
-        config, tokenizer, directions = read_description(folder.out)
-        if settings.init and not folder.checkpoint.exists():
-            model = load_transformer(replace(open_model(settings.init), config=config))
-        else:
-            with torch.random.fork_rng(devices=[]):
-                torch.manual_seed(plan.seed)
-                model = Transformer(config)
-        model.to(group.device)
-        trainer = Trainer(model, dataset, settings.weights, plan, hardware, group)
+        plan, dataset = folder.read_plan(), Dataset(folder.dataset, settings.weights)
+        stored = read_description(folder.out)
+        model = _initial_model(settings, stored, plan, module, folder).to(group.device)
+        # A user's own module may not expect several pairs in a row, so its batches are padded.
+        packs = is_plain and not hardware.on_cpu
+        pools = Pools(dataset, stored, plan, whole_epochs=not (packs or plan.augment))
+        trainer = (DeviceTrainer if packs else Trainer)(model, pools, plan, hardware, group)
         stack.enter_context(closing(trainer))
         resuming = folder.checkpoint.exists()
         state = load_checkpoint(folder.checkpoint, trainer) if resuming else RunState()
+        validator = Validator(stored, dataset.valid, plan.valid_size, hardware.threads, is_plain)
         if not group.is_leader:
-            follow(trainer, group)
+            follow(trainer, validator, group)
             return TrainResult(folder.out, state.step, state.skipped, {}, interrupted=False)
 
-        def read(name: str) -> Any:
-            return model.state_dict()[name].cpu().numpy()
-
-        stored = StoredModel(str(folder.out), config, tokenizer, directions, read)
         _log_plan(settings, stored, plan, dataset, group, hardware)
         if state.step:
             log.info("Resuming from step %d, after %s.", state.step, clock(state.seconds))
-        validator = Validator(stored, dataset.valid, plan.valid_size, hardware.threads)
-        ended = Loop(settings, plan, folder, trainer, validator, group, state, started).run()
-    _log_summary(folder, state, dataset)
-    return TrainResult(folder.out, state.step, state.skipped, state.best or {}, not ended)
+        files = ModelFiles(folder, stored, is_plain, settings.keep_snapshots or 0)
+        ended = Loop(settings, plan, files, trainer, validator, group, state, started).run()
+    _log_summary(settings, folder, state, dataset)
+    history = read_history(folder.history)
+    return TrainResult(folder.out, state.step, state.skipped, state.best or {}, not ended, history)
+
+
+def _hardware(settings: TrainSettings, group: ProcessGroup) -> Hardware:
+    cores = max(1, usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", "1")))
+    return Hardware(
+        on_cpu=group.device.type == "cpu",
+        threads=settings.threads or cores,
+        processes=group.size,
+        device_flops=rough_flops(group.device),
+        instructions=next(iter(kernels.instruction_sets()), ""),
+    )
+
+
+def _survey(settings: TrainSettings) -> Survey:
+    found = survey(settings)
+    found.digests |= one_sided_digest(settings)
+    return found
 
 
 def _prepare(
     asked: TrainSettings,
-    settings: TrainSettings,
+    named: TrainSettings,
     found: Survey,
     folder: RunFolder,
     hardware: Hardware,
+    module: Module | None,
 ) -> None:
-    """Write the tokenizer, the token ids and, last, the plan, unless they are there."""
-    resuming = folder.record.exists()
-    if resuming:
-        folder.check_same_run(asked, found.digests)
-        config, tokenizer, (direction, *_) = read_description(folder.out)
-    elif settings.init:
-        initial = open_model(settings.init)
-        config, tokenizer = initial.config, initial.tokenizer
-        direction = _direction_to_tune(settings, initial)
-    else:
-        preset = planning.choose_preset(settings, found, hardware)
-        planning.choose_config(settings, preset, 1)  # a wrong shape is refused before the slow part
-        tokenizer = planning.learn_tokenizer(settings, found, preset)
-        size = len(tokenizer.target_pieces)
-        if size < (settings.vocab_size or 0):
-            log.info(
-                "The corpus yields only %d of the %d tokens allowed.", size, settings.vocab_size
-            )
-        config = planning.choose_config(settings, preset, size)
-        direction = Direction(settings.source_lang, settings.target_lang)
-    if not resuming:
-        shutil.rmtree(folder.dataset, ignore_errors=True)
-    if not folder.dataset.exists():
-        longest = min(settings.max_length or planning.DEFAULT_MAX_LENGTH, config.max_length)
-        write_dataset(folder.dataset, settings, found, tokenizer, direction.prefix, longest)
-    if resuming:
-        plan = folder.read_plan()
-    else:
-        dataset = Dataset(folder.dataset)
-        plan = planning.make_plan(settings, config, dataset, hardware)
-        config = planning.fit_to_data(config, plan, dataset, fresh=not settings.init)
-        write_description(folder.out, config, tokenizer, [direction])
-    folder.write_record(asked, found.digests, plan)
+    def train_reverse() -> Path:
+        log.info("Training a model of the reverse direction, to back-translate with.")
+        result = run(reverse_settings(named, folder.reverse_model), time.monotonic(), alone=True)
+        if result.interrupted:
+            raise KeyboardInterrupt
+        return result.out
+
+    config = module.config if isinstance(module, Transformer) else None
+    for key in (*SHAPE_KEYS, "preset", "vocab_size") if config else ():
+        require(
+            getattr(asked, key) is None, f"The module has its shape, so {flag(key)} can't be set."
+        )
+    if config and asked.dropout is None:
+        named = replace(named, dropout=config.dropout)
+    is_subclass = module is not None
+    Preparation(asked, named, found, folder, hardware, config, is_subclass, train_reverse).run()
 
 
-def _direction_to_tune(settings: TrainSettings, initial: StoredModel) -> Direction:
-    """A tag or prefix has to be one that the model knows. Without any, it may learn a new pair."""
-    source, target = settings.source_lang, settings.target_lang
-    direction = initial.directions[0]
-    if any(each.prefix for each in initial.directions):
-        direction = choose(initial.directions, source, target, initial.name)
-    return Direction(source or direction.source, target or direction.target, direction.prefix)
+def _initial_model(
+    settings: TrainSettings,
+    stored: StoredModel,
+    plan: Plan,
+    module: Module | None,
+    folder: RunFolder,
+) -> Transformer:
+    model = make_module(module, stored.config, plan.seed)
+    for part in model.modules():
+        if isinstance(part, Dropout):
+            part.rate = plan.dropout
+    if settings.init and not folder.checkpoint.exists():
+        initial = open_model(settings.init, as_subclass=module is not None)
+        load_transformer(initial, model, may_add_weights=True)
+    return model
+
+
+def _dry_run(
+    settings: TrainSettings, module: Module | None, hardware: Hardware, group: ProcessGroup
+) -> TrainResult:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, named = RunFolder(Path(scratch)), with_languages(settings)
+        folder.training.mkdir()
+        _prepare(settings, named, _survey(named), folder, hardware, module)
+        stored, dataset = read_description(folder.out), Dataset(folder.dataset)
+        _log_plan(settings, stored, folder.read_plan(), dataset, group, hardware)
+    log.info("This was a dry run, so nothing was trained or written.")
+    return TrainResult(settings.out or Path(), 0, 0, {}, interrupted=False)
 
 
 def _log_plan(
@@ -168,13 +206,16 @@ def _log_plan(
     group: ProcessGroup,
     hardware: Hardware,
 ) -> None:
-    validation = "given" if settings.valid_source or settings.valid_corpus else "held out"
+    validation = "given" if settings.validation_sets else "held out"
     log.info(
         "Data: %s training pairs; %s validation pairs, %s.",
         *(f"{len(dataset):,}", f"{len(dataset.valid):,}", validation),
     )
-    log.info("Model: %s.", stored.summary)
-    shown = {key: value for key, value in asdict(plan).items() if key != "default_steps"}
+    log.info("Model: %s; %s.", stored.summary, ", ".join(map(str, stored.directions)))
+    unused = ("compile",) if hardware.on_cpu else ("kernels", "instructions")
+    shown = {
+        k: v for k, v in asdict(plan).items() if k not in ("default_steps", *unused) and v != ""
+    }
     log.info("Plan: %s.", ", ".join(f"{key} {value}" for key, value in shown.items()))
     budgets = [f"{settings.minutes:g} minutes"] if settings.minutes else []
     if settings.steps or not budgets:
@@ -185,8 +226,10 @@ def _log_plan(
     )
 
 
-def _log_summary(folder: RunFolder, state: RunState, dataset: Dataset) -> None:
-    epochs = state.tokens / int(dataset.lengths[:, 1].sum(dtype=int))
+def _log_summary(
+    settings: TrainSettings, folder: RunFolder, state: RunState, dataset: Dataset
+) -> None:
+    epochs = state.tokens / dataset.epoch_tokens
     skipped = f", {state.skipped} of them skipped" if state.skipped else ""
     log.info("%d steps%s, %.1f epochs, in %s.", state.step, skipped, epochs, clock(state.seconds))
     if best := state.best:
@@ -194,5 +237,11 @@ def _log_summary(folder: RunFolder, state: RunState, dataset: Dataset) -> None:
             "%s holds the model of step %d: validation BLEU %.2f, exact match %.1f%% (greedy).",
             *(folder.out, best["step"], best["bleu"], best["exact_match"]),
         )
+        if best["step"] == 0 < state.step:
+            log.warning(
+                "Fine-tuning never beat %s on the validation set, so %s holds the original "
+                "weights. Try more data, or another --learning-rate.",
+                *(settings.init, folder.out),
+            )
     elif state.step:
         log.info("%s holds the model as it stands, not yet validated.", folder.out)

@@ -14,11 +14,7 @@ from zhuyi.files import PARTIAL_SUFFIX, naming_failures
 from zhuyi.models.folder import FORMAT_VERSION, WEIGHTS, check_version, read_json, write_json
 from zhuyi.settings import build
 from zhuyi.training.plan import Plan
-from zhuyi.training.settings import PATH_KEYS, TrainSettings, flag
-
-_BUDGETS = ("minutes", "steps")
-# These may change when a run is resumed. Data is compared by content, not by path.
-_FREE = (*_BUDGETS, *PATH_KEYS, "out", "encoding", "columns", "save_every", "device", "threads")
+from zhuyi.training.settings import TrainSettings
 
 
 class RunFolder:
@@ -29,9 +25,13 @@ class RunFolder:
         self.dataset = self.training / "dataset"
         self.checkpoint = self.training / "checkpoint.safetensors"
         self.events = self.training / "events"
+        self.history = self.training / "history.csv"
+        self.synthetic = self.training / "synthetic"
+        self.reverse_model = self.training / "reverse"
+        self.snapshots = out / "snapshots"
         self._lock = self.training / "lock"
 
-    def snapshot(self, step: int) -> Path:
+    def weights_to_average(self, step: int) -> Path:
         return self.training / f"weights-{step}.safetensors"
 
     @contextmanager
@@ -59,7 +59,7 @@ class RunFolder:
             except filelock.Timeout:
                 raise UserError(f"{self.out} is in use by another training run.") from None
         try:
-            for folder in (self.out, self.training):
+            for folder in (self.out, self.training, self.synthetic, self.snapshots):
                 for leftover in folder.glob(f".*{PARTIAL_SUFFIX}"):
                     shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
             yield
@@ -75,30 +75,22 @@ class RunFolder:
         return any(self.training.iterdir()) or len(list(self.out.iterdir())) > 1
 
     def write_record(self, settings: TrainSettings, digests: Mapping[str, str], plan: Plan) -> None:
-        record = {"asked": _asked(settings), "data": digests, "plan": asdict(plan)}
+        record = {"asked": as_record(settings), "data": digests, "plan": asdict(plan)}
         write_json(self.record, {"format_version": FORMAT_VERSION, **record})
 
     def read_plan(self) -> Plan:
         return build(Plan, self._read_record()["plan"], str(self.record))
 
-    def check_same_run(self, settings: TrainSettings, digests: Mapping[str, str]) -> None:
-        record, now = self._read_record(), _asked(settings)
-        before = record["asked"]
-        differences = [f"the {n} differs" for n in digests if digests[n] != record["data"].get(n)]
-        for key in sorted(before.keys() | now.keys()):
-            old, new = before.get(key), now.get(key)
-            if key in _BUDGETS:
-                unbudgeted = not before.keys() & _BUDGETS
-                changed = not unbudgeted and (bool(old) != bool(new) or (old and new < old))
-            else:
-                changed = key not in _FREE and old != new
-            if changed:
-                old, new = ("unset" if value is None else value for value in (old, new))
-                differences.append(f"{flag(key)} was {old} and is now {new}")
+    def read_asked(self) -> dict[str, Any]:
+        return dict(self._read_record()["asked"])
+
+    def check_same_data(self, digests: Mapping[str, str]) -> None:
+        before = self._read_record()["data"]
+        changed = [name for name in {**before, **digests} if before.get(name) != digests.get(name)]
         require(
-            not differences,
-            f"{self.out} holds another run: {'; '.join(differences)}. Choose another --out. "
-            "Only a larger --minutes or --steps continues a run.",
+            not changed,
+            f"{self.out} holds another run: the {' and the '.join(changed)} differs. "
+            "Choose another --out.",
         )
 
     def _read_record(self) -> dict[str, Any]:
@@ -109,9 +101,16 @@ class RunFolder:
         return record
 
 
-def _asked(settings: TrainSettings) -> dict[str, Any]:
+def as_record(settings: TrainSettings) -> dict[str, Any]:
+    """What was set, as it reads back from JSON. A corpus's text is compared by its digest."""
+    record = {key: value for key, value in vars(settings).items() if value not in (None, ())}
+    record.pop("validation", None)
+    if tables := record.pop("corpora", None):
+        keys = ("source_lang", "target_lang", "weight", "reverse_weight", "both_ways", "clean")
+        record["corpora"] = [{key: getattr(table, key) for key in keys} for table in tables]
+    for key in record.keys() & {"init", "teacher"}:  # a run may be resumed from another folder
+        if Path(record[key]).exists():
+            record[key] = str(Path(record[key]).resolve())
     return {
-        key: list(value) if isinstance(value, tuple) else value
-        for key, value in asdict(settings).items()
-        if value not in (None, ())
+        key: list(value) if isinstance(value, tuple) else value for key, value in record.items()
     }

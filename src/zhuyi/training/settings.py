@@ -1,23 +1,71 @@
 """What a user can ask of a training run. Flags, keywords and recipe keys all come from here."""
 
 import tomllib
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Literal
 
 from zhuyi.errors import UserError, require
+from zhuyi.keywords import text_list
 from zhuyi.reading.lines import read_all_lines
-from zhuyi.settings import build, check_values, require_range
+from zhuyi.reading.tables import Selection
+from zhuyi.settings import build, check_values, given, require_range
 
 MAX_RECIPE_CHARACTERS = 100_000
-PATH_KEYS = ("source", "target", "corpus", "valid_source", "valid_target", "valid_corpus")
+PATH_KEYS = (
+    "source",
+    "target",
+    "corpus",
+    "valid_source",
+    "valid_target",
+    "valid_corpus",
+    "monolingual",
+)
 SHAPE_KEYS = (
     *("encoder_layers", "decoder_layers", "d_model", "d_ff", "heads", "d_k", "d_v"),
-    *("norm", "positions", "tie_output"),
+    *("norm", "positions", "tie_output", "source_vocab_size", "norm_kind", "norm_epsilon"),
+    *("activation", "gated", "biases", "output_bias", "scale_embeddings", "scale_scores"),
+    *("scale_output", "relative_buckets", "relative_max_distance", "start_id", "masked_id"),
 )
 
 Unit = Literal["subwords", "characters", "symbols"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CorpusSettings:
+    """One corpus. What it leaves unset is as for the whole run."""
+
+    source: Path | None = None
+    target: Path | None = None
+    corpus: Path | None = None
+    pairs: tuple[tuple[str, ...], ...] = field(default=(), repr=False)
+    columns: tuple[int, ...] = ()
+    source_lang: str | None = None
+    target_lang: str | None = None
+    weight: float = 1.0
+    reverse_weight: float | None = None  # with both_ways; unset, it is `weight`
+    both_ways: bool | None = None
+    clean: bool | None = None
+
+    def __post_init__(self) -> None:
+        require_range(self, "weight reverse_weight", 0, 100.001)
+        require(
+            bool(self.source) + bool(self.corpus) + bool(self.pairs) == 1,
+            "A corpus needs either 'source' and 'target', or 'corpus'.",
+        )
+        require(
+            all(len(pair) == 2 for pair in self.pairs), "Each pair must be a source and a target."
+        )
+
+    @property
+    def files(self) -> list[Path]:
+        return [path for path in (self.source, self.target, self.corpus) if path]
+
+    @property
+    def name(self) -> str:
+        return " and ".join(map(str, self.files)) or "The list of pairs"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +79,7 @@ class TrainOptions:
     target: tuple[Path, ...] = ()
     """Their translations, line for line."""
     corpus: tuple[Path, ...] = ()
-    """A file of pairs: TSV, CSV, JSON Lines, TMX, PO or XLIFF."""
+    """A file of pairs: TSV, CSV, a workbook, JSON, TMX, PO or XLIFF."""
     weights: tuple[float, ...] = ()
     """How often an epoch uses each corpus: first the --source ones, then the --corpus ones."""
     valid_source: Path | None = None
@@ -48,6 +96,20 @@ class TrainOptions:
     """The source language's code."""
     target_lang: str | None = None
     """The target language's code."""
+    both_ways: bool | None = None
+    """Also learn the reverse direction. --target-lang then turns the model round."""
+    clean: bool | None = None
+    """Drop copies, duplicates, the wrong language and wild length ratios (yes, for subwords)."""
+    augment: bool | None = None
+    """Vary numbers, names, capitals and punctuation as it trains (yes, for translation)."""
+    split: bool | None = None
+    """Whether the model's inputs are to be split into sentences. Unset, the corpus says."""
+    teacher: str | None = None
+    """Also learn from this model's translations of the sources."""
+    monolingual: tuple[Path, ...] = ()
+    """Text in one of the two languages. The teacher or a reverse model makes its other side."""
+    dry_run: bool | None = None
+    """Print what cleaning would drop and the plan, and write nothing."""
 
     minutes: float | None = None
     """Budget in wall time, start to finish."""
@@ -56,7 +118,7 @@ class TrainOptions:
     seed: int | None = None
     """Seed for the weights, the batches and dropout (1)."""
     init: str | None = None
-    """Fine-tune this model, keeping its shape and tokenizer."""
+    """Fine-tune this model, keeping its shape and tokenizer. starter is the bundled one."""
 
     preset: Literal["tiny", "small", "base", "big"] | None = None
     """The model's shape."""
@@ -76,10 +138,38 @@ class TrainOptions:
     """Width of a head's values."""
     norm: Literal["post", "pre"] | None = None
     """post is the paper's placement, and the one that exports to Marian."""
-    positions: Literal["sinusoidal", "learned"] | None = None
+    positions: Literal["sinusoidal", "learned", "relative"] | None = None
     """The positional encoding."""
     tie_output: bool | None = None
     """Use the embedding matrix as the output map (yes)."""
+    source_vocab_size: int | None = None
+    """Give the source an embedding matrix of its own, with this many rows."""
+    norm_kind: Literal["layer", "rms"] | None = None
+    """LayerNorm, as in the paper, or RMSNorm."""
+    norm_epsilon: float | None = None
+    """The norm's epsilon (1e-5)."""
+    activation: Literal["relu", "gelu", "gelu_tanh", "swish"] | None = None
+    """The feed-forward layers' activation (relu)."""
+    gated: bool | None = None
+    """Multiply that activation by a second projection (no)."""
+    biases: bool | None = None
+    """Give each projection a bias (yes)."""
+    output_bias: bool | None = None
+    """Add a bias to the logits (no)."""
+    scale_embeddings: bool | None = None
+    """Multiply the embeddings by sqrt(d_model) (yes)."""
+    scale_scores: bool | None = None
+    """Divide attention's scores by sqrt(d_k) (yes)."""
+    scale_output: bool | None = None
+    """Divide the decoder's output by sqrt(d_model) (no)."""
+    relative_buckets: int | None = None
+    """Buckets of distance, for relative positions (32)."""
+    relative_max_distance: int | None = None
+    """The distance at which those buckets end (128)."""
+    start_id: int | None = None
+    """Start the decoder from this token instead of a zero vector."""
+    masked_id: int | None = None
+    """Leave this token out of the softmax when translating."""
     vocabulary: Unit | None = None
     """What a token is. symbols are set apart by spaces."""
     target_vocabulary: Unit | None = None
@@ -88,6 +178,10 @@ class TrainOptions:
     """The most tokens that the vocabulary may have."""
     max_length: int | None = None
     """Pairs with more tokens on a side are dropped (256)."""
+    max_source_length: int | None = None
+    """Translating cuts sentences of more tokens (1.5 times the longest in training)."""
+    split_digits: bool | None = None
+    """Make each digit a subword of its own (yes)."""
 
     optimizer: Literal["muon", "adam"] | None = None
     """muon: Muon on the layers' matrices, AdamW on the rest. adam: AdamW on everything."""
@@ -120,31 +214,41 @@ class TrainOptions:
     """Updates between checkpoints. Unset: each minute, and at each validation."""
     average_last: int | None = None
     """At the end, also try the average of the weights at the last N validations."""
+    keep_snapshots: int | None = None
+    """Keep N models from along the way, in the folder snapshots."""
     device: str | None = None
     """auto, cpu, cuda, cuda:N or mps."""
     threads: int | None = None
     """CPU threads (all cores)."""
     kernels: bool | None = None
-    """Use native products and attention on an AVX2 CPU (yes)."""
+    """Use native matmuls and attention on an x86-64 CPU (yes)."""
+    compile: bool | None = None
+    """Use torch.compile on a GPU (yes, if the run is long enough to pay for it)."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrainSettings(TrainOptions):
     """The options once the recipe's are merged in, and checked as a whole."""
 
+    corpora: tuple[CorpusSettings, ...] = ()  # a recipe's tables, and lists of pairs from Python
+    validation: tuple[CorpusSettings, ...] = ()
+
     def __post_init__(self) -> None:
         require_range(self, "minutes learning_rate", 0, strict=True)
         require_range(self, "steps batch_tokens accumulate valid_every valid_size save_every", 1)
         require_range(self, "average_last threads d_k d_v", 1)
+        require_range(self, "keep_snapshots", 0, 1001)
         require_range(self, "warmup_steps weight_decay clip_norm patience", 0)
         require_range(self, "seed", 0, 2**32)
         require_range(self, "vocab_size", 3)
         require_range(self, "max_length", 4, 2049)
         require_range(self, "dropout label_smoothing", 0, 1)
-        require(self.out, "Name the model folder to write with --out.")
-        require(self.source or self.corpus, "Give --source and --target, or --corpus.")
+        require(self.out or self.dry_run, "Name the model folder to write with --out.")
         require(
-            len(self.source) == len(self.target),
+            self.source or self.corpus or self.corpora, "Give --source and --target, or --corpus."
+        )
+        require(
+            len(self.source) == len(self.target) or (self.teacher and not self.target),
             f"Each --source needs its --target: got {len(self.source)} and {len(self.target)}.",
         )
         require(
@@ -155,15 +259,21 @@ class TrainSettings(TrainOptions):
             not (self.valid_source and self.valid_corpus),
             "Give either --valid-corpus, or --valid-source and --valid-target.",
         )
-        corpora = len(self.source) + len(self.corpus)
+        corpora = len(self.source) + len(self.corpus) + len(self.corpora)
         require(
             len(self.weights) in (0, corpora) and all(0 < weight <= 100 for weight in self.weights),
             f"--weights takes one number above 0 and up to 100 for each of {corpora} corpora.",
         )
+        Selection(columns=self.columns)
         require(
-            not self.columns or (len(self.columns) == 2 and min(self.columns) >= 1),
-            "--columns takes two numbers, counted from 1.",
+            not self.columns or any(c.corpus for c in (*self.training_sets, *self.validation_sets)),
+            "--columns is for a --corpus. --source and --target take whole lines.",
         )
+        for each in (*self.corpora, *self.validation):
+            require(
+                each.target or not each.source or (self.teacher and each in self.corpora),
+                f"{each.name} needs its 'target'.",
+            )
         if self.init:
             for key in (*SHAPE_KEYS, "preset", "vocabulary", "target_vocabulary", "vocab_size"):
                 require(
@@ -171,35 +281,71 @@ class TrainSettings(TrainOptions):
                     f"--init keeps the model's shape and tokenizer, so {flag(key)} can't be set.",
                 )
 
+    @property
+    def training_sets(self) -> list[CorpusSettings]:
+        found = [
+            CorpusSettings(source=s, target=t) for s, t in zip_longest(self.source, self.target)
+        ]
+        found += [*(CorpusSettings(corpus=path) for path in self.corpus), *self.corpora]
+        weights = self.weights or [each.weight for each in found]
+        return [replace(each, weight=weight) for each, weight in zip(found, weights, strict=True)]
+
+    @property
+    def validation_sets(self) -> list[CorpusSettings]:
+        files = {"source": self.valid_source, "target": self.valid_target}
+        given = self.valid_source or self.valid_corpus
+        own = [CorpusSettings(**files, corpus=self.valid_corpus)] if given else []  # type: ignore[arg-type]
+        return [*own, *self.validation]
+
 
 def flag(key: str) -> str:
     return "--" + key.replace("_", "-")
 
 
 def gather(options: Mapping[str, Any], recipe: Path | None, data: Path | None) -> TrainSettings:
-    """The recipe's values, overruled by `options`. The recipe's paths start from `data`."""
-    values = _read_recipe(recipe, data) if recipe else {}
-    checked = check_values(TrainSettings, {k: v for k, v in options.items() if v is not None})
-    given = {key: value for key, value in checked.items() if value != ()}
+    """The recipe's values, overruled by `options`.
+
+    File names start from `data`: the recipe's, or if there is no recipe, the options'.
+    """
+    values = _starting_from(data, _read_recipe(recipe)) if recipe else {}
+    checked = check_values(TrainSettings, _with_pairs_as_tables(given(options)))
+    asked = {key: value for key, value in checked.items() if value != ()}
     for group in (
         ("minutes", "steps"),
-        ("source", "target", "corpus"),
-        ("valid_source", "valid_target", "valid_corpus"),
+        ("source", "target", "corpus", "corpora"),
+        ("valid_source", "valid_target", "valid_corpus", "validation"),
     ):
-        if given.keys() & group:  # these replace the recipe's as a whole
+        if asked.keys() & group:  # these replace the recipe's as a whole
             values = {key: value for key, value in values.items() if key not in group}
-    return build(TrainSettings, values | given)
+    return build(TrainSettings, values | (asked if recipe else _starting_from(data, asked)))
 
 
-def _read_recipe(path: Path, data: Path | None) -> dict[str, Any]:
+def _with_pairs_as_tables(options: dict[str, Any]) -> dict[str, Any]:
+    """From Python, `corpus` and `valid_corpus` may hold the pairs themselves."""
+    for key, tables in (("corpus", "corpora"), ("valid_corpus", "validation")):
+        value = options.get(key)
+        if isinstance(value, Iterable) and not isinstance(value, str):
+            items = options[key] = list(value.items() if isinstance(value, Mapping) else value)
+            if any(isinstance(item, Iterable) and not isinstance(item, str) for item in items):
+                pairs = [text_list(item, key) for item in options.pop(key)]
+                options[tables] = [{"pairs": pairs}, *options.get(tables, ())]
+    return options
+
+
+def _read_recipe(path: Path) -> dict[str, Any]:
     text = "\n".join(read_all_lines(path, limit=MAX_RECIPE_CHARACTERS))
     try:
         content = {key.replace("-", "_"): value for key, value in tomllib.loads(text).items()}
-        values = check_values(TrainSettings, content)
+        return check_values(TrainSettings, content)
     except (tomllib.TOMLDecodeError, UserError) as error:
         raise UserError(f"{path}: {error}") from None
-    if data:
-        for key in values.keys() & PATH_KEYS:
-            value = values[key]
-            values[key] = [data / p for p in value] if isinstance(value, tuple) else data / value
-    return values
+
+
+def _starting_from(data: Path | None, values: dict[str, Any]) -> dict[str, Any]:
+    def moved(value: Any) -> Any:
+        if isinstance(value, CorpusSettings):
+            return replace(value, **_starting_from(data, vars(value)))
+        return tuple(map(moved, value)) if isinstance(value, tuple) else value and data / value
+
+    keys = values.keys() & {*PATH_KEYS, "corpora", "validation"} if data else ()
+    return values | {key: moved(values[key]) for key in keys}

@@ -1,9 +1,10 @@
-"""How good the model is on the validation pairs."""
+"""How good the model is on the validation pairs, which it translates as it will a user's text."""
 
 import math
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import mean
 
 import torch
 
@@ -12,41 +13,79 @@ from zhuyi.evaluation import bleu_metric, exact_match
 from zhuyi.models.stored import StoredModel
 from zhuyi.nn import Transformer
 from zhuyi.tokenizing.symbols import Symbols
-from zhuyi.training.corpus import Pair
-from zhuyi.translation.translator import Translator
+from zhuyi.training.dataset import ValidationPair
+from zhuyi.training.process_group import ProcessGroup
+from zhuyi.translation.translator import Score, Translator
 
 
 @dataclass(frozen=True)
 class Validation:
     loss: float  # a token, without label smoothing
-    bleu: float
+    bleu: float  # the mean over the directions
     exact_match: float
     score: float  # whichever of the two picks the best model
     samples: list[tuple[str, str, str]]  # source, reference, translation
+    bleu_by_direction: dict[str, float]
 
 
 class Validator:
-    def __init__(self, stored: StoredModel, pairs: Sequence[Pair], size: int, threads: int) -> None:
-        pairs = pairs if len(pairs) <= size else random.Random(0).sample(pairs, size)
-        self._sources = [source for source, _ in pairs]
-        self._references = [target for _, target in pairs]
-        self._stored, self._threads = stored, threads
-        self._bleu = bleu_metric(self._references, stored.directions[0].target)
+    def __init__(
+        self,
+        stored: StoredModel,
+        pairs: Sequence[ValidationPair],
+        size: int,
+        threads: int,
+        is_plain: bool,
+    ) -> None:
+        self._pairs = pairs if len(pairs) <= size else random.Random(0).sample(pairs, size)
+        if stored.split is None:  # a run of format 1 goes on choosing its model as it did
+            config = replace(stored.config, max_source_length=None)
+            stored = replace(stored, config=config, split=False)
+        self._stored, self._threads, self._is_plain = stored, threads, is_plain
+        self._rows: dict[int, list[int]] = {}  # by direction
+        for row, pair in enumerate(self._pairs):
+            self._rows.setdefault(pair.direction, []).append(row)
 
-    def __call__(self, model: Transformer) -> Validation | None:
-        """Greedy translations, scored. None if the weights have diverged."""
+    def __call__(self, model: Transformer, group: ProcessGroup | None = None) -> Validation | None:
+        """Greedy translations, scored; None if the weights have diverged. A group shares them."""
         torch.set_num_threads(self._threads)
-        config = replace(self._stored.config, max_source_length=None)
-        translator = Translator(
-            replace(self._stored, config=config), TorchEngine(model.eval()), notices=False
-        )
-        scores = translator.score(self._sources, self._references)
-        loss = -sum(score.log_prob for score in scores) / sum(score.tokens for score in scores)
-        if not math.isfinite(loss):
+        mine = self._translate(model, slice(group.rank, None, group.size) if group else slice(None))
+        found = {
+            row: each
+            for part in (group.gather(mine) if group else [mine])
+            for row, each in part.items()
+        }
+        if len(found) < len(self._pairs):
             return None
-        translations = translator.translate(self._sources, beam=1, split=False)
-        bleu = self._bleu.corpus_score(translations, [self._references]).score
-        exact = exact_match(translations, self._references)
-        samples = list(zip(self._sources, self._references, translations, strict=True))[:3]
-        by_exact_match = isinstance(self._stored.tokenizer, Symbols)
-        return Validation(loss, bleu, exact, exact if by_exact_match else bleu, samples)
+        scores, translations = zip(*(found[row] for row in range(len(found))), strict=True)
+        loss = -sum(score.log_prob for score in scores) / sum(score.tokens for score in scores)
+        by_direction = {}
+        for place, rows in self._rows.items():
+            direction, references = (
+                self._stored.directions[place],
+                [self._pairs[r].target for r in rows],
+            )
+            metric = bleu_metric(references, direction.target)
+            result = metric.corpus_score([translations[row] for row in rows], [references])
+            by_direction[str(direction)] = result.score
+        bleu = mean(by_direction.values())
+        exact = exact_match(translations, [pair.target for pair in self._pairs])
+        samples = [
+            (p.source, p.target, t) for p, t in zip(self._pairs[:3], translations, strict=False)
+        ]
+        score = exact if isinstance(self._stored.tokenizer, Symbols) else bleu
+        return Validation(loss, bleu, exact, score, samples, by_direction)
+
+    def _translate(self, model: Transformer, share: slice) -> dict[int, tuple[Score, str]]:
+        engine = TorchEngine.in_training(model, self._is_plain)
+        found: dict[int, tuple[Score, str]] = {}
+        for place, rows in self._rows.items():
+            stored = replace(self._stored, directions=(self._stored.directions[place],))
+            translator = Translator(stored, engine, notices=False)
+            sources = [self._pairs[row].source for row in rows[share]]
+            scores = translator.score(sources, [self._pairs[row].target for row in rows[share]])
+            if not math.isfinite(sum(score.log_prob for score in scores)):
+                break
+            results = zip(scores, translator.translate(sources, beam=1), strict=True)
+            found.update(zip(rows[share], results, strict=True))
+        return found

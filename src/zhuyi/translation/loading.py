@@ -3,8 +3,8 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from zhuyi.engines.ensemble import Ensemble
 from zhuyi.engines.selection import make_engine
 from zhuyi.errors import require
 from zhuyi.models.directions import narrow
@@ -13,6 +13,9 @@ from zhuyi.models.stored import require_one_vocabulary, shared_directions
 from zhuyi.settings import check_values
 from zhuyi.translation.options import LanguageOptions
 from zhuyi.translation.translator import Translator
+
+if TYPE_CHECKING:
+    from zhuyi.nn.loading import Module
 
 ModelName = str | os.PathLike[str]
 
@@ -26,10 +29,12 @@ def load(
     precision: str = "auto",
     source_lang: str | None = None,
     target_lang: str | None = None,
+    module: "Module | None" = None,
 ) -> Translator:
     """Open a model folder or a hub name. Several models with one vocabulary make an ensemble.
 
-    The languages narrow what the model offers. Without a model, they choose one.
+    The languages narrow what the model offers. Without a model, they choose one. `module` is the
+    class of a model that was trained as a subclass of `zhuyi.nn.Transformer`.
     """
     require(
         threads is None or hasattr(threads, "__index__"),
@@ -41,10 +46,9 @@ def load(
         model = default_model(source_lang, target_lang)
     names = [model] if isinstance(model, str) or not isinstance(model, Iterable) else list(model)
     require(names, "The list of models is empty. Give None for the bundled model.")
-    models = [open_model(name) for name in names]
+    models = [open_model(name, as_subclass=module is not None) for name in names]
     require_one_vocabulary(models)
     directions = narrow(shared_directions(models), source_lang, target_lang, models[0].name)
     shortest = min(models, key=lambda each: each.config.max_length)
     front = replace(models[0], config=shortest.config, directions=directions)
-    engines = [make_engine(each, engine, threads, str(device), precision) for each in models]
-    return Translator(front, engines[0] if len(engines) == 1 else Ensemble(engines))
+    return Translator(front, make_engine(models, engine, threads, str(device), precision, module))

@@ -18,7 +18,7 @@ class LanguageKeywords(TypedDict, total=False):
 
 
 class TranslateKeywords(LanguageKeywords, total=False):
-    split: bool
+    split: bool | None
     glossary: Terms | None
     glossary_columns: tuple[int, int]
     beam: int
@@ -45,7 +45,7 @@ class LanguageOptions:
 class TranslateOptions(SearchSettings, LanguageOptions):
     """`TranslateKeywords` once checked, apart from the glossary."""
 
-    split: bool = True
+    split: bool | None = None  # None: as the model was trained
     glossary_columns: tuple[int, ...] = ()
 
     @property

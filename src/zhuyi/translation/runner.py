@@ -5,11 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from zhuyi.engines.batching import Item, Result, map_batches
+from zhuyi.engines.selection import GpuWhenItPays
 from zhuyi.errors import require
 from zhuyi.models.directions import Direction
 from zhuyi.models.stored import StoredModel
 from zhuyi.search.dispatch import search
 from zhuyi.search.engine import Engine, Forced
+from zhuyi.search.generation import generate, is_plain
 from zhuyi.search.rules import Hypothesis, Phrase, Request
 from zhuyi.search.settings import SearchSettings
 from zhuyi.translation.alignment import WORD, Attention
@@ -78,21 +80,26 @@ class Runner:
     def search(
         self, requests: Sequence[Request], settings: SearchSettings
     ) -> list[list[Hypothesis]]:
-        found = self._in_batches(
-            lambda batch: search(self.engine, self.model.tokenizer, batch, settings),
-            requests,
-            [len(request.source) * settings.width for request in requests],
+        costs = [len(request.source) * settings.width for request in requests]
+        engine, tokenizer, found = self._engine_for(costs), self.model.tokenizer, None
+        generating = getattr(engine, "generation", None)
+        if generating and requests and all(is_plain(request, settings) for request in requests):
+            with generating(tokenizer, settings) as generation:
+                found = generation and generate(generation, requests)
+        found = found or self._in_batches(
+            engine, lambda batch: search(engine, tokenizer, batch, settings), requests, costs
         )
         require(all(found), f"{self.model.name} gives no finite score to any translation.")
         return found
 
     def force(self, pairs: Sequence[IdPair], attention: bool) -> list[Forced]:
+        costs = [len(source) + len(target) for source, target in pairs]
+        engine = self._engine_for(costs)
         return self._in_batches(
-            lambda batch: self.engine.force(
-                [s for s, _ in batch], [t for _, t in batch], attention
-            ),
+            engine,
+            lambda batch: engine.force([s for s, _ in batch], [t for _, t in batch], attention),
             pairs,
-            [len(source) + len(target) for source, target in pairs],
+            costs,
         )
 
     def attention(
@@ -110,11 +117,19 @@ class Runner:
         if self.notices:
             log.warning("%s", message)
 
+    def _engine_for(self, costs: Sequence[int]) -> Engine:
+        engine = self.engine
+        return engine.for_tokens(sum(costs)) if isinstance(engine, GpuWhenItPays) else engine
+
     def _in_batches(
-        self, run: Callable[[list[Item]], Sequence[Result]], items: Sequence[Item], costs: list[int]
+        self,
+        engine: Engine,
+        run: Callable[[list[Item]], Sequence[Result]],
+        items: Sequence[Item],
+        costs: list[int],
     ) -> list[Result]:
-        workers = 1 if self.alone else self.engine.workers
-        return map_batches(run, items, costs, self.engine.batch_tokens, workers)
+        workers = 1 if self.alone else engine.workers
+        return map_batches(run, items, costs, engine.batch_tokens, workers)
 
     def _attentions(self, pairs: Sequence[tuple[Task, Hypothesis]]) -> list[Attention]:
         eos = self.model.tokenizer.eos_id

@@ -17,6 +17,7 @@ from zhuyi.translation.glossary import Glossary
 from zhuyi.translation.spans import Span, find_spans
 
 MAX_SPANS_PER_LINE = 100_000
+STAND_IN_LETTERS = "XYZQKJWV"
 _MAX_STAND_INS = 30  # in one segment
 
 # While a line is cut up, each span is one private character, so that no cut can fall inside it.
@@ -157,7 +158,7 @@ class Segmenter:
         segment, parts = Segment("", []), _PRIVATE.split(core)
         inside = [_span(character, spans) for character in parts[1::2]]
         in_use = core + " ".join(s.source + s.text for s in inside if s.kind == "term")
-        letters, numbers = _free("XYZQKJWV", in_use), _free(map(str, range(23, 100)), in_use)
+        letters, numbers = _free(STAND_IN_LETTERS, in_use), _free(map(str, range(23, 100)), in_use)
         segment.text = parts[0]
         for span, after in zip(inside, parts[2::2], strict=True):
             if span.kind == "term":

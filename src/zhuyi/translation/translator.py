@@ -64,8 +64,10 @@ class Translator:
         checked, options["glossary"] = self._check(options)
         remaining = iter(each_text(texts, "texts"))
 
+        lines_per_block = max(LINES_PER_BLOCK, self.engine.batch_tokens // 2)  # a GPU takes more
+
         def translations(done: int) -> Iterator[str]:
-            while block := list(islice(remaining, LINES_PER_BLOCK)):
+            while block := list(islice(remaining, lines_per_block)):
                 options["first_line"] = done
                 yield from (best[0].text for best in self.n_best(block, **options))
                 done += len(block)
@@ -147,7 +149,7 @@ class Translator:
             tokenizer,
             lambda text: self.model.encode(text, direction),
             limit,
-            options.split,
+            self.model.split is not False if options.split is None else options.split,
             options.source_lang or direction.source,
             glossary,
         )

@@ -1,0 +1,213 @@
+"""Greedy search, beam search and sampling as tensor operations, with no read-back in a step.
+
+Each sentence has a slot, with one row for each hypothesis. A test holds the results equal to
+those of `zhuyi.search`. Axis names: N slots, W hypotheses, T target positions.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from zhuyi.engines.slot_decoder import LOGIT_BLOCK, Context, SlotDecoder
+from zhuyi.nn import Transformer
+from zhuyi.search.engine import Ids, padded
+from zhuyi.search.rules import Hypothesis, Request
+from zhuyi.search.sampling import uniform_draws
+from zhuyi.search.settings import SearchSettings
+from zhuyi.tokenizing.tokenizer import Tokenizer
+
+
+class Capacity(NamedTuple):
+    slots: int  # one more is kept empty, to pad a step's slots with
+    source: int  # tokens in each
+    target: int
+
+
+class DeviceSearch:
+    def __init__(
+        self,
+        models: Sequence[Transformer],
+        tokenizer: Tokenizer,
+        settings: SearchSettings,
+        capacity: Capacity,
+    ) -> None:
+        self.capacity, self._settings, self._eos = capacity, settings, tokenizer.eos_id
+        slots, width, length = capacity.slots + 1, settings.width, capacity.target
+        self._decoders = [
+            SlotDecoder(model, slots * capacity.source, slots * width * length) for model in models
+        ]
+        self._device, self._vocab_size = models[0].output_weight.device, models[0].config.vocab_size
+
+        def full(value: float, *shape: int) -> Tensor:
+            return torch.full(shape, value, device=self._device)
+
+        self._banned = torch.tensor(tokenizer.banned_ids, dtype=torch.long, device=self._device)
+        self._is_blank = full(False, self._vocab_size + LOGIT_BLOCK)
+        self._is_blank[tokenizer.blank_ids(self._vocab_size)] = True
+        self.is_done = full(True, slots)
+        self._position, self._cap, self._source_length = (full(n, slots) for n in (0, 1, 1))
+        self._log_probs = full(-math.inf, slots, width)  # minus infinity for a row that isn't live
+        self._has_text = full(False, slots, width)
+        self._ids, self._cells = (full(0, slots, width, length).int() for _ in range(2))
+        self._draws = full(0.0, slots, width, length * settings.sampling)
+        self._best_ids = full(0, slots, settings.n_best, length).int()
+        self._best = full(-math.inf, slots, settings.n_best, 3)  # score, log-probability, length
+
+    def admit(self, slots: Ids, requests: Sequence[Request]) -> None:
+        sources = [request.source for request in requests]
+        facts = np.array([slots, [len(s) for s in sources], [r.max_length for r in requests]]).T
+        table = self.upload(np.concatenate([facts, padded(sources, 0)], axis=1))
+        (places, lengths, caps), source = table[:, :3].T, table[:, 3:]
+        cells = places[:, None] * self.capacity.source + self._range(source.size(1))
+        for decoder in self._decoders:
+            decoder.encode(source, lengths, cells)
+        self._source_length[places], self._cap[places] = lengths, caps
+        for state, value in ((self._position, 0), (self.is_done, 0), (self._has_text, 0)):
+            state.index_fill_(0, places, value)
+        self._best.index_fill_(0, places, -math.inf)
+        self._log_probs.index_fill_(0, places, 0)
+        if self._settings.sampling:
+            draws = uniform_draws(requests, self._settings.n_best, self.capacity.target)
+            self._draws[places] = self.upload(draws.astype(np.float32)).view_as(self._draws[places])
+        else:  # a beam starts as one hypothesis
+            self._log_probs[:, 1:].index_fill_(0, places, -math.inf)
+
+    def results(self, slots: Ids) -> list[list[Hypothesis]]:
+        places = self.upload(slots)
+        best = self._best[places].cpu().numpy()
+        longest = int(best[..., 2].max(initial=0))
+        ids = self._best_ids[places, :, :longest].tolist()
+        return [
+            [
+                Hypothesis(tokens[: int(length)], log_prob, score)
+                for tokens, (score, log_prob, length) in zip(*sentence, strict=True)
+                if score > -math.inf
+            ]
+            for sentence in zip(ids, best.tolist(), strict=True)
+        ]
+
+    def step(self, slots: Tensor, source_tokens: int, target_tokens: int) -> None:
+        """One more token in each slot. No slot's source or target is longer than those given."""
+        settings, width, count = self._settings, self._settings.width, len(slots)
+        position, cap = self._position[slots], self._cap[slots]  # (N,)
+        here = (self._range(self.capacity.target) == position[:, None])[:, None]  # (N, 1, T)
+        rows = slots[:, None] * width + self._range(width)  # (N, W)
+        new_cells = rows * self.capacity.target + position[:, None]
+        ids = self._ids[slots]
+        cells = torch.where(here, new_cells[..., None].int(), self._cells[slots])
+        last = (position - 1).clamp(min=0)[:, None, None].expand(count, width, 1)
+        lengths = self._source_length[slots]
+        source_cells = slots[:, None] * self.capacity.source + self._range(source_tokens)
+        contexts = (
+            self._context(cells[..., :target_tokens], position + 1),
+            self._context(source_cells.int()[:, None].expand(-1, width, -1), lengths),
+        )
+        previous = ids.gather(2, last).flatten()
+        each = [d.log_probs(previous, new_cells.flatten(), *contexts) for d in self._decoders]
+        log_probs = each[0]  # (N * W, V)
+        if len(each) > 1:
+            log_probs = torch.stack(each).float().logsumexp(0) - math.log(len(each))
+
+        has_text = self._has_text[slots]
+        must_end = (position == cap - 1)[:, None].expand(-1, width).flatten()
+        tokens, gains = self._candidates(log_probs, has_text.flatten(), must_end)
+        if settings.sampling:
+            draws = self._draws[slots].gather(2, position[:, None, None].expand_as(last)).flatten()
+            chosen = self._draw(gains, draws)[:, None]
+            tokens, gains = tokens.gather(1, chosen), gains.gather(1, chosen)
+        totals = (self._log_probs[slots].view(-1, 1) + gains).view(count, -1)
+        tokens = tokens.view(count, -1)
+        if not settings.sampling and width > 1:
+            totals, order = totals.topk(width)
+            parents, tokens = order // gains.size(1), tokens.gather(1, order)
+            has_text = has_text.gather(1, parents)
+            ids, cells = (t.gather(1, parents[..., None].expand_as(t)) for t in (ids, cells))
+
+        ended = tokens == self._eos
+        to_beat = self._keep_best(slots, ids, totals.masked_fill(~ended, -math.inf), position)
+        # A log-probability only falls, so this is the best score that a row can still reach.
+        can_win = totals / self._penalty(cap)[:, None] > (
+            -math.inf if settings.sampling else to_beat
+        )
+        live = ~ended & can_win
+        self._log_probs[slots] = totals.masked_fill(~live, -math.inf)
+        self._ids[slots], self._cells[slots] = (
+            torch.where(here, tokens[..., None].int(), ids),
+            cells,
+        )
+        self._has_text[slots] = has_text | ~self._is_blank[tokens]
+        self._position[slots] = position + live.any(1)
+        self.is_done[slots] = ~live.any(1)
+
+    def _context(self, cells: Tensor, lengths: Tensor) -> Context:  # (N, W, L), (N,)
+        real = self._range(cells.size(2)) < lengths[:, None, None]
+        cells = torch.where(real, cells, cells[..., :1]).flatten(0, 1).contiguous()
+        return Context(
+            cells, lengths[:, None].expand(-1, self._settings.width).flatten().contiguous()
+        )
+
+    def _candidates(
+        self, log_probs: Tensor, has_text: Tensor, must_end: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Each row's allowed tokens and their log-probabilities, as in `Rules.candidates`."""
+        settings, rows = self._settings, len(log_probs)
+        end = log_probs[:, self._eos].float().clone()
+        log_probs.index_fill_(1, self._banned, -math.inf)
+        log_probs[:, self._eos].masked_fill_(~has_text, -math.inf)
+        k = min(settings.top_k if settings.sampling else settings.beam, self._vocab_size)
+        if k:
+            # The best k lie in the k blocks with the largest maxima, and those are quick to find.
+            blocks = log_probs.view(rows, -1, LOGIT_BLOCK)
+            best = blocks.amax(2).topk(min(k, blocks.size(1))).indices
+            ids = (best[..., None] * LOGIT_BLOCK + self._range(LOGIT_BLOCK)).flatten(1)
+            gains, order = log_probs.gather(1, ids).topk(k)
+            ids = ids.gather(1, order)
+        else:
+            ids, gains = self._range(log_probs.size(1)).expand_as(log_probs), log_probs
+        only_the_end = F.pad(end[:, None], (0, gains.size(1) - 1), value=-math.inf)
+        gains = torch.where(must_end[:, None], only_the_end, gains.float())
+        ids = torch.where(must_end[:, None], self._eos, ids.clamp(max=self._vocab_size - 1))
+        return ids, gains.nan_to_num(-math.inf, -math.inf, -math.inf)
+
+    def _draw(self, log_probs: Tensor, uniform: Tensor) -> Tensor:
+        settings = self._settings
+        weights = ((log_probs - log_probs.amax(1, keepdim=True)) / settings.temperature).exp()
+        if settings.top_p < 1:
+            descending = weights.sort(descending=True).values
+            mass = descending.cumsum(1)
+            last = (mass < settings.top_p * mass[:, -1:]).sum(1, keepdim=True)
+            weights = weights.masked_fill(weights < descending.gather(1, last), 0)
+        cumulative = weights.cumsum(1)
+        reached = cumulative >= uniform[:, None] * cumulative[:, -1:]
+        return (reached & (weights > 0)).byte().argmax(1)
+
+    def _keep_best(self, slots: Tensor, ids: Tensor, log_probs: Tensor, position: Tensor) -> Tensor:
+        """Rank the rows that have just ended among the finished. Returns the n-th best score."""
+        lengths = position[:, None].expand_as(log_probs).float()
+        new = torch.stack([log_probs / self._penalty(lengths + 1), log_probs, lengths], dim=2)
+        facts, ids = (
+            torch.cat([self._best[slots], new], 1),
+            torch.cat([self._best_ids[slots], ids], 1),
+        )
+        scores, order = facts[..., 0].topk(self._settings.n_best)
+        for state, table in ((self._best, facts), (self._best_ids, ids)):
+            state[slots] = table.gather(1, order[..., None].expand(-1, -1, table.size(2)))
+        return scores[:, -1:]
+
+    def _penalty(self, lengths: Tensor) -> Tensor:
+        penalty: Tensor = ((5 + lengths) / 6) ** self._settings.length_penalty
+        return penalty
+
+    def _range(self, count: int) -> Tensor:
+        return torch.arange(count, device=self._device)
+
+    def upload(self, array: np.ndarray) -> Tensor:
+        tensor = torch.from_numpy(array)
+        if self._device.type == "cuda":
+            return tensor.pin_memory().to(self._device, non_blocking=True)
+        return tensor.to(self._device)

@@ -1,0 +1,34 @@
+"""An engine that generates: it takes sequences one by one, and runs the plain searches itself."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from zhuyi.search.rules import Hypothesis, Request
+from zhuyi.search.settings import SearchSettings
+
+
+class Generation(Protocol):
+    """Sequences under one search's settings. New ones join as others end."""
+
+    def add(self, request: Request) -> int:
+        """Returns the sequence's number."""
+
+    def step(self) -> dict[int, list[Hypothesis]]:
+        """Work for a short while. Returns the sequences that have ended, by number."""
+
+    def abort(self, number: int) -> None: ...
+
+
+def is_plain(request: Request, settings: SearchSettings) -> bool:
+    """The other searches take an engine a step at a time."""
+    return not (request.prefix or request.phrases or settings.no_repeat_ngram)
+
+
+def generate(generation: Generation, requests: Sequence[Request]) -> list[list[Hypothesis]]:
+    """Long sentences start first, so that the last steps aren't spent on a few of them."""
+    order = sorted(range(len(requests)), key=lambda index: -len(requests[index].source))
+    numbers = {index: generation.add(requests[index]) for index in order}
+    found: dict[int, list[Hypothesis]] = {}
+    while len(found) < len(requests):
+        found.update(generation.step())
+    return [found[numbers[index]] for index in range(len(requests))]

@@ -1,0 +1,146 @@
+"""Find the pairs that would teach a model the wrong thing, and lines that are out of step."""
+
+import logging
+import math
+from collections import Counter
+from collections.abc import Sequence
+from statistics import correlation
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zhuyi import languages
+from zhuyi.training.corpus import Corpus, Pair
+from zhuyi.training.task import WORD, language_group, main_language, stays_in_one_language
+
+COPY, DUPLICATE = "copies of the source", "duplicates"
+LANGUAGE, RATIO = "in the wrong language", "with a wild length ratio"
+
+_EXAMPLES = 3
+_SAMPLE_PAIRS = 3000
+_LANGUAGE_MARGIN = 12  # in log-probability, over the expected language
+_LARGEST_SHIFT = 5
+_SLIP_EVIDENCE = 50
+
+log = logging.getLogger(__name__)
+
+
+class Cleaner:
+    """Every test is relative to what is usual in this corpus."""
+
+    def __init__(self, corpus: Corpus) -> None:
+        self._corpus, settings, sample = corpus, corpus.settings, corpus.pairs(_SAMPLE_PAIRS)
+        self._copies_are_right = stays_in_one_language(
+            sample, settings.source_lang, settings.target_lang
+        )
+        self._is_first = np.zeros(len(corpus), bool)
+        self._is_first[np.unique(corpus.hashes, return_index=True)[1]] = True
+        self._lengths = np.log(np.array(corpus.sizes, np.float32).reshape(-1, 2) + 4)
+        self._is_wild = _wild_ratios(self._lengths)
+        sources, targets = zip(*sample, strict=True)
+        self._sides = _Side(sources, targets), _Side(targets, sources)
+        self.dropped: Counter[str] = Counter()
+        self._examples: dict[str, list[str]] = {}
+
+    def fault(self, index: int, pair: Pair) -> str | None:
+        if not self._is_first[index]:
+            return DUPLICATE
+        if not self._copies_are_right and _is_copy(pair):
+            return COPY
+        if self._is_wild[index]:
+            return RATIO
+        if self._sides[0].is_foreign(pair[0]) or self._sides[1].is_foreign(pair[1]):
+            return LANGUAGE
+        return None
+
+    def drops(self, index: int, pair: Pair) -> bool:
+        """Whether the pair has a fault, which is then counted."""
+        if fault := self.fault(index, pair):
+            self.dropped[fault] += 1
+            if self.dropped[fault] <= _EXAMPLES:
+                example = f"line {self._corpus.lines[index]}: {pair[0][:70]!r} → {pair[1][:70]!r}"
+                self._examples.setdefault(fault, []).append(example)
+        return fault is not None
+
+    def report(self, with_examples: bool) -> None:
+        name = self._corpus.settings.name
+        if self.dropped:
+            counts = ", ".join(f"{count:,} {fault}" for fault, count in self.dropped.items())
+            log.warning(
+                "%s: cleaning dropped %s of %s pairs: %s.%s",
+                *(name, f"{self.dropped.total():,}", f"{len(self._corpus):,}", counts),
+                "" if with_examples else " --dry-run shows examples; --no-clean keeps them.",
+            )
+        elif with_examples:
+            log.info("%s: cleaning found nothing to drop.", name)
+        for fault, examples in self._examples.items() if with_examples else ():
+            log.info("  %s:\n    %s", fault.capitalize(), "\n    ".join(examples))
+        for first, last, shift in find_slips(self._lengths):
+            log.warning(
+                "%s: the sides seem to slip out of step near line %d, until about line %d. The "
+                "targets there stand %d line(s) too %s. Those pairs are kept, so mend the files.",
+                *(name, self._corpus.lines[first], self._corpus.lines[last], abs(shift)),
+                "late" if shift > 0 else "early",
+            )
+
+
+def _is_copy(pair: Pair) -> bool:
+    """A name or a term may rightly be the same on both sides, but not a phrase."""
+    if abs(len(pair[0]) - len(pair[1])) > 3:
+        return False
+    source, target = (WORD.findall(side.lower()) for side in pair)
+    return source == target and len(source) > 2
+
+
+def _wild_ratios(log_lengths: NDArray[np.float32]) -> NDArray[np.bool_]:
+    ratios = log_lengths[:, 1] - log_lengths[:, 0]
+    deviations = np.abs(ratios - np.median(ratios))
+    spread = 1.4826 * float(np.median(deviations))  # the standard deviation, but robust
+    wild: NDArray[np.bool_] = deviations > max(math.log(1.8), 4.5 * spread)
+    # In a task such as labelling, one side's length says nothing about the other's.
+    usual = log_lengths[~wild]
+    related = (
+        len(usual) > 20
+        and np.ptp(usual[:100_000], 0).min() > 0
+        and correlation(*usual[:100_000].T.tolist()) > 0.5
+    )
+    return wild & bool(related)
+
+
+class _Side:
+    def __init__(self, lines: Sequence[str], other_side: Sequence[str]) -> None:
+        self._language = main_language(lines)
+        ours, theirs = (Counter(WORD.findall(" ".join(s).lower())) for s in (lines, other_side))
+        self._known = {word for word, n in ours.items() if n > 2 and n > 4 * theirs[word]}
+
+    def is_foreign(self, line: str) -> bool:
+        if not self._language:
+            return False
+        words = WORD.findall(line.lower())
+        # The detector is slow, and misled by names, so it sees only lines of unfamiliar words.
+        if len(words) < 4 or 2 * sum(map(self._known.__contains__, words)) > len(words):
+            return False
+        if sum(word[0].isupper() for word in WORD.findall(line)) > 0.7 * len(words):
+            return False
+        ranked = languages.detector().rank(line[:500].lower())
+        expected = next(score for code, score in ranked if language_group(code) == self._language)
+        return bool(ranked[0][1] - expected > _LANGUAGE_MARGIN)
+
+
+def find_slips(log_lengths: NDArray[np.float32]) -> list[tuple[int, int, int]]:
+    """Runs of pairs whose sources fit the lengths of other targets better: first, last, shift."""
+    if len(log_lengths) < 50 or log_lengths.std(0).min() == 0:
+        return []
+    source, target = ((log_lengths - log_lengths.mean(0)) / log_lengths.std(0)).T
+
+    def misfit(shift: int) -> NDArray[np.float32]:
+        return np.minimum((source - np.roll(target, -shift)) ** 2, np.float32(4))  # type: ignore[no-any-return]
+
+    runs, in_step = [], misfit(0)
+    for shift in (*range(-_LARGEST_SHIFT, 0), *range(1, _LARGEST_SHIFT + 1)):
+        # The margin keeps a corpus with unrelated lengths from drifting into a run by chance.
+        totals = np.concatenate([[0], (in_step - misfit(shift) - 0.5).cumsum(dtype=float)])
+        gains = totals - np.minimum.accumulate(totals)
+        if gains[end := int(gains.argmax())] > _SLIP_EVIDENCE:
+            runs.append((int(totals[: end + 1].argmin()), end - 1, shift))
+    return sorted(runs)

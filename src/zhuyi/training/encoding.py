@@ -1,0 +1,160 @@
+"""From the corpora's text to the dataset: cleaned, tagged, tokenised, and counted."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from zhuyi.errors import require
+from zhuyi.models.stored import StoredModel
+from zhuyi.tokenizing.pretrained import LANGUAGE_TAG, MarianTokenizer
+from zhuyi.tokenizing.tokenizer import BACK_TRANSLATED
+from zhuyi.training.cleaning import Cleaner
+from zhuyi.training.corpus import Corpus, Pair
+from zhuyi.training.dataset import Example, Section, ValidationPair, encode_pair, write_dataset
+from zhuyi.training.directions import place_of, taught_by
+from zhuyi.training.settings import CorpusSettings
+
+log = logging.getLogger(__name__)
+
+
+class DatasetEncoder:
+    def __init__(
+        self,
+        model: StoredModel,
+        valid: Sequence[tuple[CorpusSettings, Sequence[Pair]]],
+        held_out: bool,
+        max_length: int,
+    ) -> None:
+        self._model, self._max_length, self._held_out = model, max_length, held_out
+        self._valid = valid
+        self._valid_pairs = {pair for _, pairs in valid for pair in pairs}
+        self._valid_sources = {source for source, _ in self._valid_pairs}
+        self._valid_targets = {target for _, target in self._valid_pairs}
+        self._leaked: set[Pair] = set()
+        self._counts: Counter[str] = Counter()
+        self._unspellable: Counter[str] = Counter()
+
+    def write(self, folder: Path, corpora: Sequence[tuple[Corpus, Cleaner | None]]) -> None:
+        valid = [each for corpus, pairs in self._valid for each in self._validation(corpus, pairs)]
+        require(valid, self._all_too_long("validation"))
+        write_dataset(folder, self._sections(corpora), valid, self._model.tokenizer)
+        self._report()
+
+    def _validation(
+        self, corpus: CorpusSettings, pairs: Sequence[Pair]
+    ) -> Iterator[ValidationPair]:
+        for turned, direction in enumerate(taught_by(corpus)):
+            usual = place_of(direction, self._model.directions)
+            for pair in pairs:
+                pair, place = self._untagged(pair[::-1] if turned else pair, usual)
+                if self._fits(self._encode(pair, place)):
+                    yield ValidationPair(*pair, place)
+                else:
+                    self._counts["validation"] += 1
+
+    def _sections(
+        self, corpora: Sequence[tuple[Corpus, Cleaner | None]]
+    ) -> Iterator[tuple[Section, Iterator[Example]]]:
+        for corpus, cleaner in corpora:
+            settings, kept = corpus.settings, np.ones(len(corpus), bool)
+            for turned, direction in enumerate(taught_by(settings)):
+                place = place_of(direction, self._model.directions)
+                weight = settings.reverse_weight if turned else None
+                weight = settings.weight if weight is None else weight
+                may_augment = not corpus.back_translated and not self._may_have_tags
+                examples = self._examples(corpus, None if turned else cleaner, kept, turned, place)
+                yield Section(place, weight, may_augment), examples
+        require(
+            self._counts["kept"] or not self._counts["training"], self._all_too_long("training")
+        )
+        require(self._counts["kept"], "Cleaning leaves no pair to train on. Try --no-clean.")
+
+    def _examples(
+        self, corpus: Corpus, cleaner: Cleaner | None, kept: np.ndarray, turned: int, place: int
+    ) -> Iterator[Example]:
+        """The first direction's pass notes in `kept` what the second is to skip."""
+        tokenizer = self._model.tokenizer
+        for index, (_, source, target) in enumerate(corpus.read()):
+            pair = source, target
+            if (
+                not kept[index]
+                or (cleaner and cleaner.drops(index, pair))
+                or self._is_valid(corpus, pair)
+            ):
+                kept[index] = False
+                continue
+            if pair in self._valid_pairs:
+                self._leaked.add(pair)
+            pair, own_place = self._untagged(pair[::-1] if turned else pair, place)
+            example = self._encode(pair, own_place, corpus.back_translated)
+            if not self._fits(example):
+                self._counts["training"] += 1
+                continue
+            if tokenizer.unk_id in example[1]:
+                self._note_unspellable(pair[1])
+            self._counts["kept"] += 1
+            yield example
+
+    def _is_valid(self, corpus: Corpus, pair: Pair) -> bool:
+        if corpus.back_translated or (self._held_out and corpus.settings.both_ways):
+            return pair[0] in self._valid_sources or pair[1] in self._valid_targets
+        return self._held_out and pair[0] in self._valid_sources
+
+    @property
+    def _may_have_tags(self) -> bool:
+        tokenizer = self._model.tokenizer
+        return isinstance(tokenizer, MarianTokenizer) and bool(self._model.directions[0].prefix)
+
+    def _untagged(self, pair: Pair, place: int) -> tuple[Pair, int]:
+        """In a corpus for Marian, a source that starts with a tag names its own direction."""
+        if not pair[0].startswith(">>") or not self._may_have_tags:
+            return pair, place
+        if not (tag := LANGUAGE_TAG.match(pair[0])):
+            return pair, place
+        prefixes = [direction.prefix for direction in self._model.directions]
+        require(tag[0] in prefixes, f"A source starts with {tag[0]}, a tag that the model lacks.")
+        return (pair[0][tag.end() :].strip(), pair[1]), prefixes.index(tag[0])
+
+    def _encode(self, pair: Pair, place: int, back_translated: bool = False) -> Example:
+        tokenizer, prefix = self._model.tokenizer, self._model.directions[place].prefix
+        if not back_translated:
+            return encode_pair(pair, tokenizer, prefix)
+        if BACK_TRANSLATED not in tokenizer.tags:  # a pretrained vocabulary has no token for it
+            return encode_pair((f"BT: {pair[0]}", pair[1]), tokenizer, prefix)
+        source, target = encode_pair(pair, tokenizer, prefix)
+        return [tokenizer.tags[BACK_TRANSLATED], *source], target
+
+    def _fits(self, example: Example) -> bool:
+        return max(map(len, example)) <= self._max_length
+
+    def _all_too_long(self, kind: str) -> str:
+        return f"Every {kind} pair has over {self._max_length} tokens. Raise --max-length."
+
+    def _note_unspellable(self, target: str) -> None:
+        tokenizer = self._model.tokenizer
+        self._counts["unspellable"] += 1
+        if self._counts["unspellable"] <= 200:
+            unknown = (c for c in set(target) if tokenizer.unk_id in tokenizer.encode_target(c))
+            self._unspellable.update(sorted(unknown))
+
+    def _report(self) -> None:
+        for kind in ("training", "validation"):
+            if count := self._counts[kind]:
+                log.warning(
+                    "Dropped %d %s pair(s) of over %d tokens.", count, kind, self._max_length
+                )
+        if self._leaked:
+            log.warning(
+                "%d validation pair(s) also stand in the training data, so validation scores will "
+                "read too high.",
+                len(self._leaked),
+            )
+        if count := self._counts["unspellable"]:
+            log.warning(
+                "The tokenizer can't spell %d of %d targets, so the model can't learn to write "
+                "them. It lacks, for example: %s",
+                *(count, self._counts["kept"], " ".join(dict(self._unspellable.most_common(10)))),
+            )

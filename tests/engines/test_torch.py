@@ -1,0 +1,116 @@
+import numpy as np
+import pytest
+import torch
+
+import zhuyi
+from helpers import DEVICES, VARIANTS, engine_for, random_model
+from zhuyi.engines import selection, slot_decoder, torch_generation
+from zhuyi.engines.ensemble import Ensemble
+from zhuyi.engines.torch_engine import TorchEngine
+from zhuyi.nn.loading import load_transformer
+from zhuyi.search.beam import reference_beam_search
+from zhuyi.search.generation import generate
+from zhuyi.search.rules import Request
+from zhuyi.search.sampling import sample
+from zhuyi.search.settings import SearchSettings
+
+pytestmark = pytest.mark.parametrize("device", DEVICES)
+SEARCHES = [
+    {"beam": 1},
+    {"beam": 4, "n_best": 3, "length_penalty": 2.0},
+    {"sample": True, "n_best": 2},
+    {"top_k": 5, "top_p": 0.8, "temperature": 1.5},
+]
+
+
+def requests(count, vocab_size=30):
+    random = np.random.default_rng(0)
+    sources = [
+        random.integers(4, vocab_size, random.integers(1, 40)).tolist() for _ in range(count)
+    ]
+    return [Request(source, len(source) // 2 + 3, seed=(n,)) for n, source in enumerate(sources)]
+
+
+def generated(device, models, batch, settings):
+    engine = TorchEngine(*(load_transformer(model).to(device) for model in models))
+    with engine.generation(models[0].tokenizer, settings) as generation:
+        return generate(generation, batch)
+
+
+def assert_same(found, expected):
+    assert [[h.ids for h in best] for best in found] == [[h.ids for h in b] for b in expected]
+    for ours, theirs in zip(found, expected, strict=True):
+        np.testing.assert_allclose([h[1:] for h in ours], [h[1:] for h in theirs], atol=2e-3)
+
+
+@pytest.mark.parametrize("search", SEARCHES)
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_the_searches_on_the_device_equal_numpys(device, variant, search, monkeypatch):
+    monkeypatch.setitem(torch_generation._MAX_ROWS, device, 8)  # so that slots are used again
+    size = 300 if variant == "marian" else 12
+    model, settings = random_model(size, **VARIANTS[variant]), SearchSettings(**search)
+    batch, reference = requests(11, size), sample if settings.sampling else reference_beam_search
+    expected = reference(engine_for(model, "torch"), model.tokenizer, batch, settings)
+    assert_same(generated(device, [model], batch, settings), expected)
+
+
+def test_an_ensemble_is_averaged_on_the_device(device):
+    models, batch = [random_model(seed=seed) for seed in (1, 2)], requests(4)
+    on_host = Ensemble([engine_for(model, "torch") for model in models])
+    expected = reference_beam_search(on_host, models[0].tokenizer, batch, SearchSettings())
+    assert_same(generated(device, models, batch, SearchSettings()), expected)
+    stepped = TorchEngine(*(load_transformer(model).to(device) for model in models))
+    assert_same(
+        reference_beam_search(stepped, models[0].tokenizer, batch, SearchSettings()), expected
+    )
+
+
+def test_sequences_join_and_are_aborted_between_steps(device):
+    model, settings = random_model(), SearchSettings(length_penalty=3.0)
+    batch = [Request([5, 6, 0], 30), Request([7, 0], 30), Request([8, 0], 9), Request([9] * 90, 70)]
+    expected = generated(device, [model], batch, settings)
+    engine = TorchEngine(load_transformer(model).to(device))
+    with engine.generation(model.tokenizer, settings) as generation:
+        running, aborted = map(generation.add, batch[:2])
+        found = generation.step()
+        generation.abort(aborted)
+        late, too_long_for_the_cache, never_started = map(generation.add, [*batch[2:], batch[0]])
+        generation.abort(never_started)
+        for _ in range(120):
+            found |= generation.step()
+    assert set(found) == {running, late, too_long_for_the_cache}
+    assert_same([found[number] for number in sorted(found)], [expected[0], *expected[2:]])
+
+
+def test_the_fastest_attention_equals_the_plain_one(device):
+    torch.manual_seed(0)
+    q, keys, values = torch.randn(5, 3, 24), torch.randn(99, 3, 24), torch.randn(99, 3, 40)
+    cells, lengths = torch.randint(99, (5, 50)).int(), torch.tensor([1, 16, 17, 50, 33])
+    arguments = q, keys, values, cells, lengths, torch.randn(5, 50, 3)
+    found = slot_decoder._fastest_attention(torch.device(device))(
+        *(a.to(device) for a in arguments), 0.3
+    )
+    for row, length in enumerate(lengths):
+        mine = cells[row, :length].long()
+        scores = 0.3 * (keys[mine] * q[row]).sum(-1) + arguments[5][row, :length]
+        expected = (scores.softmax(0)[..., None] * values[mine]).sum(0)
+        torch.testing.assert_close(found[row].cpu(), expected, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("precision", ["float16", "bfloat16"])
+def test_half_precision_translates_scores_and_keeps_terms(device, precision, trained):
+    translator = zhuyi.load(trained, device=device, precision=precision)
+    assert precision in translator.engine.description
+    assert translator.translate("三百四十二") == "three hundred forty two"
+    assert -2 < translator.score("三百四十二", "three hundred forty two")[0].log_prob < 0
+    assert "Maytime" in translator.translate("<b>五月</b>三日", glossary={"五月": "Maytime"})
+
+
+def test_auto_takes_the_gpu_only_for_much_work(device, trained, monkeypatch):
+    monkeypatch.setattr(selection, "_may_have_cuda", lambda: True)
+    monkeypatch.setattr(selection, "_GPU_START_SECONDS", 0.005)
+    translator = zhuyi.load(trained, threads=1)
+    translator.translate("七")
+    assert translator.engine.description.startswith("native")
+    assert set(translator.translate(["三百四十二"] * 500)) == {"three hundred forty two"}
+    assert translator.engine.description.startswith("torch") == torch.cuda.is_available()
