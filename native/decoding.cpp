@@ -86,7 +86,8 @@ std::vector<Forced> Decoding::force(const std::vector<Sentence>& targets, bool a
     Sentence wanted;
     for (size_t s = 0; s < targets.size(); ++s) {
         const Sentence& target = targets[s];
-        const size_t weights = attention ? model_.shape.decoder_layers * memory_[s].size() : 0;
+        const size_t weights =
+            attention ? memory_[s].size() * model_.shape.decoder_layers * model_.shape.heads : 0;
         results[s].attention.resize(target.size() * weights);
         slots[s].resize(target.size());
         for (int i = 0; i < int(target.size()); ++i) {

@@ -153,11 +153,9 @@ void Forward::attend(const Stack* self, int layer, const Row* rows, int count, T
             kernel({queries[r], seen.slots, seen.count, layer * model_.layer_bytes, shape.heads,
                     shape.d_k, shape.d_v, bias, model_.bias_stride, weights, hidden_[r]});
             if (self || !row.cross_weights) continue;
-            for (int key = 0; key < seen.count; ++key) {
-                float sum = 0;
-                for (int h = 0; h < shape.heads; ++h) sum += weights[h * padded(seen.count) + key];
-                row.cross_weights[size_t(layer) * seen.count + key] = sum / shape.heads;
-            }
+            for (int h = 0; h < shape.heads; ++h)
+                std::copy_n(weights + h * padded(seen.count), seen.count,
+                            row.cross_weights + (size_t(layer) * shape.heads + h) * seen.count);
         }
     });
 }

@@ -16,7 +16,7 @@ struct Row {
     int token, position;
     Span self;                       // what it attends to; its own slot is self.slots[position]
     Span memory;                     // the encoder's output, for a decoder row
-    float* cross_weights = nullptr;  // if set: receives [layer][memory.count], mean over heads
+    float* cross_weights = nullptr;  // if set: receives [layer][head][memory.count]
 };
 
 // One batch's working memory. A row's result never depends on the other rows or on the threads.

@@ -41,13 +41,13 @@ def _is_a_stream(path: Path) -> bool:
     )
 
 
-def require_not_an_input(output: Path | None, *inputs: Path | None) -> None:
+def require_not_an_input(output: Path | None, *inputs: Path | None, flag: str = "--output") -> None:
     """`inputs` are files, or folders whose files are all inputs."""
     if output and output.is_file():
         for path in filter(None, inputs):
             for file in path.iterdir() if path.is_dir() else [path]:
                 if file.exists() and output.samefile(file):
-                    raise UserError(f"--output would overwrite the input {file}. Choose another.")
+                    raise UserError(f"{flag} would overwrite the input {file}. Choose another.")
 
 
 @contextmanager

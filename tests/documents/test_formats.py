@@ -13,7 +13,7 @@ from zhuyi.documents.base import Source
 from zhuyi.documents.corpora import read_corpus
 from zhuyi.documents.formats import parse
 from zhuyi.reading.tables import Selection
-from zhuyi.translation.spans import MARK
+from zhuyi.translation.runs import text_run
 
 HEADER = 'msgid ""\nmsgstr ""\n' + "".join(
     f'"{line}\\n"\n'
@@ -87,12 +87,18 @@ markdown = MarkdownIt("commonmark").enable("table")
 
 
 def through(kind, translate, text=None):
+    """`translate` is given each run of text."""
     document = parse(Source("file", text or SAMPLES[kind], "en"), kind)
-    return document.render([translate(each) for each in document.texts])
+    return document.render(
+        [
+            [text_run(translate(r.text)) if r.kind == "text" else r for r in runs]
+            for runs in document.texts
+        ]
+    )
 
 
 def capitals(text):
-    assert "keep" not in MARK.sub("", text).lower().replace("http://a.b/_keep_", "")
+    assert "keep" not in text.lower().replace("http://a.b/_keep_", "")
     return text.translate(GREEK)
 
 
@@ -139,7 +145,11 @@ def test_xliff_gets_targets_with_the_same_inline_elements():
             lambda out: etree.HTML(out.split("\n")[3]).xpath("string()"),
         ),
         ("po", 'msgid "α"\nmsgstr ""\n', lambda out: polib.pofile(out)[0].msgstr),
-        ("xliff", XLIFF_2, lambda out: etree.XML(out.encode()).findtext(".//{*}target")),
+        (
+            "xliff",
+            XLIFF_2.replace('<pc id="1">β</pc>', ""),
+            lambda out: etree.XML(out.encode()).findtext(".//{*}target"),
+        ),
     ],
 )
 def test_model_output_is_escaped(kind, text, read_back):

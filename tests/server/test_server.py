@@ -16,8 +16,9 @@ from libretranslatepy import LibreTranslateAPI
 
 import zhuyi
 from helpers import ZHUYI, toy_pairs
+from zhuyi.server import batcher as batching
 from zhuyi.server.batcher import Batcher
-from zhuyi.translation.runner import Runner
+from zhuyi.translation.runs import text_run
 
 ASK = {"q": "三百四十二", "source": "zh", "target": "en"}
 ANSWER = "three hundred forty two"
@@ -131,11 +132,13 @@ def test_concurrent_requests_get_their_own_answers(url, trained):
 
 def test_short_jobs_share_a_batch_and_overtake_a_long_one(trained, monkeypatch):
     translator, rounds, go = zhuyi.load(trained, threads=1), [], threading.Event()
-    run = Runner.run
-    monkeypatch.setattr(Runner, "run", lambda r, t, s: (go.wait(), rounds.append(t), run(r, t, s)))
+    run = batching.solve
+    monkeypatch.setattr(
+        batching, "solve", lambda r, t, s: (go.wait(), rounds.append(t), run(r, t, s))
+    )
     batcher, jobs = (
         Batcher(translator),
-        [translator.prepare([text]) for text in (LONG[:20_000], "七", "八")],
+        [translator.prepare([[text_run(text)]]) for text in (LONG[:20_000], "七", "八")],
     )
     futures = [batcher.submit(job) for job in jobs]
     go.set()

@@ -4,7 +4,12 @@ from hypothesis import strategies as st
 
 from zhuyi.tokenizing.subwords import Subwords
 from zhuyi.tokenizing.symbols import Symbols
-from zhuyi.translation.cutting import cut_to_fit
+from zhuyi.translation.cutting import cut_to_fit as cut_runs
+from zhuyi.translation.runs import as_text, text_run
+
+
+def cut_to_fit(text, fits):
+    return [as_text(part) for part in cut_runs([text_run(text)], lambda runs: fits(as_text(runs)))]
 
 
 @pytest.fixture(scope="module")

@@ -27,7 +27,7 @@ def test_a_sentence_is_the_same_alone_and_in_a_batch(translator):
 
 def test_an_overlong_sentence_goes_in_parts_with_a_notice(translator, caplog):
     assert len(translator.translate("三百四十二，" * 100).split()) > 20
-    assert "Line 1 has a sentence of" in caplog.text
+    assert "tokens is translated in" in caplog.text
 
 
 def test_unseen_characters_give_no_unknown_marks(translator):

@@ -77,7 +77,8 @@ Text = Annotated[str, Parameter(allow_leading_hyphen=True)]  # see `given_texts`
 Stream = Annotated[Path | None, Parameter(allow_leading_hyphen=True)]  # - is the standard one
 Numbers = Annotated[tuple[int, ...], Parameter(consume_multiple=True)]
 DEFAULT_MODEL, DEFAULT_SEARCH = ModelOptions(), SearchSettings()
-_OTHER_OPTIONS = "input output format encoding glossary split scores align json help layers heads"
+_OTHER_OPTIONS = "input output format encoding glossary split report join_lines scores align json"
+_OTHER_OPTIONS += " help layers heads"
 
 log = logging.getLogger(__name__)
 

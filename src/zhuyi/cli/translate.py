@@ -1,11 +1,12 @@
 import json as jsonlib
 import sys
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import asdict
 from io import BufferedIOBase
+from itertools import chain, count, repeat
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, TypeVar, cast
 
 from zhuyi.cli.options import (
     DEFAULT_MODEL,
@@ -24,12 +25,17 @@ from zhuyi.documents.base import Source
 from zhuyi.documents.formats import Format, format_of, parse, source_from
 from zhuyi.errors import require
 from zhuyi.files import require_not_an_input
-from zhuyi.reading.lines import line_blocks, open_binary
+from zhuyi.reading.lines import MAX_LINE_CHARACTERS, line_blocks, open_binary
 from zhuyi.translation.glossary import Glossary
+from zhuyi.translation.jobs import Result
 from zhuyi.translation.options import LanguageOptions
+from zhuyi.translation.report import Report
+from zhuyi.translation.review import Summary, reviews
+from zhuyi.translation.runs import Runs, as_text
+from zhuyi.translation.sentences import paragraphs
+from zhuyi.translation.translator import LINES_PER_BLOCK, Translator, as_runs
 
-if TYPE_CHECKING:
-    from zhuyi.translation.jobs import Translation
+Item = TypeVar("Item")
 
 
 def translate(
@@ -41,6 +47,8 @@ def translate(
     glossary: Path | None = None,
     glossary_columns: Numbers = (),
     split: bool | None = None,
+    join_lines: Flag = False,
+    report: Path | None = None,
     scores: Flag = False,
     align: Flag = False,
     json: Flag = False,
@@ -58,9 +66,11 @@ def translate(
         glossary: A table of source terms and the target terms that must appear.
         glossary_columns: The glossary's source and target columns, counted from 1.
         split: With --no-split, each line goes to the model as it is. Unset, the model says.
+        join_lines: Unwrap hard-wrapped paragraphs. Each then becomes one line.
+        report: Write each translation's warnings and confidence to this .html or .jsonl file.
         scores: Print line number, score and translation, with tabs between. --n-best implies it.
         align: After each translation, print a tab and its word alignment, as 0-0 1-2.
-        json: Print one JSON object a line, with the translations and their scores.
+        json: Print one JSON object a line, with the translations, scores and warnings.
     """
     texts = given_texts(text)
     require(not (text and input), "Give either text or --input, not both.")
@@ -72,6 +82,12 @@ def translate(
         f"--no-split, --n-best, --scores, --align and --json are for plain text, not {format}.",
     )
     require_not_an_input(output, glossary, *model.folders)
+    require_not_an_input(report, input, glossary, *model.folders, flag="--report")
+    require(
+        not (report and output) or report.resolve() != output.resolve(),
+        "--report and --output name one file.",
+    )
+    reporting = report and Report(report)
     translator = model.load()
     direction = translator.direction(**model.languages)  # refused before any waiting
     selection = model.selection(translator, glossary_columns, "--glossary-columns")
@@ -85,7 +101,20 @@ def translate(
     options["prefix"] = as_typed(search.prefix)
     language, name = model.target_lang or direction.target, str(input or "standard input")
 
-    with results(output) as write, _opened(input) as stream:
+    summary = Summary("line" if format == "text" and not join_lines else "passage")
+
+    def run(texts: Iterable[Runs]) -> list[Result]:
+        found = translator.run(texts, first_line=summary.total, **options)
+        if reporting:
+            places = ({summary.noun: number} for number in count(summary.total + 1))
+            reporting.add(zip(places, reviews(translator.runner, found), strict=False))
+        summary.add(found)
+        return found
+
+    with ExitStack() as stack:
+        if reporting:
+            stack.enter_context(reporting.opened())
+        write, stream = stack.enter_context(results(output)), stack.enter_context(_opened(input))
         if format != "text":
             source, line_end = (
                 (Source("the text", "\n".join(texts) + "\n", language), "\n")
@@ -93,29 +122,52 @@ def translate(
                 else source_from(stream, name, encoding, language)
             )
             document, options["split"] = parse(source, format), True
-            write(
-                document.render(translator.translate(document.texts, **options)).replace(
-                    "\n", line_end
-                )
-            )
-            return
-        done = 0
-        for block in _slices(iter([texts]) if texts else line_blocks(stream, name, encoding)):
-            job = translator.prepare(block, first_line=done, **options)
-            translator.runner.run(job.tasks, job.settings)
-            found = job.translations()
-            links: Iterator[str | None] = (None for best in found for _ in best)
-            if align:
-                pairs = [(s, t.text) for s, best in zip(block, found, strict=True) for t in best]
+            translated = [r.runs() for block in _slices([document.texts]) for r in run(block)]
+            write(document.render(translated).replace("\n", line_end))
+        else:
+            blocks: Iterable[list[str]] = [texts] if texts else line_blocks(stream, name, encoding)
+            if join_lines:
+                blocks = _unwrapped(blocks, are_arguments=bool(texts))
+            for block in _slices(blocks):
+                done = summary.total
+                found = run(map(as_runs, block, count(done + 1)))
                 where = LanguageOptions(model.source_lang, model.target_lang, done)
-                aligned = translator.align_parts(pairs, job.parts(), where)
-                links = (" ".join(f"{s}-{t}" for s, t in pairs) for pairs in aligned)
-            write(
-                "".join(
-                    _shown(n, best, links, numbered, json) for n, best in enumerate(found, done + 1)
+                links = _links(translator, found, where) if align else repeat(None)
+                write(
+                    "".join(
+                        _shown(n, r, links, numbered, json) for n, r in enumerate(found, done + 1)
+                    )
                 )
-            )
-            done += len(block)
+    summary.log(
+        direction.target, f"See {report}." if report else "--report FILE.html shows them all."
+    )
+
+
+def _unwrapped(blocks: Iterable[list[str]], are_arguments: bool) -> Iterator[list[str]]:
+    """A paragraph may go on in the next block, so each block's last one waits for it."""
+    if are_arguments:
+        texts = chain.from_iterable(blocks)
+        yield ["\n".join(paragraphs(text.splitlines(), MAX_LINE_CHARACTERS)) for text in texts]
+        return
+    waiting: list[str] = []
+    for block in blocks:
+        whole = list(paragraphs([*waiting, *block], MAX_LINE_CHARACTERS))
+        waiting = [whole.pop()] if whole[-1].strip() else []
+        yield whole
+    yield waiting
+
+
+def _links(
+    translator: Translator, found: list[Result], where: LanguageOptions
+) -> Iterator[str | None]:
+    each = [(result, rank) for result in found for rank in range(result.count)]
+    pairs = [
+        (as_text(result.layout.source), result.translation(rank).text) for result, rank in each
+    ]
+    aligned = translator.align_parts(
+        pairs, [result.sentences(rank) for result, rank in each], where
+    )
+    return (" ".join(f"{s}-{t}" for s, t in links) for links in aligned)
 
 
 def _opened(path: Path | None) -> AbstractContextManager[BufferedIOBase]:
@@ -126,21 +178,21 @@ def _opened(path: Path | None) -> AbstractContextManager[BufferedIOBase]:
     )
 
 
-def _slices(blocks: Iterator[list[str]]) -> Iterator[list[str]]:
-    from zhuyi.translation.translator import LINES_PER_BLOCK
-
+def _slices(blocks: Iterable[list[Item]]) -> Iterator[list[Item]]:
     for block in blocks:
         for start in range(0, len(block), LINES_PER_BLOCK):
             yield block[start : start + LINES_PER_BLOCK]
 
 
 def _shown(
-    number: int, best: "list[Translation]", links: Iterator[str | None], numbered: bool, json: bool
+    number: int, result: Result, links: Iterator[str | None], numbered: bool, json: bool
 ) -> str:
-    pairs = list(zip(best, links, strict=False))
+    pairs = list(zip(result.translations(), links, strict=False))
     if json:
         entries = [e._asdict() | ({} if link is None else {"alignment": link}) for e, link in pairs]
-        return jsonlib.dumps({"line": number, "translations": entries}, ensure_ascii=False) + "\n"
+        found = {"line": number, "translations": entries, "confidence": result.confidence}
+        found["warnings"] = [concern._asdict() for concern in result.concerns]
+        return jsonlib.dumps(found, ensure_ascii=False) + "\n"
     return "".join(
         (f"{number}\t{each.score:.4f}\t" if numbered else "")
         + each.text

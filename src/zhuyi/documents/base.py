@@ -1,20 +1,20 @@
-"""What the formats share: inline markup as protected spans, and edits to the original text."""
+"""What the formats share: inline markup as typed runs, and edits to the original text."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, Protocol, TypeVar
 
 from zhuyi.errors import UserError
-from zhuyi.translation.spans import MARK, Kind, mark
+from zhuyi.translation.runs import Kind, Run, Runs, as_text, merged, text_run
 
 Markup = TypeVar("Markup")
 
 
 class Document(Protocol):
     @property
-    def texts(self) -> list[str]: ...
+    def texts(self) -> list[Runs]: ...
 
-    def render(self, translations: Sequence[str]) -> str:
+    def render(self, translations: Sequence[Runs]) -> str:
         """The whole file again, to be saved as UTF-8."""
 
 
@@ -29,29 +29,33 @@ class Source:
 
 
 class Inline(Generic[Markup]):
-    """A run of text in which each piece of markup has become a numbered span."""
+    """A stretch of a document as runs. The key of a run is the number of its markup."""
 
     def __init__(self) -> None:
-        self._parts: list[str] = []
+        self._runs: list[Run] = []
         self._markup: list[Markup] = []
 
     @property
-    def text(self) -> str:
-        return "".join(self._parts)
+    def runs(self) -> list[Run]:
+        return merged(self._runs)
 
     def add_text(self, text: str) -> None:
-        self._parts.append(text.replace("\ufdd0", ""))  # a noncharacter, so never real text
+        self._runs.append(text_run(text))
 
-    def add_markup(self, kind: Kind, markup: Markup) -> None:
-        self._parts.append(mark(kind, len(self._markup)))
+    def add_markup(self, kind: Kind, markup: Markup, name: str = "") -> None:
+        shown = markup if isinstance(markup, str) else ""
+        self._runs.append(Run(kind, shown, len(self._markup), name))
         self._markup.append(markup)
 
-    def pieces(self, translation: str, escape: Callable[[str], str] = str) -> list[str | Markup]:
+    def pieces(self, translation: Runs, escape: Callable[[str], str] = str) -> list[str | Markup]:
         """Escaped text and markup in turn, starting and ending with text."""
-        return [
-            self._markup[int(part)] if index % 2 else escape(part)
-            for index, part in enumerate(MARK.split(translation))
-        ]
+        pieces: list[str | Markup] = []
+        start = 0
+        for index, run in enumerate(translation):
+            if isinstance(run.key, int):
+                pieces += [escape(as_text(translation[start:index])), self._markup[run.key]]
+                start = index + 1
+        return [*pieces, escape(as_text(translation[start:]))]
 
 
 @dataclass
@@ -64,17 +68,17 @@ class Patches:
     _stretches: list[tuple[int, int, Inline[str]]] = field(default_factory=list)
 
     def add(self, start: int, end: int, inline: Inline[str]) -> None:
-        if any(character.isalnum() for character in MARK.sub("", inline.text)):
+        if any(any(map(str.isalnum, run.text)) for run in inline.runs if run.kind == "text"):
             self._stretches.append((start, end, inline))
 
     @property
-    def texts(self) -> list[str]:
-        return [inline.text for *_, inline in self._stretches]
+    def texts(self) -> list[Runs]:
+        return [inline.runs for *_, inline in self._stretches]
 
-    def render(self, translations: Sequence[str]) -> str:
+    def render(self, translations: Sequence[Runs]) -> str:
         parts, done = [], 0
         for (start, end, inline), translation in zip(self._stretches, translations, strict=True):
-            if translation != inline.text:
+            if inline.pieces(translation) != inline.pieces(inline.runs):
                 replacement = self.tidy("".join(inline.pieces(translation, self.escape)))
                 parts += [self.source[done:start], replacement]
                 done = end

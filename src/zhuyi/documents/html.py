@@ -6,6 +6,7 @@ from html.parser import HTMLParser
 from itertools import accumulate
 
 from zhuyi.documents.base import Inline, Patches, Source
+from zhuyi.translation.sentences import unwrap
 
 _INLINE = {
     *("a", "abbr", "b", "bdi", "bdo", "big", "cite", "data", "del", "dfn", "em", "font", "i"),
@@ -74,11 +75,11 @@ def read(source: Source) -> Patches:
         index = _after_element(events, index) if whole_element else index + 1
         raw = text[start : starts[index]]
         if kind == "text":
-            run.add_text(re.sub(r"[ \t\r\f]*\n\s*", " ", html.unescape(raw)))
+            run.add_text(unwrap(html.unescape(raw)))
         elif whole_element and (tag in _KEPT_AS_A_WORD or tag in _INLINE):
             run.add_markup("word", raw)
         elif tag in _INLINE and kind != "other":
-            run.add_markup("open" if kind == "start" else "close", raw)
+            run.add_markup("open" if kind == "start" else "close", raw, tag)
         elif tag in _INLINE or tag in ("br", "img", "wbr", "!--"):
             run.add_markup("point", raw)
         else:

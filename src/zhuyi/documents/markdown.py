@@ -7,6 +7,7 @@ from itertools import accumulate, pairwise
 from markdown_it import MarkdownIt
 
 from zhuyi.documents.base import Inline, Patches, Source
+from zhuyi.tokenizing.spacing import needs_space
 from zhuyi.translation.spans import find_spans
 
 _FRONT_MATTER = re.compile(r"\A(---|\+\+\+)\n(?=\S).*?\n\1\n", re.S)
@@ -59,7 +60,10 @@ def _inline(content: str, margin: str, references: dict[str, object]) -> Inline[
     unclosed: list[str] = []
     # A URL or a placeholder may hold _ or *, which is no emphasis there.
     shielded = {
-        at for a, b, span in find_spans(content) if span.kind == "word" for at in range(a + 1, b)
+        at
+        for a, b, span in find_spans(content)
+        if span.kind in ("word", "count")
+        for at in range(a + 1, b)
     }
     for match in _MARKUP.finditer(content):
         kind, raw = match.lastgroup, match[0]
@@ -74,7 +78,8 @@ def _inline(content: str, margin: str, references: dict[str, object]) -> Inline[
         if kind == "escaped":
             inline.add_text(raw[1] if raw[0] == "\\" else html.unescape(raw))
         elif kind == "soft_break":
-            inline.add_text(" ")
+            around = content[max(match.start() - 1, 0) : match.start()], content[done : done + 1]
+            inline.add_text(" " * (needs_space(around[0], "a") or needs_space("a", around[1])))
         elif kind == "hard_break":
             inline.add_markup("point", raw + margin)
         elif kind == "shortcut" and " ".join(match["label"].upper().split()) not in references:

@@ -9,6 +9,7 @@ from pathlib import Path
 import polib
 
 from zhuyi.documents.base import Source
+from zhuyi.translation.runs import Runs, as_text, text_run
 
 _STRING = re.compile(r'\s*(?:msg[a-z_]+(?:\[\d+\])?\s*)?"(?:[^"\\]|\\.)*"\s*')
 _CHARSET = re.compile(r'^("Content-Type:[^"]*charset=)(?!utf-8)[\w-]+', re.I | re.M)
@@ -64,13 +65,15 @@ class Catalogue:
                 yield entry.msgid_plural, forms[-1]
 
     @property
-    def texts(self) -> list[str]:
-        return [text for _, e in self._empty for text in (e.msgid, e.msgid_plural) if text]
+    def texts(self) -> list[Runs]:
+        return [
+            [text_run(text)] for _, e in self._empty for text in (e.msgid, e.msgid_plural) if text
+        ]
 
-    def render(self, translations: Sequence[str]) -> str:
+    def render(self, translations: Sequence[Runs]) -> str:
         for defect in self.defects:
             log.warning("%s: %s, so msgfmt --check will object.", self._source.name, defect)
-        lines, results = list(self._lines), iter(translations)
+        lines, results = list(self._lines), map(as_text, translations)
         for start, entry in self._empty:
             values = {"msgstr": next(results)}
             if entry.msgid_plural:

@@ -10,6 +10,7 @@ from zhuyi.documents.base import Inline, Source
 from zhuyi.errors import require
 from zhuyi.reading import xml
 from zhuyi.reading.xml import Element, children, tag
+from zhuyi.translation.runs import Runs
 
 _UNFINISHED = ("new", "needs-translation")
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -52,10 +53,10 @@ class Xliff:
                 yield xml.plain_text(original), xml.plain_text(target)
 
     @property
-    def texts(self) -> list[str]:
-        return [inline.text for *_, inline in self._open]
+    def texts(self) -> list[Runs]:
+        return [inline.runs for *_, inline in self._open]
 
-    def render(self, translations: Sequence[str]) -> str:
+    def render(self, translations: Sequence[Runs]) -> str:
         for (unit, original, target, inline), text in zip(self._open, translations, strict=True):
             if target is None:
                 target = unit.makeelement(original.tag.removesuffix(tag(original)) + "target")
@@ -64,7 +65,7 @@ class Xliff:
                 original.tail = unit.text if previous is None else previous.tail
             target.text = None
             target[:] = []
-            _write_inline(target, inline.pieces(_NOT_XML.sub("", text)))
+            _write_inline(target, inline.pieces(text, lambda plain: _NOT_XML.sub("", plain)))
             if self._version_2:
                 unit.set("state", "translated")
             else:
@@ -89,9 +90,9 @@ def _read_inline(element: Element, inline: Inline[Markup]) -> Inline[Markup]:
         name = tag(child)
         protected = child.get("translate") == "no" or child.get("mtype") == "protected"
         if name in ("g", "mrk", "pc") and not protected:
-            inline.add_markup("open", ("open", child))
+            inline.add_markup("open", ("open", child), "element")
             _read_inline(child, inline)
-            inline.add_markup("close", ("close", child))
+            inline.add_markup("close", ("close", child), "element")
         elif name in ("bx", "bpt", "sc", "sm"):
             inline.add_markup("open", ("whole", child))
         elif name in ("ex", "ept", "ec", "em"):

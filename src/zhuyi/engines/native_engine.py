@@ -34,7 +34,7 @@ class NativeEngine:
             raise UserError(f"The native engine can't run {model.name}: {error}.") from None
         self.description = f"native, {'int8' if int8 else 'float32'}, {kernel}, {threads} thread(s)"
         self.vocab_size, self.workers = model.config.vocab_size, threads
-        tokenizer = model.tokenizer
+        tokenizer, self._heads = model.tokenizer, model.config.heads
         blank = tokenizer.blank_ids(self.vocab_size)
         self._rules = _native.BeamRules(tokenizer.eos_id, tokenizer.banned_ids, blank)
 
@@ -49,7 +49,7 @@ class NativeEngine:
         for source, (log_probs, flat) in zip(
             sources, decoding.force(targets, attention), strict=True
         ):
-            weights = flat.reshape(len(log_probs), -1, len(source)).swapaxes(0, 1)
+            weights = np.moveaxis(flat.reshape(len(log_probs), -1, self._heads, len(source)), 0, 2)
             results.append(Forced(log_probs, weights if attention else None))
         return results
 

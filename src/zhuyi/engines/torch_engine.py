@@ -96,15 +96,13 @@ class TorchEngine:
         ]
         log_probs = _downloaded(torch.cat(parts).view_as(target))
         layers = [
-            t.mean(1)
-            for name, t in trace.tensors.items()
-            if name.endswith("cross_attention.weights")
+            t for name, t in trace.tensors.items() if name.endswith("cross_attention.weights")
         ]
-        weights = _downloaded(torch.stack(layers, 1)) if attention else None  # (B, layers, T, S)
+        weights = _downloaded(torch.stack(layers, 1)) if attention else None  # (B, layers, H, T, S)
         return [
             Forced(
                 log_probs[row, : len(t)],
-                None if weights is None else weights[row, :, : len(t), : len(s)],
+                None if weights is None else weights[row, ..., : len(t), : len(s)],
             )
             for row, (s, t) in enumerate(zip(sources, targets, strict=True))
         ]

@@ -81,6 +81,7 @@ def write_description(folder: Path, model: StoredModel) -> None:
         "tokenizer": {"kind": tokenizer.kind, "sha256": digests},
         "directions": [asdict(direction) for direction in directions],
         "split": model.split,
+        "translates": model.translates,
     }
     write_json(folder / CONFIG, description)
 
@@ -102,7 +103,7 @@ def write_model(folder: Path, model: StoredModel, dtype: str = "float32") -> Non
 
 
 def read_description(folder: Path) -> StoredModel:
-    """All but the weights. Format 1 lacks `split` and the directions' `default`."""
+    """All but the weights. Format 1 lacks `split`, `translates` and the directions' `default`."""
     path = folder / CONFIG
     content = read_json(path)
     check_version(content, path)
@@ -119,9 +120,10 @@ def read_description(folder: Path) -> StoredModel:
                 f"{folder / name} was cut off or altered: it fails its checksum.",
             )
         tokenizer = _TOKENIZERS[content["tokenizer"]["kind"]].from_files(files)
-        split = content.get("split")
-        require(isinstance(split, bool | None), f"{path}: 'split' must be true or false.")
-        return StoredModel(str(folder), config, tokenizer, directions, no_weights, None, split)
+        habits = {key: content.get(key) for key in ("split", "translates")}
+        for key, value in habits.items():
+            require(isinstance(value, bool | None), f"{path}: '{key}' must be true or false.")
+        return StoredModel(str(folder), config, tokenizer, directions, no_weights, None, **habits)
     except (KeyError, TypeError, AttributeError) as error:
         raise UserError(f"{path} was altered: an entry is missing or wrong ({error}).") from None
 

@@ -23,6 +23,7 @@ class StoredModel:
     read: Callable[[str], Array]  # by our name for a weight; `weight` is the checked way
     weights_file: TensorFile | None = None  # None for a model that lives in memory
     split: bool | None = None  # whether inputs are split into sentences; None: it doesn't say
+    translates: bool | None = None  # False for another task, such as correcting; None: likewise
 
     def __post_init__(self) -> None:
         config, tokenizer = self.config, self.tokenizer

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zhuyi.search.engine import Engine, Ids
+from zhuyi.search.generation import is_plain
 from zhuyi.search.rules import Hypothesis, Request, Rules, finish, keep_best, length_penalty
 from zhuyi.search.settings import SearchSettings
 from zhuyi.tokenizing.tokenizer import Tokenizer
@@ -25,7 +26,7 @@ def beam_search(
     engine: Engine, tokenizer: Tokenizer, requests: Sequence[Request], settings: SearchSettings
 ) -> list[list[Hypothesis]]:
     """Each request's `n_best` finished hypotheses, best first."""
-    plain = not settings.no_repeat_ngram and not any(request.prefix for request in requests)
+    plain = all(is_plain(request, settings) for request in requests)
     if plain and (in_engine := getattr(engine, "plain_beam_search", None)):
         return list(in_engine(requests, settings))
     return reference_beam_search(engine, tokenizer, requests, settings)

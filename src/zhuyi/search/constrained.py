@@ -24,10 +24,12 @@ from zhuyi.search.rules import (
     length_penalty,
 )
 from zhuyi.search.settings import SearchSettings
+from zhuyi.tokenizing.spacing import needs_space
 from zhuyi.tokenizing.tokenizer import Tokenizer
 
 MIN_BEAM = 5  # the banks need some room, even where the user asked for greedy search
 
+_SPARE_CANDIDATES = 6  # for those that would run on from the end of a phrase
 _PENALTY_PER_DISPLACED_TOKEN = 1.5  # in log-probability
 
 
@@ -39,7 +41,8 @@ class _State:
     log_prob: float
     committed: tuple[int, ...]  # the rest of the prefix, or of a phrase that it has begun
     unmet: tuple[Phrase, ...]
-    displacement: int = 0  # how many tokens from their places its phrases began
+    displacement: float = 0  # how many tokens from their places its phrases began
+    in_phrase: bool = False  # the last token belongs to one
 
     @property
     def owed(self) -> int:
@@ -48,13 +51,15 @@ class _State:
     @property
     def adjusted_log_prob(self) -> float:
         overdue = sum(
-            max(len(self.ids) - phrase.place - len(phrase.ids), 0) for phrase in self.unmet
+            phrase.sureness * max(len(self.ids) - phrase.place - len(phrase.ids), 0)
+            for phrase in self.unmet
         )
         return self.log_prob - _PENALTY_PER_DISPLACED_TOKEN * (self.displacement + overdue)
 
     def then(self, row: int, token: int, log_prob: float, begun: Phrase | None = None) -> "_State":
         ids = (*self.ids, token)
-        met = [p for p in self.unmet if p == begun or ids[-len(p.ids) :] == p.ids]
+        by_chance = [] if self.in_phrase else [p for p in self.unmet if ids[-len(p.ids) :] == p.ids]
+        met = [begun] if begun else sorted(by_chance, key=lambda p: abs(len(ids) - p.place))[:1]
         starts = [len(self.ids) if p == begun else len(ids) - len(p.ids) for p in met]
         return _State(
             self.owner,
@@ -62,9 +67,10 @@ class _State:
             ids,
             self.log_prob + log_prob,
             (begun.ids if begun else self.committed)[1:],
-            tuple(phrase for phrase in self.unmet if phrase not in met),
+            tuple(phrase for phrase in self.unmet if not met or phrase is not met[0]),
             self.displacement
-            + sum(abs(start - p.place) for start, p in zip(starts, met, strict=True)),
+            + sum(p.sureness * abs(start - p.place) for start, p in zip(starts, met, strict=True)),
+            bool(met) or (self.in_phrase and bool(self.committed)),
         )
 
 
@@ -82,16 +88,16 @@ def constrained_search(
         step = decoding.step(
             np.array([state.parent for state in live]),
             np.array([state.ids[-1] if state.ids else 0 for state in live]),
-            min(beam, engine.vocab_size),
+            min(beam + _SPARE_CANDIDATES, engine.vocab_size),
             padded(wanted, NO_ID),
-            rules.banned(history),
+            rules.banned(np.array([state.owner for state in live]), history),
         )
         children: dict[int, list[_State]] = defaultdict(list)
         for row, (state, *answers) in enumerate(
             zip(live, *(a.tolist() for a in step), strict=True)
         ):
             room = requests[state.owner].max_length - 1 - len(state.ids)
-            children[state.owner] += _children(state, row, room, eos, *answers)
+            children[state.owner] += _children(state, row, room, tokenizer, *answers)
         live = []
         for owner, candidates in children.items():
             kept, best, to_beat = _allocate(candidates, beam), finished[owner], -math.inf
@@ -113,21 +119,30 @@ def _children(
     state: _State,
     row: int,
     room: int,  # tokens that still fit before the end token
-    eos: int,
+    tokenizer: Tokenizer,
     ids: list[int],
     log_probs: list[float],
     wanted: list[float],
 ) -> Iterator[_State]:
+    eos = tokenizer.eos_id
+    ends_a_word = state.in_phrase and needs_space(tokenizer.decode(state.ids[-4:]), "a")
+
+    def may_follow(token: int) -> bool:
+        return not (ends_a_word and tokenizer.continues_a_word(token))
+
     if room == 0:
         yield state.then(row, eos, wanted[0])
     elif state.committed:
         yield state.then(row, state.committed[0], wanted[0])
     else:
         for phrase, log_prob in zip(state.unmet, wanted[1:], strict=False):
-            yield state.then(row, phrase.ids[0], log_prob, begun=phrase)
+            if may_follow(phrase.ids[0]):
+                yield state.then(row, phrase.ids[0], log_prob, begun=phrase)
+        if state.in_phrase and not state.unmet:
+            yield state.then(row, eos, wanted[0])
         if state.owed < room:  # otherwise there is only just room for the phrases
             for token, log_prob in zip(ids, log_probs, strict=True):
-                if token != eos or not state.unmet:
+                if (token != eos or not state.unmet) and may_follow(token):
                     yield state.then(row, token, log_prob)
 
 

@@ -22,7 +22,7 @@ class Candidates(NamedTuple):
 
 class Forced(NamedTuple):
     log_probs: Floats  # (T,)
-    attention: Floats | None  # (layers, T, S): cross-attention, averaged over heads
+    attention: Floats | None  # (layers, H, T, S): cross-attention
 
 
 class Decoding(Protocol):

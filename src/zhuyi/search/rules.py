@@ -12,10 +12,11 @@ from zhuyi.tokenizing.tokenizer import Tokenizer
 
 
 class Phrase(NamedTuple):
-    """Tokens that must appear in the translation."""
+    """Tokens that must appear in the translation, with no more of the same word after them."""
 
     ids: tuple[int, ...]
     place: int  # about where
+    sureness: float = 1.0  # of that place
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Request:
     prefix: Sequence[int] = ()
     seed: tuple[int, ...] = (0,)
     phrases: tuple[Phrase, ...] = ()
+    banned: tuple[int, ...] = ()
 
 
 class Hypothesis(NamedTuple):
@@ -57,6 +59,7 @@ class Rules:
     ) -> None:
         self._tokenizer, self._ngram = tokenizer, no_repeat_ngram
         self.max_lengths = np.array([request.max_length for request in requests])
+        self._banned = padded([request.banned for request in requests], NO_ID)
         self.max_steps = int(self.max_lengths.max())
         self._forced = np.full((len(requests), self.max_steps), NO_ID)  # by sentence and step
         prefixes = padded([request.prefix for request in requests], NO_ID)
@@ -72,14 +75,16 @@ class Rules:
         forced = self._forced[owners, step]
         bound = np.flatnonzero(forced != NO_ID)
         wanted = forced[:, None] if len(bound) else None
-        ids, log_probs, asked = decoding.step(parents, tokens, k, wanted, self.banned(history))
+        ids, log_probs, asked = decoding.step(
+            parents, tokens, k, wanted, self.banned(owners, history)
+        )
         if len(bound):
             ids = ids.copy()
             log_probs[bound] = -np.inf
             ids[bound, 0], log_probs[bound, 0] = forced[bound], asked[bound, 0]
         return ids, log_probs
 
-    def banned(self, history: Ids) -> Ids:  # (rows, step) -> (rows, any)
+    def banned(self, owners: Ids, history: Ids) -> Ids:  # (rows, step) -> (rows, any)
         tokenizer, (rows, step) = self._tokenizer, history.shape
         banned = np.full((rows, 1 + len(tokenizer.banned_ids)), (NO_ID, *tokenizer.banned_ids))
         blank = list(range(rows))  # a row can't end before it has some text
@@ -93,4 +98,4 @@ class Rules:
             tail = history[:, None, step - self._ngram + 1 :]
             repeats = np.where((grams[..., :-1] == tail).all(-1), grams[..., -1], NO_ID)
             banned = np.concatenate([banned, repeats], axis=1)
-        return banned
+        return np.concatenate([banned, self._banned[owners]], axis=1)

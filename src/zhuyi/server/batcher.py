@@ -6,6 +6,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, replace
 
 from zhuyi.translation.jobs import Job, Task
+from zhuyi.translation.solving import solve
 from zhuyi.translation.translator import Translator
 
 
@@ -21,7 +22,7 @@ class Batcher:
 
     def __init__(self, translator: Translator) -> None:
         self.translator = translator
-        self._runner = replace(translator.runner, notices=False, alone=True)
+        self._runner = replace(translator.runner, alone=True)
         self._queue: deque[_Waiting] = deque()
         self._changed = threading.Condition()
         self._closing = False
@@ -73,7 +74,9 @@ class Batcher:
                     waiting.done.set_result(None)
 
     def _run(self, slices: list[tuple[_Waiting, list[Task]]]) -> None:
-        self._runner.run([task for _, tasks in slices for task in tasks], slices[0][0].job.settings)
+        solve(
+            self._runner, [task for _, tasks in slices for task in tasks], slices[0][0].job.settings
+        )
 
     def _next_round(self) -> list[tuple[_Waiting, list[Task]]]:
         engine = self.translator.engine

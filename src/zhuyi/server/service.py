@@ -15,7 +15,8 @@ from zhuyi.server.requests import ExplainFields, TranslateFields
 from zhuyi.system import require_extra
 from zhuyi.translation.glossary import Glossary
 from zhuyi.translation.jobs import Job
-from zhuyi.translation.translator import Translator
+from zhuyi.translation.runs import outline
+from zhuyi.translation.translator import Translator, as_runs
 
 Result = TypeVar("Result")
 
@@ -111,11 +112,13 @@ class Service:
             parse(Source("q", text), "html") if fields.format == "html" else None for text in texts
         ]
         parts = [
-            document.texts if document else [text]
+            document.texts if document else [as_runs(text, 1)]
             for document, text in zip(documents, texts, strict=True)
         ]
         if fields.source.lower() == "auto":
-            detected = [self._detect_source(" ".join(each), fields.target) for each in parts]
+            detected = [
+                self._detect_source(" ".join(map(outline, each)), fields.target) for each in parts
+            ]
         by_source: dict[str, list[int]] = {}
         for index in range(len(texts)):
             by_source.setdefault(
@@ -164,14 +167,14 @@ def _collect(
     """For each text, its distinct translations, best first."""
     results = [[text] for text in fields.texts]
     for _, job, indices in groups:
-        found = iter(job.translations())
+        found = iter(job.results)
         for index in indices:
             if (document := documents[index]) is None:
-                versions = [each.text for each in next(found)]
+                versions = [each.text for each in next(found).translations()]
             else:
                 parts = [next(found) for _ in document.texts]
                 versions = [
-                    document.render([best[min(rank, len(best) - 1)].text for best in parts])
+                    document.render([result.runs(rank) for result in parts])
                     for rank in range(fields.alternatives + 1)
                 ]
             results[index] = list(dict.fromkeys(versions))

@@ -73,5 +73,8 @@ class Symbols(Tokenizer):
         symbols = [self.target_pieces[id_] for id_ in ids if id_ not in self.silent_ids]
         return ("" if self.target_unit == "characters" else " ").join(symbols)
 
+    def continues_a_word(self, id_: int) -> bool:
+        return False
+
     def is_blank(self, id_: int) -> bool:
         return not self.decode_line([id_])

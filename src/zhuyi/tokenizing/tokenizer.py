@@ -14,7 +14,7 @@ SPACE_MARK = "▁"
 BACK_TRANSLATED = "<back-translated>"  # the tag of a source that a model made
 _BYTE_PIECE = re.compile(r"<0x([0-9A-F]{2})>")
 # Whatever some reader takes for the end of a line, and control characters other than the tab.
-_UNPRINTABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029\ufdd0]+")
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029\ufffd]+")
 
 
 def plain_source(text: str) -> str:
@@ -61,9 +61,9 @@ class Tokenizer(ABC):
             return [self.tags[prefix], *self.encode_source(text), self.source_eos_id]
         return [*self.encode_source(prefix + text), self.source_eos_id]
 
-    def encode_phrase(self, text: str) -> list[int]:
-        """Target ids for `text` in mid-sentence: after a space, unless its script has none."""
-        if not needs_space("a", text):
+    def encode_phrase(self, text: str, after: str = "a") -> list[int]:
+        """Target ids for `text` in mid-sentence: after a space, unless either script has none."""
+        if after and not after[-1].isspace() and not needs_space(after, text):
             lead, ids = self.encode_target("。"), self.encode_target(f"。{text}")
             if ids[: len(lead)] == lead and self.decode(ids[len(lead) :]) == text:
                 return ids[len(lead) :]
@@ -78,6 +78,11 @@ class Tokenizer(ABC):
     def decode_line(self, ids: Sequence[int]) -> str:
         """Like `decode`, but one line whatever the model emitted."""
         return _UNPRINTABLE.sub(" ", self.decode(ids)).strip()
+
+    def continues_a_word(self, id_: int) -> bool:
+        """Whether the token would join the letters or digits before it."""
+        first = self._spelling[id_].decode("utf-8", "replace")[:1]
+        return (first.isalnum() or first == "\ufffd") and needs_space("a", first)
 
     def is_blank(self, id_: int) -> bool:
         """Whether a translation made only of such tokens would be empty."""

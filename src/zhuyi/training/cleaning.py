@@ -9,16 +9,16 @@ from statistics import correlation
 import numpy as np
 from numpy.typing import NDArray
 
-from zhuyi import languages
 from zhuyi.training.corpus import Corpus, Pair
-from zhuyi.training.task import WORD, language_group, main_language, stays_in_one_language
+from zhuyi.training.task import WORD, main_language, stays_in_one_language
+from zhuyi.translation.language_check import detect
 
 COPY, DUPLICATE = "copies of the source", "duplicates"
 LANGUAGE, RATIO = "in the wrong language", "with a wild length ratio"
 
 _EXAMPLES = 3
 _SAMPLE_PAIRS = 3000
-_LANGUAGE_MARGIN = 12  # in log-probability, over the expected language
+_LANGUAGE_MARGIN = 5  # in log-probability, over the expected language
 _LARGEST_SHIFT = 5
 _SLIP_EVIDENCE = 50
 
@@ -122,9 +122,7 @@ class _Side:
             return False
         if sum(word[0].isupper() for word in WORD.findall(line)) > 0.7 * len(words):
             return False
-        ranked = languages.detector().rank(line[:500].lower())
-        expected = next(score for code, score in ranked if language_group(code) == self._language)
-        return bool(ranked[0][1] - expected > _LANGUAGE_MARGIN)
+        return detect(line, self._language, _LANGUAGE_MARGIN) != self._language
 
 
 def find_slips(log_lengths: NDArray[np.float32]) -> list[tuple[int, int, int]]:

@@ -29,6 +29,7 @@ from zhuyi.training.resuming import continued_plan
 from zhuyi.training.run_folder import RunFolder
 from zhuyi.training.settings import TrainSettings
 from zhuyi.training.synthetic import Synthesiser
+from zhuyi.translation.language_check import language_group
 
 _TASK_SAMPLE_PAIRS = 2000
 
@@ -53,10 +54,10 @@ class Preparation:
             plan = self._resume()
         else:
             shutil.rmtree(folder.dataset, ignore_errors=True)
-            model, is_translation = self._write_dataset(None)
+            model = self._write_dataset(None)
             dataset = Dataset(folder.dataset)
             plan = planning.make_plan(self.settings, model.config, dataset, self.hardware)
-            plan = replace(plan, augment=self._augments(model, is_translation))
+            plan = replace(plan, augment=self._augments(model))
             config = planning.fit_to_data(self.settings, model.config, plan, dataset)
             write_description(folder.out, replace(model, config=config))
         folder.write_record(self.asked, self.found.digests, plan)
@@ -73,8 +74,8 @@ class Preparation:
             write_description(folder.out, replace(model, config=config))
         return plan
 
-    def _write_dataset(self, model: StoredModel | None) -> tuple[StoredModel, bool]:
-        """Returns the model's description, and whether its task is translation."""
+    def _write_dataset(self, model: StoredModel | None) -> StoredModel:
+        """Returns the model's description."""
         settings, real = self.settings, self.found.corpora
         is_format_1 = model is not None and model.split is None
         initial = open_model(settings.init, self.is_subclass) if settings.init else None
@@ -104,8 +105,7 @@ class Preparation:
         encoder.write(self.folder.dataset, list(zip(corpora, cleaners, strict=True)))
         for cleaner in filter(None, cleaners):
             cleaner.report(with_examples=bool(settings.dry_run))
-        named = settings.source_lang, settings.target_lang
-        return model, bool(model.split) and not task.stays_in_one_language(few, *named)
+        return model
 
     def _describe(
         self,
@@ -117,11 +117,13 @@ class Preparation:
     ) -> StoredModel:
         settings, described = self.settings, [corpus.settings for corpus in corpora]
         split = is_text and self._splits(few, initial)
+        translates = split and task.is_translation(few, settings.source_lang, settings.target_lang)
         if initial:
             tag = LANGUAGE_TAG.match(few[0][0])
             if tag and isinstance(initial.tokenizer, MarianTokenizer):
                 described = [replace(c, target_lang=c.target_lang or tag[1]) for c in described]
-            return replace(initial, directions=tuned_directions(described, initial), split=split)
+            directions = tuned_directions(described, initial)
+            return replace(initial, directions=directions, split=split, translates=translates)
         directions = new_directions(described)
         tags = [*dict.fromkeys(each.prefix for each in directions if each.prefix)]
         tags += [BACK_TRANSLATED] * any(corpus.back_translated for corpus in corpora)
@@ -132,7 +134,9 @@ class Preparation:
         if (size := len(tokenizer.target_pieces)) < (cap or 0):
             log.info("The corpus yields only %d of the %d tokens allowed.", size, cap)
         config = self.config or planning.choose_config(settings, preset, size)
-        return StoredModel("The model", config, tokenizer, directions, no_weights, None, split)
+        return StoredModel(
+            "The model", config, tokenizer, directions, no_weights, None, split, translates
+        )
 
     def _splits(self, few: list[Pair], initial: StoredModel | None) -> bool:
         if self.settings.split is not None:
@@ -143,10 +147,10 @@ class Preparation:
             log.info("The model will take each line whole, because %s. --split overrules.", reason)
         return not reason and not (initial and initial.split is False)
 
-    def _augments(self, model: StoredModel, is_translation: bool) -> bool:
+    def _augments(self, model: StoredModel) -> bool:
         tokenizer = model.tokenizer
         if self.settings.augment is None:
-            return is_translation and isinstance(tokenizer, Subwords)
+            return bool(model.translates) and isinstance(tokenizer, Subwords)
         one_vocabulary = tokenizer.source_pieces == tokenizer.target_pieces
         require(
             not self.settings.augment or (one_vocabulary and not isinstance(tokenizer, Symbols)),
@@ -169,7 +173,7 @@ def _check_sides(corpus: Corpus, directions: Sequence[Direction]) -> None:
     taught = directions[place_of(Direction(settings.source_lang, settings.target_lang), directions)]
     if not taught.source or not taught.target:
         return
-    named = [task.language_group(code) for code in (taught.source, taught.target)]
+    named = [language_group(code) for code in (taught.source, taught.target)]
     found = [task.main_language(side) for side in zip(*corpus.pairs(400), strict=True)]
     if named[0] != named[1] and (found[0] == named[1] or found[1] == named[0]):
         log.warning(

@@ -19,7 +19,8 @@ from zhuyi.models.folder import read_json, write_json
 from zhuyi.reading.lines import read_lines
 from zhuyi.training.corpus import SAMPLE_PAIRS, Corpus, inherit, require_a_file
 from zhuyi.training.settings import SHAPE_KEYS, CorpusSettings, TrainSettings
-from zhuyi.training.task import WORD, language_group, main_language
+from zhuyi.training.task import WORD, main_language
+from zhuyi.translation.language_check import language_group
 from zhuyi.translation.loading import load
 from zhuyi.translation.translator import Translator
 
@@ -188,7 +189,7 @@ class Synthesiser:
         translator = load(
             name, threads=self.settings.threads, device=self.settings.device or "auto"
         )
-        translator.runner.notices = False
+        translator.notices = False
         return translator
 
 

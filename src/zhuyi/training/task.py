@@ -5,22 +5,15 @@ from collections import Counter
 from collections.abc import Sequence
 from statistics import median
 
-from zhuyi import languages
 from zhuyi.tokenizing.spacing import UNSPACED
 from zhuyi.training.corpus import Pair
-from zhuyi.translation.segments import split_sentences
+from zhuyi.translation.copying import is_only_data
+from zhuyi.translation.language_check import detect, language_group
+from zhuyi.translation.numbers import missing_numbers
+from zhuyi.translation.sentences import split_sentences
 from zhuyi.translation.spans import find_spans
 
 WORD = re.compile(rf"[{UNSPACED}]|[^\W\d_{UNSPACED}]+")
-# The detector can't tell these apart in a sentence.
-_CLOSE_LANGUAGES = (
-    "zh yue wuu",
-    "no nb nn da",
-    "hr bs sr",
-    "id ms",
-    "es gl ast an ext",
-    "ar ary arz",
-)
 
 
 def guess_unit(lines: Sequence[str]) -> str:
@@ -31,15 +24,6 @@ def guess_unit(lines: Sequence[str]) -> str:
     if len(words) < 1.5 * count:
         return "characters" if len(set(text)) < 200 and text[:1] < "\u2e80" else "subwords"
     return "symbols" if len(set(words)) < 300 and len(text) < 2.2 * len(words) else "subwords"
-
-
-def language_group(language: str) -> str:
-    code = languages.base_code(language)
-    return next((group[:2] for group in _CLOSE_LANGUAGES if code in group.split()), code)
-
-
-def detect(text: str) -> str:
-    return language_group(languages.detector().classify(text[:500].lower())[0])
 
 
 def main_language(lines: Sequence[str]) -> str | None:
@@ -64,6 +48,18 @@ def stays_in_one_language(pairs: Sequence[Pair], source: str | None, target: str
     return not changed or median(map(shared, changed)) >= 0.5
 
 
+def is_translation(pairs: Sequence[Pair], source: str | None, target: str | None) -> bool:
+    """Only then may a bare number be copied, or a lost one be forced into the output."""
+    if stays_in_one_language(pairs, source, target):
+        return False
+    if sum(is_only_data(s) and s != t for s, t in pairs) > 0.05 * len(pairs):
+        return False
+    if 5 * len({t for _, t in pairs}) < len({s for s, _ in pairs}):  # labels
+        return False
+    numbered = [pair for pair in pairs if re.search(r"\d\d", pair[0])][:200]
+    return sum(bool(missing_numbers(*pair, target)) for pair in numbered) <= 0.5 * len(numbered) + 2
+
+
 def reason_not_to_split(pairs: Sequence[Pair], language: str | None) -> str | None:
     """Splitting translates each sentence alone and copies tags. Say why that wouldn't fit."""
     several = fewer = 0
@@ -74,6 +70,8 @@ def reason_not_to_split(pairs: Sequence[Pair], language: str | None) -> str | No
             several += 1
             fewer += len(split_sentences(target, None)) < count
         for kind, text in {(span.kind, span.text) for *_, span in find_spans(source)}:
+            if kind == "word" and text[0] not in "<{%$&":  # a path or a file name may be translated
+                continue
             spans.update((kind, text))
             copied.update((kind, text) * (text in target))
     if fewer > 0.1 * len(pairs) and fewer > 0.8 * several:

@@ -9,7 +9,7 @@ from zhuyi.errors import require
 from zhuyi.reading.pairs import complete_pairs, read_pairs
 from zhuyi.reading.tables import Selection
 from zhuyi.tokenizing.spacing import needs_space
-from zhuyi.translation.spans import Span
+from zhuyi.translation.runs import Run
 
 MAX_TERMS = 200_000
 MAX_TERM_CHARACTERS = 200
@@ -26,6 +26,12 @@ def _folded(text: str) -> str:
 def _inside_a_word(text: str, index: int) -> bool:
     pair = text[index - 1 : index + 1] if 0 < index < len(text) else ""
     return pair.isalnum() and needs_space(pair[0], pair[1])
+
+
+def whole_words(phrase: str, text: str) -> list[tuple[int, int]]:
+    """Where the phrase stands in the text, other than inside a word."""
+    found = (match.span() for match in re.finditer(re.escape(phrase), text))
+    return [(a, b) for a, b in found if not _inside_a_word(text, a) and not _inside_a_word(text, b)]
 
 
 class Glossary:
@@ -48,7 +54,7 @@ class Glossary:
                 f"{name}: '{source[:30]}…' is over the limit of {MAX_TERM_CHARACTERS} characters.",
             )
             require(
-                not re.search("[\ud800-\udfff\ufdd0]", source + target),
+                not re.search("[\ud800-\udfff]", source + target),
                 f"{name}: a term holds characters that are not valid text.",
             )
             for spelling in {unicodedata.normalize(form, source) for form in ("NFC", "NFD")}:
@@ -69,7 +75,7 @@ class Glossary:
         pairs = complete_pairs(read_pairs(path, selection, encoding).rows, str(path))
         return cls((pair[1:] for pair in pairs), str(path))
 
-    def find(self, text: str) -> Iterator[tuple[int, int, Span]]:
+    def find(self, text: str) -> Iterator[tuple[int, int, Run]]:
         """Whole-word matches, left to right. Where two overlap, the longer wins."""
         folded, matches = _folded(text), []
         for start, character in enumerate(folded):
@@ -85,6 +91,7 @@ class Glossary:
             if not any(taken[start:end]):
                 taken[start:end] = b"\x01" * (end - start)
                 target = self._targets[key]
-                kind = "word" if target == key else "term"  # mapped to itself: don't translate
-                chosen.append((start, end, Span(kind, target, text[start:end])))  # type: ignore[arg-type]
+                is_kept = target == key  # mapped to itself: don't translate
+                run = Run("word", target) if is_kept else Run("term", target, None, text[start:end])
+                chosen.append((start, end, run))
         return iter(sorted(chosen))

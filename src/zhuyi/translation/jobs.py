@@ -1,15 +1,18 @@
 """Texts as independent tasks, and their results put together again."""
 
-from collections.abc import Sequence
+import math
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from zhuyi.models.directions import Direction
-from zhuyi.search.rules import Request
+from zhuyi.search.rules import Hypothesis, Request
 from zhuyi.search.settings import SearchSettings
 from zhuyi.tokenizing.spacing import needs_space
-from zhuyi.translation.segments import Layout, Segment
-from zhuyi.translation.spans import find_spans
+from zhuyi.translation.checks import Concern
+from zhuyi.translation.layout import Layout
+from zhuyi.translation.runs import Run, Runs, as_text, as_written, merged, text_run
+from zhuyi.translation.segments import Presenter, Segment
 
 
 class Translation(NamedTuple):
@@ -18,15 +21,81 @@ class Translation(NamedTuple):
     log_prob: float
 
 
+class Answer(NamedTuple):
+    """One translation of one segment."""
+
+    runs: Runs
+    hypothesis: Hypothesis
+
+
 @dataclass
 class Task:
     """One segment on its way through the model."""
 
     segment: Segment
     request: Request
-    direction: Direction
+    presenter: Presenter
     layout: Layout
-    results: list[Translation] = field(default_factory=list)
+    answers: list[Answer] = field(default_factory=list)  # best first
+    concerns: list[Concern] = field(default_factory=list)  # about the best
+
+
+@dataclass
+class Result:
+    """One text's layout, and its tasks once they have run."""
+
+    layout: Layout
+    tasks: Sequence[Task]
+
+    @property
+    def count(self) -> int:
+        """The n-th translation of a text joins the n-th answer of each of its segments."""
+        return max([len(task.answers) for task in self.tasks], default=1)
+
+    def answers(self, rank: int = 0) -> list[Answer]:
+        return [task.answers[min(rank, len(task.answers) - 1)] for task in self.tasks]
+
+    def runs(self, rank: int = 0) -> Runs:
+        answers, pieces = self.answers(rank), self.layout.pieces
+        if len(pieces) == len(answers) == 1:  # the usual line: one bare sentence
+            return answers[0].runs
+        waiting, runs, between, last = iter(answers), [], list[Run](), ""
+        for piece in pieces:
+            if isinstance(piece, Run):
+                between.append(text_run(piece.text) if piece.kind == "term" else piece)
+                continue
+            answer = next(waiting).runs
+            runs += [
+                *_joined(last, between, as_text(answer)),
+                *(_for_icu(answer) if self.layout.branches else answer),
+            ]
+            between, last = [], as_text(answer)
+        return merged([*runs, *_joined(last, between, "")])
+
+    def translation(self, rank: int = 0) -> Translation:
+        found = [answer.hypothesis for answer in self.answers(rank)]
+        score = sum([each.score for each in found]) / max(len(found), 1)
+        return Translation(as_text(self.runs(rank)), score, sum([each.log_prob for each in found]))
+
+    def translations(self) -> list[Translation]:
+        return [self.translation(rank) for rank in range(self.count)]
+
+    def sentences(self, rank: int = 0) -> list[tuple[str, str]]:
+        """Each translated sentence beside its source."""
+        pairs = zip(self.tasks, self.answers(rank), strict=True)
+        return [(as_written(task.segment.runs), as_text(answer.runs)) for task, answer in pairs]
+
+    @property
+    def concerns(self) -> list[Concern]:
+        return list(
+            dict.fromkeys([*self.layout.concerns, *(c for t in self.tasks for c in t.concerns)])
+        )
+
+    @property
+    def confidence(self) -> float:
+        """The geometric mean of the tokens' probabilities. What is copied is certain."""
+        found = [answer.hypothesis for answer in self.answers()]
+        return math.exp(sum(h.log_prob for h in found) / max(sum(len(h.ids) + 1 for h in found), 1))
 
 
 @dataclass
@@ -34,58 +103,27 @@ class Job:
     """Texts laid out for translation. Their tasks may run in any batches, with other jobs'."""
 
     settings: SearchSettings
-    layouts: list[Layout]
+    results: list[Result]
     tasks: list[Task]
 
-    def translations(self) -> list[list[Translation]]:
-        """The n-th translation of a text joins the n-th result of each of its segments."""
-        tasks = iter(self.tasks)
-        return [
-            _assemble(layout, [next(tasks).results for _ in layout.segments])
-            for layout in self.layouts
-        ]
 
-    def parts(self) -> list[list[tuple[str, str]]]:
-        """For each translation of each text in turn, its sentences beside their sources."""
-        tasks, found = iter(self.tasks), []
-        for layout in self.layouts:
-            mine = [next(tasks) for _ in layout.segments]
-            for rank in range(max((len(task.results) for task in mine), default=1)):
-                found.append(
-                    [
-                        (t.segment.written or t.segment.text, t.results[: rank + 1][-1].text)
-                        for t in mine
-                    ]
-                )
-        return found
-
-
-def _assemble(layout: Layout, choices: Sequence[Sequence[Translation]]) -> list[Translation]:
-    if choices and layout.pieces == layout.segments[:1]:  # the usual line: one bare sentence
-        return list(choices[0])
-    translations = []
-    for rank in range(max(map(len, choices), default=1)):
-        chosen = [results[min(rank, len(results) - 1)] for results in choices]
-        outputs, parts, last, gap = iter(chosen), [], "", ""
-        for piece in layout.pieces:
-            if isinstance(piece, str):
-                gap += piece
-            else:
-                text = next(outputs).text
-                parts += [_with_a_space(gap) if needs_space(last, text) else gap, text]
-                last, gap = text, ""
-        parts.append(gap)
-        score = sum(each.score for each in chosen) / max(len(chosen), 1)
-        translations.append(
-            Translation("".join(parts), score, sum(each.log_prob for each in chosen))
-        )
-    return translations
-
-
-def _with_a_space(gap: str) -> str:
+def _joined(last: str, between: Runs, following: str) -> Runs:
     """Chinese has no space between sentences, and English needs one: before any opening tag."""
-    spans = list(find_spans(gap))
-    if sum(map(str.isspace, gap)) > sum(c.isspace() for *_, span in spans for c in span.text):
-        return gap
-    place = next((start for start, _, span in spans if span.kind == "open"), len(gap))
-    return f"{gap[:place]} {gap[place:]}"
+    if any(run.kind == "point" and run.text[-1:] in ("{", "}") for run in between):
+        return between  # the syntax of an ICU message
+    words = [index for index, run in enumerate(between) if run.kind == "text"]
+    copied = as_text([between[index] for index in words])
+    runs = list(between)
+    if copied.strip() and re.search(r"[.!?]$", copied) and needs_space(copied, following):
+        runs.insert(words[-1] + 1, text_run(" "))
+    if needs_space(last, copied or following) and (not copied or copied[0].isalnum()):
+        place = next((i for i, run in enumerate(runs) if run.kind in ("open", "text")), len(runs))
+        runs.insert(place, text_run(" "))
+    return runs
+
+
+def _for_icu(runs: Runs) -> Iterator[Run]:
+    """In a message, a brace is syntax, and an apostrophe before one or before # quotes it."""
+    for run in runs:
+        is_text = run.kind == "text"
+        yield text_run(re.sub("'$", "’", re.sub("[{}]", "", run.text))) if is_text else run

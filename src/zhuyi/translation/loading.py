@@ -51,4 +51,8 @@ def load(
     directions = narrow(shared_directions(models), source_lang, target_lang, models[0].name)
     shortest = min(models, key=lambda each: each.config.max_length)
     front = replace(models[0], config=shortest.config, directions=directions)
-    return Translator(front, make_engine(models, engine, threads, str(device), precision, module))
+    return Translator(
+        front,
+        make_engine(models, engine, threads, str(device), precision, module),
+        target_lang=target_lang,
+    )

@@ -1,102 +1,99 @@
-"""Put a segment's protected spans back into its translation, each exactly once."""
+"""Put the model's answer back into typed runs, with each protected span exactly once."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
-import numpy as np
-
+from zhuyi.tokenizing.chinese import to_traditional
 from zhuyi.tokenizing.spacing import needs_space
 from zhuyi.translation.alignment import Attention
-from zhuyi.translation.segments import Segment
-from zhuyi.translation.spans import Span
+from zhuyi.translation.glossary import whole_words
+from zhuyi.translation.runs import Run, Runs, merged, text_run
+from zhuyi.translation.segments import CAPITALS, Segment
+from zhuyi.translation.spelling import UNKNOWN
+from zhuyi.translation.tags import place_marks
 
-Edit = tuple[int, int, str]  # replace text[start:end]
-
-_CJK = "\u2e80-\u9fff\uf900-\ufaff"
-_UNIT = re.compile(rf"[{_CJK}]|[^\W{_CJK}]+(?:['’][^\W{_CJK}]+)*|\S")  # markup never splits one
+Edit = tuple[int, int, Runs]  # replace text[start:end]
 
 
-def _occurrences(name: str, text: str) -> list[re.Match[str]]:
-    return list(re.finditer(rf"(?<![A-Za-z0-9]){name}(?![A-Za-z0-9])", text))
+def occurrences(name: str, text: str) -> list[tuple[int, int]]:
+    pattern = rf"(?<![A-Za-z0-9]){name}(?![A-Za-z0-9])" + r"(?![.,]\d)" * name.isdigit()
+    return [match.span() for match in re.finditer(pattern, text)]
 
 
 def has_stand_ins(segment: Segment, text: str) -> bool:
-    return all(len(_occurrences(name, text)) == 1 for name in segment.stand_ins)
+    return all(len(occurrences(name, text)) == 1 for name in segment.stand_ins)
+
+
+def missing_terms(segment: Segment, text: str) -> list[str]:
+    """Each term is needed as a whole word, once for each time that its source occurs."""
+    targets = [term.target for term in segment.terms]
+    return [t for t in dict.fromkeys(targets) if len(whole_words(t, text)) < targets.count(t)]
 
 
 def restore(
-    segment: Segment, text: str, attention: Attention | None, spans: Collection[str]
-) -> str:
-    """`attention` is needed if the segment has markup. `spans` are all those of its line."""
-    targets = dict.fromkeys(term.target for term in segment.terms)
-    terms = [(start, start + len(t)) for t in targets if (start := text.find(t)) >= 0]
-    missing = [target for target in targets if target not in text]  # only if the cap left no room
-    edits: list[Edit] = [
-        (*_occurrences(name, text)[0].span(), original)
-        for name, original in segment.stand_ins.items()
+    segment: Segment,
+    text: str,
+    attention: Attention | None,
+    spans: Collection[str],
+    traditional: bool = False,
+) -> list[Run]:
+    """`attention` is needed if the segment has marks. `spans` are all those of its line."""
+    edits: list[Edit] = [(*occurrences(n, text)[0], runs) for n, runs in segment.stand_ins.items()]
+    anchors = [
+        (*occurrences(n, segment.text)[0], *occurrences(n, text)[0])
+        for n in segment.stand_ins
+        if occurrences(n, segment.text)
     ]
+
+    def is_free(start: int, end: int) -> bool:
+        return not any(start < last and first < end for first, last, _ in edits)
+
+    for term in sorted(segment.terms, key=lambda term: -len(term.target)):
+        if found := [place for place in whole_words(term.target, text) if is_free(*place)]:
+            edits.append((*found[0], [Run("term", term.target)]))
+            anchors.append((term.start, term.end, *found[0]))
     for span in spans:  # a copy that the model made up would be a second one
-        copies = [m.span() for m in re.finditer(re.escape(span), text)] if span in text else []
-        edits += [
-            (a, b, "") for a, b in copies if not any(a < y and x < b for x, y, *_ in edits + terms)
-        ]
+        if len(span) > 1 and span in text and span not in segment.text:
+            copies = (match.span() for match in re.finditer(re.escape(span), text))
+            edits += [(*place, ()) for place in copies if is_free(*place)]
     if attention is not None:
-        whole = [*terms, *(edit[:2] for edit in edits)]
-        edits += _place_markup(segment, text, attention, whole)
+        whole = [(start, end) for start, end, _ in edits]
+        edits += _spaced(text, place_marks(segment, text, attention, whole, anchors))
 
-    parts, done = [], 0
+    runs, done = [], 0
     for start, end, replacement in sorted(edits, key=lambda edit: edit[:2]):
-        parts += [text[done:start], replacement]
+        runs += [Run("text", text[done:start], _MODELS), *replacement]
         done = max(done, end)
-    return " ".join(["".join(parts) + text[done:], *missing]).strip(" ")
+    runs.append(Run("text", text[done:], _MODELS))
+    return merged(_finished(runs, segment.in_capitals, traditional))
 
 
-def _place_markup(
-    segment: Segment, text: str, attention: Attention, whole: Sequence[tuple[int, int]]
-) -> list[Edit]:
-    """Markup keeps its order, so what was well nested stays so."""
-    units: list[tuple[int, int]] = []
-    for start, end in (match.span() for match in _UNIT.finditer(text)):
-        joined = units and any(first < start < last for first, last in whole)
-        units.append((units.pop()[0] if joined else start, end))
-    gaps = _gaps(segment.markup, units, attention)
-    edits: list[Edit] = []
-    earliest = 0
-    for (_, span), gap in zip(segment.markup, gaps, strict=True):
-        word_end = units[gap - 1][1] if gap else 0
-        word_start = units[gap][0] if gap < len(units) else len(text)
-        place = earliest = max(earliest, word_start if span.kind == "open" else word_end)
-        piece = span.text
-        if span.kind == "loose":
-            follows_another = bool(edits) and edits[-1][0] == place and edits[-1][2][-1] != " "
-            before = "a" if follows_another else text[max(place - 1, 0) : place]
+_MODELS = object()  # the key of text that the model wrote
+
+
+def _spaced(text: str, placed: Sequence[tuple[int, bool, Runs]]) -> Iterator[Edit]:
+    """A loose run stands between words, with spaces where the script has them."""
+    last_place, last = -1, ""
+    for place, is_loose, runs in placed:
+        before = last if place == last_place else text[max(place - 1, 0) : place]
+        if is_loose:
+            shown = "".join(run.text for run in runs) or "X"
             after = text[place : place + 1]
-            piece = " " * needs_space(before, piece) + piece
-            piece += " " * (after.isalnum() and needs_space(piece, after))
-        edits.append((place, place, piece))
-    return edits
+            left = " " * needs_space(before, shown)
+            right = " " * (after.isalnum() and needs_space(shown, after))
+            runs, before = [text_run(left), *runs, text_run(right)], right or shown
+        last_place, last = place, before
+        yield place, place, runs
 
 
-def _gaps(
-    markup: Sequence[tuple[int, Span]], units: Sequence[tuple[int, int]], attention: Attention
-) -> list[int]:
-    """For each piece of markup, how many of the target's units go before it."""
-    gaps: list[int] = []
-    while len(gaps) < len(markup):
-        (place, span), following = markup[len(gaps)], markup[len(gaps) + 1 : len(gaps) + 2]
-        if (
-            span.kind == "open"
-            and following
-            and following[0][1].kind == "close"
-            and following[0][0] > place
-            and units
-        ):
-            # A pair goes round the run of units that attends most to what it held.
-            shares = np.array(attention.share((place, following[0][0]), units))
-            totals = np.concatenate([[0], (shares - 0.6 * shares.max()).cumsum()])
-            end = int((totals - np.minimum.accumulate(totals)).argmax())
-            gaps += [int(totals[: end + 1].argmin()), end]
-        else:  # the gap that the least attention crosses
-            shares = np.array(attention.share((0, place), units))
-            gaps.append(int(np.concatenate([[0], (shares - 0.5).cumsum()]).argmax()))
-    return gaps
+def _finished(runs: Runs, in_capitals: bool, traditional: bool) -> Iterator[Run]:
+    depth = int(in_capitals)
+    for run in runs:
+        if run.key == CAPITALS:
+            depth += 1 if run.kind == "open" else -1
+        elif run.key is _MODELS:
+            text = run.text.replace(UNKNOWN, "")
+            text = to_traditional(text) if traditional else text
+            yield text_run(text.upper() if depth else text)
+        else:
+            yield text_run(run.text) if run.kind == "term" else run

@@ -1,31 +1,25 @@
-"""Lay a text out as segments for the model, and literal text between them."""
+"""One sentence as the model sees it. `restoring` puts the model's answer back."""
 
-import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import cached_property
+from itertools import accumulate
+from typing import Literal, NamedTuple
 
-import sentencex
+from zhuyi import languages
+from zhuyi.models.directions import Direction
+from zhuyi.models.stored import StoredModel
+from zhuyi.tokenizing.chinese import to_simplified, to_traditional
+from zhuyi.translation import capitals
+from zhuyi.translation.language_check import letters_of
+from zhuyi.translation.runs import MARKUP, Run, Runs, merged, tag_pairs, text_run
+from zhuyi.translation.spelling import Spelling
 
-from zhuyi.errors import require
-from zhuyi.languages import base_code
-from zhuyi.tokenizing.symbols import Symbols
-from zhuyi.tokenizing.tokenizer import Tokenizer
-from zhuyi.translation.cutting import cut_to_fit, edges
-from zhuyi.translation.glossary import Glossary
-from zhuyi.translation.spans import Span, find_spans
-
-MAX_SPANS_PER_LINE = 100_000
 STAND_IN_LETTERS = "XYZQKJWV"
-_MAX_STAND_INS = 30  # in one segment
+CAPITALS = "capitals"  # the key of a pair of tags that stand for a stretch in capitals
 
-# While a line is cut up, each span is one private character, so that no cut can fall inside it.
-_FIRST_PRIVATE = 0xF0000
-_PRIVATE = re.compile("([\U000f0000-\U0010ffff])")
-_MARKUP = ("open", "close", "point", "loose")
-_LETTER_OR_DIGIT = re.compile(r"[^\W_ℹ]")  # ℹ is an emoji that counts as a letter
-_COUNT = re.compile(r"%.*[diuf]")
+_SINGULAR = "1"
 
 
 class Term(NamedTuple):
@@ -34,202 +28,209 @@ class Term(NamedTuple):
     end: int
 
 
+class Mark(NamedTuple):
+    """Runs that the model doesn't see. `unpaired` is a tag whose partner is in another sentence."""
+
+    place: int  # in the segment's text
+    role: Literal["open", "close", "unpaired", "point", "loose"]
+    runs: Runs
+
+
 @dataclass
 class Segment:
-    """At most one sentence, as the model sees it."""
-
+    runs: Runs  # as the user wrote it
     text: str
     source: list[int]
-    stand_ins: dict[str, str] = field(default_factory=dict)  # a stand-in to what it stands for
+    stand_ins: dict[str, Runs] = field(default_factory=dict)
     terms: list[Term] = field(default_factory=list)
-    markup: list[tuple[int, Span]] = field(default_factory=list)  # each with its place in `text`
-    # For a model that loses a stand-in: the same sentence, with those spans treated as markup.
-    without_stand_ins: "Segment | None" = None
-    written: str = ""  # as it stands in the user's text, if that differs from `text`
+    marks: list[Mark] = field(default_factory=list)
+    in_capitals: bool = False
 
 
 @dataclass
-class Layout:
-    pieces: list[str | Segment] = field(default_factory=list)
-    spans: set[str] = field(default_factory=set)
-    overlong: list[tuple[int, int]] = field(default_factory=list)  # tokens and parts of each
+class Presenter:
+    """Decides what the model sees, for one direction and one set of options."""
 
-    @property
-    def segments(self) -> list[Segment]:
-        return [piece for piece in self.pieces if isinstance(piece, Segment)]
+    model: StoredModel
+    direction: Direction
+    spelling: Spelling
+    splits: bool  # False: the model's plain answer to the plain line
+    target_lang: str | None  # as it was asked for, which may name a script
 
-
-@dataclass(frozen=True)
-class Segmenter:
-    tokenizer: Tokenizer
-    encode: Callable[[str], list[int]]
-    limit: int  # source tokens
-    split: bool
-    language: str | None
-    glossary: Glossary | None
-
-    def lay_out(self, text: str) -> Layout:
-        layout = Layout()
-        for line in re.split(r"(\r?\n)", text) if "\n" in text else [text]:
-            folded, spans = self._fold(line)
-            if spans:
-                layout.spans.update(span.text for span in spans if not span.source)
-            for sentence in self._sentences(folded, spans):
-                self._add_sentence(sentence, spans, layout)
-        return layout
-
-    @property
-    def _is_prose(self) -> bool:
-        return self.split and not isinstance(self.tokenizer, Symbols)
-
-    def _fold(self, line: str) -> tuple[str, list[Span]]:
-        found = list(find_spans(line)) if self._is_prose else []
-        if not found and not self.glossary:
-            return line, []
-        if self.glossary:
-            gaps = zip(
-                [0, *(end for _, end, _ in found)],
-                [*(start for start, _, _ in found), None],
-                strict=True,
-            )
-            found += [
-                (offset + start, offset + end, self._spellable(span))
-                for offset, stop in list(gaps)
-                for start, end, span in self.glossary.find(line[offset:stop])
-            ]
-            if found and not self._is_prose:
-                found += [(*m.span(), Span("word", m[0])) for m in _PRIVATE.finditer(line)]
-        require(
-            len(found) <= MAX_SPANS_PER_LINE,
-            f"A line has over {MAX_SPANS_PER_LINE:,} protected spans.",
-        )
-        spans: list[Span] = []
-        parts, done = [], 0
-        for start, end, span in sorted(found):
-            if start >= done:
-                parts += [line[done:start], chr(_FIRST_PRIVATE + len(spans))]
-                spans.append(span)
-                done = end
-        return "".join(parts) + line[done:], spans
-
-    def _spellable(self, span: Span) -> Span:
-        """A term that the model has no tokens for travels as a stand-in."""
-        spelt = self.tokenizer.decode_line(self.tokenizer.encode_target(span.text))
-        return span if spelt == span.text else span._replace(kind="word")
-
-    def _sentences(self, folded: str, spans: Sequence[Span]) -> list[str]:
-        if not self._is_prose:
-            return [folded]
-        ends = itertools.accumulate(
-            map(len, split_sentences(_shadow(folded, spans), self.language))
-        )
-        return [folded[start:end] for start, end in itertools.pairwise([0, *ends])]
-
-    def _add_sentence(self, sentence: str, spans: Sequence[Span], layout: Layout) -> None:
-        parts = [self._cut_out(sentence, spans)]
-        if (whole := parts[0][1]) and not self._fits(whole):
-            texts = cut_to_fit(sentence, lambda part: self._fits(self._cut_out(part, spans)[1]))
-            parts = [self._cut_out(text, spans) for text in texts]
-            layout.overlong.append((len(whole.source), len(parts)))
-        for part in parts:
-            layout.pieces += filter(None, part)
-
-    def _fits(self, segment: Segment | None) -> bool:
-        return not segment or (
-            len(segment.source) <= self.limit and len(segment.stand_ins) <= _MAX_STAND_INS
+    @cached_property
+    def translates(self) -> bool:
+        """Whether the task is translation, in which numbers and signs must come through."""
+        if not self.splits or self.model.translates is not None:
+            return self.splits and bool(self.model.translates)
+        source, target = self.direction.source, self.direction.target
+        return bool(
+            source and target and languages.base_code(source) != languages.base_code(target)
         )
 
-    def _cut_out(self, sentence: str, spans: Sequence[Span]) -> tuple[str, Segment | None, str]:
-        """Spaces and markup at a sentence's edges stay there, and never reach the model."""
-        if not spans:
-            before, core, after = edges(sentence)
-            if self._has_content(core):
-                return before, Segment(core, self.encode(core)), after
-            return sentence, None, ""
-        before, core, after = edges(_shadow(sentence, spans))
-        start, end = len(before), len(before) + len(core)
-        has_term = any(_span(key, spans).kind == "term" for key in _PRIVATE.findall(sentence))
-        if not has_term and not self._has_content(sentence[start:end]):
-            return _unfold(sentence, spans), None, ""
-        segment = self._with_spans(sentence[start:end], spans)
-        return _unfold(sentence[:start], spans), segment, _unfold(sentence[end:], spans)
+    @cached_property
+    def writes_traditional(self) -> bool:
+        """Whether the answer must be converted."""
+        asked, own = (
+            languages.canonical(code or "und") for code in (self.target_lang, self.direction.target)
+        )
+        return self.splits and asked == "zh-hant" and own == "zh"
 
-    def _with_spans(self, core: str, spans: Sequence[Span] | Mapping[int, Span]) -> Segment:
-        segment, parts = Segment("", []), _PRIVATE.split(core)
-        inside = [_span(character, spans) for character in parts[1::2]]
-        in_use = core + " ".join(s.source + s.text for s in inside if s.kind == "term")
-        letters, numbers = _free(STAND_IN_LETTERS, in_use), _free(map(str, range(23, 100)), in_use)
-        segment.text = parts[0]
-        for span, after in zip(inside, parts[2::2], strict=True):
-            if span.kind == "term":
-                start = len(segment.text)
-                segment.terms.append(Term(span.text, start, start + len(span.source)))
-                segment.text += span.source
-            elif span.kind == "word":
-                name = "" if _COUNT.fullmatch(span.text) else next(letters, "")
-                name = name or next(numbers, "") or f"X{len(segment.stand_ins)}"
-                segment.stand_ins[name] = span.text
-                # Spaces keep a stand-in from merging with a neighbouring word or number.
-                segment.text += (
-                    " " * _is_plain(segment.text[-1:]) + name + " " * _is_plain(after[:1])
-                )
-            else:
-                segment.markup.append((len(segment.text), span))
-                if segment.text[-1:].isspace() or not segment.text:
-                    after = after.lstrip()
-                elif span.kind in ("point", "loose") and _is_plain(segment.text[-1:]):
-                    after = " " * _is_plain(after[:1]) + after
-            segment.text += after
-        segment.source = self.encode(segment.text)
-        segment.written = _PRIVATE.sub(lambda m: (s := _span(m[0], spans)).source or s.text, core)
-        if segment.stand_ins:
-            loose = {
-                ord(key) - _FIRST_PRIVATE: span._replace(kind="loose")
-                if span.kind == "word"
-                else span
-                for key, span in zip(parts[1::2], inside, strict=True)
-            }
-            segment.without_stand_ins = self._with_spans(core, loose)
+    def present(
+        self, runs: Runs, *, terms_as_stand_ins: bool = False, stand_ins: bool = True
+    ) -> Segment:
+        """A model that loses a stand-in is shown the sentence again with `stand_ins=False`."""
+        shown, in_capitals = self._familiar(runs) if self.translates else (runs, False)
+        segment = Segment(runs, "", [], in_capitals=in_capitals)
+        if len(shown) == 1 and shown[0].kind == "text":
+            segment.text = shown[0].text
+        else:
+            self._add_runs(segment, shown, terms_as_stand_ins, stand_ins)
+        segment.source = self.model.encode(segment.text, self.direction)
         return segment
 
-    def _has_content(self, text: str) -> bool:
-        """Whether there is anything to translate: not just spaces, punctuation, emoji or spans."""
-        if _LETTER_OR_DIGIT.search(text):
-            return True
-        # In a task that isn't language, any run of known symbols is input.
+    def _familiar(self, runs: Runs) -> tuple[Runs, bool]:
+        """The runs in the forms that the model knows, and whether all was in capitals."""
+        tokenizer, shown = self.model.tokenizer, []
+        words = " ".join([run.text for run in runs if run.kind == "text"])
+        in_capitals = capitals.is_in_capitals(words, tokenizer)
+        for run in runs:
+            if run.kind == "term":
+                name = self._in_its_script(self.spelling.visible(run.name))
+                shown.append(
+                    run._replace(
+                        name=capitals.in_usual_case(name, tokenizer) if in_capitals else name
+                    )
+                )
+            elif run.kind != "text":
+                shown.append(run)
+            else:
+                for part in self._protect_unspellable(
+                    self._in_its_script(self.spelling.visible(run.text))
+                ):
+                    if part.kind != "text":
+                        shown.append(part)
+                    elif in_capitals:
+                        shown.append(text_run(capitals.in_usual_case(part.text, tokenizer)))
+                    else:
+                        shown += self._mark_capitals(part.text)
+        if in_capitals and shown and shown[0].kind == "text":
+            shown[0] = text_run(
+                re.sub(r"\w", lambda first: first[0].upper(), shown[0].text, count=1)
+            )
+        return shown, in_capitals
+
+    def _in_its_script(self, text: str) -> str:
+        """Chinese in the characters that the vocabulary has; 们 and 們 tell which those are."""
+        if text.isascii() or languages.base_code(self.direction.source or "und") != "zh":
+            return text
+        if self.spelling.knows("们") or not self.spelling.knows("們"):
+            return (
+                text
+                if languages.canonical(self.direction.source or "") == "zh-hant"
+                else to_simplified(text)
+            )
+        return to_traditional(text)
+
+    def _protect_unspellable(self, text: str) -> Iterator[Run]:
+        done = 0
+        for start, end in self.spelling.unspellable(text, self._is_source_script):
+            yield text_run(text[done:start])
+            yield Run("word", text[start:end])
+            done = end
+        yield text_run(text[done:])
+
+    def _is_source_script(self, character: str) -> bool:
         return (
-            isinstance(self.tokenizer, Symbols)
-            and len(text) > 1
-            and self.tokenizer.unk_id not in self.tokenizer.encode_source(text)
+            not self.direction.source
+            or bool(letters_of(self.direction.source).match(character))
+            or character in "ー々ºª"
         )
 
+    def _mark_capitals(self, text: str) -> Iterator[Run]:
+        done, tokenizer = 0, self.model.tokenizer
+        for start, end in capitals.stretches_in_capitals(text, tokenizer):
+            usual = capitals.in_usual_case(text[start:end], tokenizer)
+            yield text_run(text[done:start])
+            yield Run("open", "", CAPITALS, CAPITALS)
+            yield text_run(usual if start else usual[0].upper() + usual[1:])
+            yield Run("close", "", CAPITALS, CAPITALS)
+            done = end
+        yield text_run(text[done:])
 
-def split_sentences(text: str, language: str | None) -> list[str]:
-    """Sentences that join to give `text`."""
-    if not re.search(r"[.!?。！？؟।…].", text):
-        return [text]
-    # The splitter may drop whitespace, so find its sentences again and cut the original.
-    starts, done = [], 0
-    for sentence in sentencex.segment(base_code(language or "en"), text):
-        if sentence.strip() and (start := text.find(sentence.strip(), done)) >= 0:
-            starts.append(start)
-            done = start + len(sentence.strip())
-    return [text[a:b] for a, b in itertools.pairwise([0, *starts[1:], len(text)])]
+    def _add_runs(
+        self, segment: Segment, runs: Runs, terms_as_stand_ins: bool, stand_ins: bool
+    ) -> None:
+        runs = merged(runs)
+        in_use = " ".join(run.name + run.text for run in runs if run.kind in ("text", "term"))
+        letters, numbers = _free(STAND_IN_LETTERS, in_use), _free(map(str, range(23, 100)), in_use)
+        parts, length = [""], 0
+        wants_gap = drops_space = False
+
+        def write(text: str, apart: bool = False) -> int:
+            """Returns where `text` starts. Spaces keep a stand-in from merging with a neighbour."""
+            nonlocal length, wants_gap, drops_space
+            text = text.lstrip() if drops_space else text
+            gap = " " * ((apart or wants_gap) and _is_plain(parts[-1][-1:]) and _is_plain(text[:1]))
+            if text:
+                parts.append(gap + text)
+                wants_gap, drops_space = apart, False
+            length += len(gap + text)
+            return length - len(text)
+
+        for role, group in _grouped(
+            runs, lambda run: terms_as_stand_ins or not self._can_write(run.text)
+        ):
+            first = group[0]
+            if role == "text":
+                write(first.text)
+            elif role == "term":
+                segment.terms.append(Term(first.text, write(first.name), length))
+            elif role == "word" and stand_ins:
+                name = "" if first.kind == "count" else next(letters, "")
+                if (
+                    first.kind == "count"
+                    and first.name
+                    and _SINGULAR not in (*in_use, *segment.stand_ins)
+                ):
+                    name = _SINGULAR
+                name = name or next(numbers, "") or f"X{len(segment.stand_ins)}"
+                segment.stand_ins[name] = group
+                write(name, apart=True)
+            else:
+                role = "loose" if role == "word" else role
+                segment.marks.append(Mark(length, role, group))  # type: ignore[arg-type]
+                drops_space = drops_space or not length or parts[-1][-1].isspace()
+                wants_gap = wants_gap or role in ("point", "loose")
+        segment.text = "".join(parts).rstrip()
+
+    def _can_write(self, text: str) -> bool:
+        tokenizer = self.model.tokenizer
+        return tokenizer.decode_line(tokenizer.encode_target(text)) == text
 
 
-def _span(character: str, spans: Sequence[Span] | Mapping[int, Span]) -> Span:
-    return spans[ord(character) - _FIRST_PRIVATE]
+def _grouped(runs: Runs, is_stand_in: Callable[[Run], bool]) -> Iterator[tuple[str, Runs]]:
+    """Each run with its role. A pair of tags with no word to translate in it moves as one piece."""
+    pairs, index = tag_pairs(runs), 0
+    closing = set(pairs.values())
 
+    def has_words(run: Run) -> bool:
+        if run.kind == "term":
+            return not is_stand_in(run)
+        return run.kind == "text" and any(map(str.isalnum, run.text))
 
-def _shadow(folded: str, spans: Sequence[Span]) -> str:
-    """The same length, with markup as spaces and any other span as a letter."""
-    if not spans:
-        return folded
-    return _PRIVATE.sub(lambda key: " " if _span(key[0], spans).kind in _MARKUP else "X", folded)
-
-
-def _unfold(folded: str, spans: Sequence[Span]) -> str:
-    return _PRIVATE.sub(lambda key: _span(key[0], spans).text, folded)
+    words_before = [0, *accumulate(map(has_words, runs))]
+    while index < len(runs):
+        run, end = runs[index], index + 1
+        role: str = run.kind
+        if index in pairs and words_before[pairs[index]] == words_before[index]:
+            end = pairs[index] + 1
+            role = "point" if all(r.kind in (*MARKUP, "text") for r in runs[index:end]) else "word"
+        elif run.kind in ("open", "close") and index not in pairs and index not in closing:
+            role = "unpaired"
+        elif run.kind in ("count", "message") or (run.kind == "term" and is_stand_in(run)):
+            role = "word"
+        yield role, runs[index:end]
+        index = end
 
 
 def _is_plain(character: str) -> bool:

@@ -2,12 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
 
-# A `word` is part of the sentence's grammar, so the model sees a stand-in for it. The other kinds
-# are taken out, and put back where the model's attention says that they belong. A `loose`
-# one, such as an emoji, stands between words.
-Kind = Literal["word", "open", "close", "point", "loose", "term"]
+from zhuyi.translation.runs import Kind, Run
 
 _EMOJI = (
     "[\U0001f000-\U0001faff\u2600-\u27bf\u2b05-\u2b55\u231a\u231b\u23e9-\u23fa]"
@@ -15,20 +11,24 @@ _EMOJI = (
 )
 _CJK = "\u2e80-\u9fff\uff00-\uffef"
 _URL_CHARACTER = (
-    r"[^\s<>\"`()\[\]\u2018-\u201f\u2026\u3000-\u303f\uff00-\uffef\ufdd0\U0001f000-\U0010ffff]"
+    r"[^\s<>\"`()\[\]\u2018-\u201f\u2026\u3000-\u303f\uff00-\uffef\U0001f000-\U0010ffff]"
 )
 _URL_BRACKETS = rf"\({_URL_CHARACTER}{{0,200}}\)|\[{_URL_CHARACTER}{{0,200}}\]"
 _ATTRIBUTES = r"""(?:\s(?:[^<>"']|"[^"]{0,2000}"|'[^']{0,2000}'){0,500})?"""
+_NAME = r"[A-Za-z0-9_.*][A-Za-z0-9À-ɏ_.+*~@-]{0,80}"
+_EXTENSIONS = (
+    "(?:txt|md|rst|pdf|docx?|xlsx?|pptx?|odt|csv|tsv|jsonl?|ya?ml|toml|ini|cfg|conf|xml|html?|css|jsx?|tsx?"
+    "|py|ipynb|rs|cpp|hpp|java|rb|php|sh|bat|ps1|exe|dll|dmg|apk|iso|zip|tar|gz|xz|log|sql|db|png|jpe?g|gif"
+    "|svg|webp|mp[34]|wav|srt|bak|tmp|lock|com|org|net|gov|edu|PDF|TXT|EXE|JPG|PNG)"
+)
 _PATTERNS: dict[Kind, list[str]] = {
-    "close": [r"\ufdd0c\d+\ufdd1", r"</[A-Za-z0-9][\w:.-]{0,50}\s*>"],
+    "close": [r"</[A-Za-z0-9][\w:.-]{0,50}\s*>"],
     "point": [
-        r"\ufdd0p\d+\ufdd1",
         rf"<(?:[A-Za-z][\w:.-]{{0,50}}{_ATTRIBUTES}/|(?:br|img|hr|wbr){_ATTRIBUTES})>",
         r"<!--.{0,2000}?-->",
     ],
-    "open": [r"\ufdd0o\d+\ufdd1", rf"<(?:[A-Za-z][\w:.-]{{0,50}}{_ATTRIBUTES}|\d{{1,2}})>"],
+    "open": [rf"<(?:[A-Za-z][\w:.-]{{0,50}}{_ATTRIBUTES}|\d{{1,2}})>"],
     "word": [
-        r"\ufdd0w\d+\ufdd1",
         r"(?::[a-z:]{1,20}:)?(?:``.{1,2000}?``|`[^`]{1,2000}`_{0,2})",  # code, and Sphinx's roles
         # Chinese runs on after a URL with no space, so it belongs to one only after / = # _ or -.
         rf"(?<![A-Za-z0-9])(?:(?i:https?|ftps?|file|wss?)://|mailto:|www\.)"
@@ -39,29 +39,32 @@ _PATTERNS: dict[Kind, list[str]] = {
         r"%[A-Za-z_]\w{1,50}%(?![a-z(])",
         r"%(?:\([\w.]{1,80}\)|\d{1,2}\$)?[-+#0]*\d{0,3}(?:\.\d{1,3})?(?:hh?|ll?|z)?[sdifeEgGxXoucr@]",
         r"%%|(?<![0-9])%\d{1,2}(?![0-9A-F])|\$[A-Z_][A-Z_0-9]+|&(?:[a-zA-Z]{2,20}|#x?[0-9a-fA-F]{1,6});",
-        "[\U000f0000-\U0010ffff]",  # private characters, which the layout uses for itself
+        "[\U000f0000-\U0010ffff]",  # private characters
+        # Paths, file names and command flags. A folder's name may hold spaces if another follows.
+        rf"(?<![A-Za-z0-9])(?:[A-Za-z]:|\\|\.\.?|%\w+%)(?:\\{_NAME}(?: {_NAME}){{1,3}}(?=\\)|\\{_NAME})+\\?(?<!\.)",
+        rf"(?<![A-Za-z0-9/<)\]%])(?:~|\.\.?|\$\w+)?(?:/(?!\d+\b(?!/)){_NAME})+/?(?<!\.)(?<!\s/[a-z])",
+        rf"(?<![A-Za-z0-9_.@/\\-])(?:{_NAME}[/\\]){{0,20}}(?:{_NAME})?\.(?:{_EXTENSIONS})(?![A-Za-z0-9])",
+        r"(?<![^\s(\[“\"'\u3000-\u9fff\uff00-\uffef])(?:--[a-z][a-z0-9-]*(?:=[!-~]*[A-Za-z0-9/])?|-[A-Za-z]{1,2}(?![A-Za-z0-9-]))",
+        r"(?<![A-Za-z0-9_])(?:[A-Za-z][A-Za-z0-9]{0,40}(?:_[A-Za-z0-9]{1,40})+|\.(?:env|gitignore|bashrc|htaccess)\b)",
     ],
     "loose": [f"(?:{_EMOJI})(?:{_EMOJI}|[\ufe0e\ufe0f\U000e0020-\U000e007f]|\u200d.)*"],
 }
 _ANY = re.compile("|".join(f"(?P<{kind}>{'|'.join(each)})" for kind, each in _PATTERNS.items()))
-_MIGHT_HOLD_ONE = re.compile(r"[<`@{%$&:\u203c-\u2bff\ufdd0\ufe0f\U0001f000-\U0010ffff]|www\.")
+_MIGHT_HOLD_ONE = re.compile(
+    r"[<`@{%$&:/\\_\u203c-\u2bff\ufe0f\U0001f000-\U0010ffff]|\.[A-Za-z]|(?<![a-z])-[A-Za-z]"
+)
+_TAG_NAME = re.compile(r"</?([^\s>]+)")
+_COUNT = re.compile(r"%.*[diuf]")
 
 
-class Span(NamedTuple):
-    kind: Kind
-    text: str  # what the translation must hold
-    source: str = ""  # for a glossary term: what the source says
-
-
-def find_spans(text: str) -> Iterator[tuple[int, int, Span]]:
+def find_spans(text: str) -> Iterator[tuple[int, int, Run]]:
     if _MIGHT_HOLD_ONE.search(text):  # most lines hold none, and this test is much quicker
         for match in _ANY.finditer(text):
-            yield match.start(), match.end(), Span(match.lastgroup, match[0])  # type: ignore[arg-type]
-
-
-def mark(kind: Kind, number: int) -> str:
-    """A span that a document format makes for its own markup, out of Unicode's noncharacters."""
-    return f"\ufdd0{kind[0]}{number}\ufdd1"
-
-
-MARK = re.compile(r"\ufdd0[wocp](\d+)\ufdd1")
+            kind: Kind = match.lastgroup  # type: ignore[assignment]
+            tag = _TAG_NAME.match(match[0]) if kind in ("open", "close") else None
+            kind = "count" if _COUNT.fullmatch(match[0]) else kind
+            yield (
+                match.start(),
+                match.end(),
+                Run(kind, match[0], None, tag[1].lower() if tag else ""),
+            )

@@ -1,10 +1,10 @@
-"""Text in, text out: split, protect, tokenise, batch, search, and restore."""
+"""The translator: lays texts out, has their sentences solved, and hands the results back."""
 
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import count, islice
 from typing import NamedTuple, Unpack, overload
 
 from zhuyi.errors import UserError, require
@@ -17,17 +17,24 @@ from zhuyi.search.engine import Engine
 from zhuyi.search.rules import Request, length_penalty
 from zhuyi.search.settings import SearchSettings
 from zhuyi.settings import build, given, user_path
-from zhuyi.translation.alignment import Links, Pair, join_links
+from zhuyi.tokenizing.symbols import Symbols
+from zhuyi.translation.alignment import Attention, Links, Pair, join_links
 from zhuyi.translation.glossary import Glossary
-from zhuyi.translation.jobs import Job, Task, Translation
+from zhuyi.translation.jobs import Job, Result, Task, Translation
+from zhuyi.translation.layout import Planner
 from zhuyi.translation.options import (
     LanguageKeywords,
     LanguageOptions,
     TranslateKeywords,
     TranslateOptions,
 )
+from zhuyi.translation.review import Review, Summary, reviews
 from zhuyi.translation.runner import Runner
-from zhuyi.translation.segments import Segmenter, split_sentences
+from zhuyi.translation.runs import Runs, text_run
+from zhuyi.translation.segments import Presenter
+from zhuyi.translation.sentences import split_sentences
+from zhuyi.translation.solving import solve
+from zhuyi.translation.spelling import Spelling
 
 LINES_PER_BLOCK = 2000
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -42,9 +49,17 @@ class Score(NamedTuple):
 class Translator:
     """Made by `zhuyi.load`. It can be shared between threads."""
 
-    def __init__(self, model: StoredModel, engine: Engine, *, notices: bool = True) -> None:
-        self.model, self.engine = model, engine
-        self.runner = Runner(model, engine, notices)
+    def __init__(
+        self,
+        model: StoredModel,
+        engine: Engine,
+        *,
+        notices: bool = True,
+        target_lang: str | None = None,
+    ) -> None:
+        self.model, self.engine, self.notices = model, engine, notices
+        self.runner, self._spelling = Runner(model, engine), Spelling(model.tokenizer)
+        self._target_lang = target_lang
 
     @overload
     def translate(self, text: str, **options: Unpack[TranslateKeywords]) -> str: ...  # type: ignore[overload-overlap]
@@ -61,27 +76,45 @@ class Translator:
     @named_keywords
     def stream(self, texts: Iterable[str], **options: Unpack[TranslateKeywords]) -> Iterator[str]:
         """Translate any number of texts in order, holding only a few thousand at a time."""
-        checked, options["glossary"] = self._check(options)
-        remaining = iter(each_text(texts, "texts"))
-
-        lines_per_block = max(LINES_PER_BLOCK, self.engine.batch_tokens // 2)  # a GPU takes more
-
-        def translations(done: int) -> Iterator[str]:
-            while block := list(islice(remaining, lines_per_block)):
-                options["first_line"] = done
-                yield from (best[0].text for best in self.n_best(block, **options))
-                done += len(block)
-
-        return translations(checked.first_line)
+        return (r.translation().text for block in self._blocks(texts, options) for r in block)
 
     @named_keywords
     def n_best(
         self, texts: Iterable[str], **options: Unpack[TranslateKeywords]
     ) -> list[list[Translation]]:
         """For each text, its `n_best` translations with their scores, best first."""
+        return [result.translations() for block in self._blocks(texts, options) for result in block]
+
+    @named_keywords
+    def review(self, texts: Iterable[str], **options: Unpack[TranslateKeywords]) -> list[Review]:
+        """For each text, its translation with warnings, a confidence and the doubtful words."""
+        blocks = self._blocks(texts, options, quiet=True)
+        return [review for block in blocks for review in reviews(self.runner, block)]
+
+    def _blocks(
+        self, texts: Iterable[str], options: TranslateKeywords, quiet: bool = False
+    ) -> Iterator[list[Result]]:
+        checked, options["glossary"] = self._check(options)  # before the first text is asked for
+        remaining = iter(each_text(texts, "texts"))
+        lines_per_block = max(LINES_PER_BLOCK, self.engine.batch_tokens // 2)  # a GPU takes more
+
+        def blocks(done: int) -> Iterator[list[Result]]:
+            while block := list(islice(remaining, lines_per_block)):
+                options["first_line"] = done
+                results = self.run(map(as_runs, block, count(done + 1)), **options)
+                if self.notices and not quiet:
+                    (summary := Summary()).add(results, done)
+                    target = self.direction(checked.source_lang, checked.target_lang).target
+                    summary.log(target, "`review` gives the details.")
+                yield results
+                done += len(block)
+
+        return blocks(checked.first_line)
+
+    def run(self, texts: Iterable[Runs], **options: Unpack[TranslateKeywords]) -> list[Result]:
         job = self.prepare(texts, **options)
-        self.runner.run(job.tasks, job.settings)
-        return job.translations()
+        solve(self.runner, job.tasks, job.settings)
+        return job.results
 
     @named_keywords
     def score(
@@ -115,7 +148,7 @@ class Translator:
         self, pairs: Sequence[Pair], parts: Sequence[Sequence[Pair]], options: LanguageOptions
     ) -> list[Links]:
         """Align each pair by its parts, which stand in it in order."""
-        direction = self.direction(options.source_lang, options.target_lang)
+        presenter = self._presenter(options, False)
         texts = [(source.strip(), target.strip()) for each in parts for source, target in each]
         encoded = [
             pair
@@ -124,7 +157,7 @@ class Translator:
             for pair in self._encode_pairs([part], replace(options, first_line=line))
         ]
         links = (
-            self.runner.attention(forced, source, ids[:-1], direction).word_links(source, target)
+            Attention.of(forced, presenter, source, ids[:-1]).word_links(source, target)
             if source and target
             else []
             for (source, target), (_, ids), forced in zip(
@@ -139,40 +172,32 @@ class Translator:
     def direction(self, source_lang: str | None, target_lang: str | None) -> Direction:
         return choose(self.model.directions, source_lang, target_lang, self.model.name)
 
-    def prepare(self, texts: Iterable[str], **keywords: Unpack[TranslateKeywords]) -> Job:
+    def prepare(self, texts: Iterable[Runs], **keywords: Unpack[TranslateKeywords]) -> Job:
         options, glossary = self._check(keywords)
-        job = Job(options.search, [], [])
-        direction = self.direction(options.source_lang, options.target_lang)
-        config, tokenizer = self.model.config, self.model.tokenizer
-        limit = config.max_source_length or config.max_length
-        segmenter = Segmenter(
-            tokenizer,
-            lambda text: self.model.encode(text, direction),
-            limit,
-            self.model.split is not False if options.split is None else options.split,
-            options.source_lang or direction.source,
-            glossary,
+        presenter = self._presenter(options, options.split)
+        planner, job = Planner(presenter, glossary), Job(options.search, [], [])
+        longest, prefix = (
+            self.model.config.max_length,
+            self.model.tokenizer.encode_target(options.prefix),
         )
-        prefix = tokenizer.encode_target(job.settings.prefix)
-        require(
-            len(prefix) < config.max_length, "The prefix is longer than the model's longest output."
-        )
-        for line, text in enumerate(each_text(texts, "texts"), options.first_line + 1):
-            job.layouts.append(layout := segmenter.lay_out(checked_text(text, line)))
-            for tokens, parts in layout.overlong:
-                self.runner.notice(
-                    f"Line {line} has a sentence of {tokens} tokens, and the model takes {limit}. "
-                    f"It is translated in {parts} parts."
-                )
+        require(len(prefix) < longest, "The prefix is longer than the model's longest output.")
+        for line, runs in enumerate(texts, options.first_line + 1):
+            layout, tasks = planner.lay_out(runs), []
             for index, segment in enumerate(layout.segments):
                 forced = () if index else prefix
-                cap = min(
-                    len(segment.source) + len(forced) + job.settings.max_extra_tokens,
-                    config.max_length,
-                )
-                request = Request(segment.source, cap, forced, (job.settings.seed, line, index))
-                job.tasks.append(Task(segment, request, direction, layout))
+                cap = min(len(segment.source) + len(forced) + options.max_extra_tokens, longest)
+                request = Request(segment.source, cap, forced, (options.seed, line, index))
+                tasks.append(Task(segment, request, presenter, layout))
+            job.results.append(Result(layout, tasks))
+            job.tasks += tasks
         return job
+
+    def _presenter(self, options: LanguageOptions, split: bool | None) -> Presenter:
+        direction = self.direction(options.source_lang, options.target_lang)
+        split = self.model.split is not False if split is None else split
+        splits = split and not isinstance(self.model.tokenizer, Symbols)
+        target_lang = options.target_lang or self._target_lang
+        return Presenter(self.model, direction, self._spelling, splits, target_lang)
 
     def _check(self, keywords: TranslateKeywords) -> tuple[TranslateOptions, Glossary | None]:
         values = given(keywords)
@@ -212,6 +237,10 @@ def _paired(sources: Iterable[str], targets: Iterable[str]) -> list[Pair]:
     sources, targets = text_list(sources, "sources"), text_list(targets, "targets")
     require(len(sources) == len(targets), f"{len(sources)} sources, but {len(targets)} targets.")
     return list(zip(sources, targets, strict=True))
+
+
+def as_runs(text: object, line: int) -> Runs:
+    return [text_run(checked_text(text, line))]
 
 
 def checked_text(text: object, line: int) -> str:

@@ -1,0 +1,56 @@
+"""CAPITALS, which a model has seldom seen, shown to it in sentence case."""
+
+import re
+from collections.abc import Iterator
+
+from zhuyi.tokenizing.tokenizer import Tokenizer
+
+_WORD = re.compile(r"(?<![\w&])[^\W\d_]+(?:['’][^\W\d_]+)?(?![\w&])")
+_UPPER = "A-ZÀ-ÖØ-ÞΑ-ΩА-ЯЁ"
+_RUN = re.compile(rf"\b[{_UPPER}]{{2,}}(?:['’]?[ ,-]{{0,2}}[{_UPPER}]+\b)*\b")
+_LONGEST_ACRONYM = 5
+
+
+def _usual_form(word: str, tokenizer: Tokenizer) -> str:
+    """The case in which the word takes the fewest tokens, which keeps acronyms and names."""
+    if word == "I" or word[:2] in ("I'", "I’"):
+        return word.capitalize()
+    lengths = {
+        form: len(tokenizer.encode_source(form)) for form in (word.lower(), word.capitalize(), word)
+    }
+    best = min(lengths, key=lengths.__getitem__)
+    if len(word) <= _LONGEST_ACRONYM:
+        return (
+            word
+            if lengths[best] > 1 and (len(word) < 4 or lengths[word] <= lengths[best])
+            else best
+        )
+    return word.lower() if best == word and lengths[word] > 1 else best
+
+
+def in_usual_case(text: str, tokenizer: Tokenizer) -> str:
+    return _WORD.sub(lambda word: _usual_form(word[0], tokenizer), text)
+
+
+def is_in_capitals(text: str, tokenizer: Tokenizer) -> bool:
+    """All of it, and not just an acronym or two."""
+    if not text.isupper() or any(c.isalpha() and not c.isupper() and c != "ß" for c in text):
+        return False
+    return any(
+        len(word) > 2 and _usual_form(word, tokenizer) != word for word in _WORD.findall(text)
+    )
+
+
+def stretches_in_capitals(text: str, tokenizer: Tokenizer) -> Iterator[tuple[int, int]]:
+    """Inside an ordinary sentence. One short word alone may well be a name or an acronym."""
+    for run in _RUN.finditer(text):
+        if len(run[0]) < 7:
+            continue
+        words = _WORD.findall(run[0])
+        common = [
+            w
+            for w in words
+            if len(tokenizer.encode_source(w.lower())) == 1 and _usual_form(w, tokenizer) != w
+        ]
+        if len(common) > len(words) / 2 and max(map(len, common)) > 3:
+            yield run.span()

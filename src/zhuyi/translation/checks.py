@@ -1,0 +1,82 @@
+"""What may be wrong with a translation, as far as the two texts show."""
+
+import re
+from typing import Literal, NamedTuple
+
+from zhuyi import languages
+from zhuyi.models.directions import Direction
+from zhuyi.tokenizing.spacing import UNSPACED
+from zhuyi.translation.language_check import language_group, other_language
+from zhuyi.translation.numbers import missing_numbers
+
+Kind = Literal["number", "term", "span", "character", "loop", "short", "long", "language", "parts"]
+
+_UNIT = re.compile(rf"[{UNSPACED}](?<=\w)|[^\W{UNSPACED}]+")
+_STUTTER = re.compile(r"([^\W\d]{1,6})\1{7}")
+_LETTERS_PER_CHARACTER = (
+    (re.compile("[\u3400-\u9fff]"), 3.0),
+    (re.compile("[\uac00-\ud7af]"), 2.3),
+    (re.compile("[\u3040-\u30ff]"), 1.5),
+)
+_SHORTEST, _LONGEST = 0.52, 1.95  # of the source's length
+_SLACK = 20  # letters, added to both sides, since a short text's length says little
+
+
+class Concern(NamedTuple):
+    """A warning about one translation."""
+
+    kind: Kind
+    message: str
+    text: str = ""  # the words that it concerns: the source's, or for a loop the translation's
+
+
+def find_loop(text: str) -> str | None:
+    """Words that come three times in a row, or a long phrase that comes twice in a row."""
+    units = _UNIT.findall(text.lower())
+    if len(set(units)) < len(units) - 1:
+        for size in range(1, min(len(units) // 2, 24) + 1):
+            needed, run = max(2 * size, 3) if size < 6 else size, 0
+            for index in range(size, len(units)):
+                run = run + 1 if units[index] == units[index - size] else 0
+                if run >= needed:
+                    phrase = units[index - size + 1 : index + 1]
+                    return ("" if len(phrase[0]) == 1 and not phrase[0].isascii() else " ").join(
+                        phrase
+                    )
+    return stutter[1] if (stutter := _STUTTER.search(text)) else None
+
+
+def new_loop(source: str, output: str) -> str | None:
+    return loop if (loop := find_loop(output)) and not find_loop(source) else None
+
+
+def _length(text: str) -> float:
+    """In Latin letters, or about as many as would say the same."""
+    if text.isascii():
+        return len(text)
+    return len(text) + sum(
+        (worth - 1) * len(p.findall(text)) for p, worth in _LETTERS_PER_CHARACTER
+    )
+
+
+def check(source: str, output: str, direction: Direction) -> list[Concern]:
+    found = [
+        Concern("number", f"The number {number.written} is lost or changed.", number.written)
+        for number in missing_numbers(source, output, direction.target)
+    ]
+    if loop := new_loop(source, output):
+        found.append(Concern("loop", "The translation repeats itself.", loop))
+    ratio = (_length(output) + _SLACK) / (_length(source) + _SLACK)
+    if ratio < _SHORTEST:
+        found.append(Concern("short", "The translation is much shorter than its source."))
+    elif ratio > _LONGEST:
+        found.append(Concern("long", "The translation is much longer than its source."))
+    words = source.split()
+    if output == source and sum(word.islower() for word in words) >= 3:
+        found.append(Concern("language", "The sentence has come back untranslated."))
+    elif direction.target and (other := other_language(output, direction.target, direction.source)):
+        is_only_names = all(not word.islower() for word in output.split()) and output.isascii()
+        if not is_only_names and language_group(other) != language_group(direction.target):
+            name = languages.english_name(direction.target)
+            found.append(Concern("language", f"The translation doesn't seem to be in {name}."))
+    return found

@@ -1,0 +1,39 @@
+"""What isn't language, and is therefore copied."""
+
+import re
+
+_MARKER = re.compile(
+    r"""\s*(?:
+        [•◦▪▫■□●○◆◇‣⁃·▶►➤➢→✓✔☐☑※①-⒛⓵-⓾❶-➓㈠-㈩㊀-㊉]
+      | (?:[-–—*+>]|\#{1,6})(?=\s|[\u3400-\u9fff])
+      | (?:\d{1,2}(?:\.\d{1,2})+\.|\d{1,3}[.．])(?!\d)
+        (?!\s(?:Januar|Februar|März|April|Mai|Juni|Juli|August|September|Oktober|November|Dezember)\b)
+      | [(（\[【]?(?:\d{1,3}|[A-Za-z]|[ivx]{2,5}|[IVX]{2,5}|[一二三四五六七八九十]{1,3})[)）\]】](?![a-z])
+      | (?:\d{1,3}|[A-Za-z])、(?![\dA-Za-z]{1,3}[、和或])
+      | [一二三四五六七八九十]{1,3}、(?![一二三四五六七八九十]{1,2}[、和或])
+      | (?:[a-z]|[ivx]{2,5}|[IVX]{2,5})\.(?=\s+\w|[\u3400-\u9fff])
+    )\s*""",
+    re.X,
+)
+# A token with a digit, such as SKU-4471B or v2.1.0, but not an ordinal, a decade or "5-year-old".
+_CODE = re.compile(
+    r"(?=.*\d)(?!\d+(?:st|nd|rd|th|s|er|ème)\W*$)(?!.*(?<![\da-f])[a-z]{3,}(?!\d))[!-~]{1,200}"
+)
+_LETTER = re.compile(r"[^\W\d_ℹ①-⒛²³¹¼-¾]")
+
+
+def list_marker(line: str) -> int:
+    """The length of the markers that a line starts with, such as `•`, `a)` or `一、`."""
+    end = 0
+    while found := _MARKER.match(line, end):
+        end = found.end()
+    return end
+
+
+def is_only_data(text: str) -> bool:
+    """A number, a date, a time, a phone number or a code, with no word beside it."""
+    if not _LETTER.search(text):
+        return True
+    if not any(map(str.isdigit, text)):
+        return False
+    return all(not _LETTER.search(token) or _CODE.fullmatch(token) for token in text.split())

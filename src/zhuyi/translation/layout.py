@@ -1,0 +1,245 @@
+"""Lay a text out as segments for the model, and runs that are copied between them."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import NamedTuple
+
+from zhuyi import languages
+from zhuyi.errors import UserError, require
+from zhuyi.tokenizing.symbols import Symbols
+from zhuyi.translation.checks import Concern
+from zhuyi.translation.copying import is_only_data, list_marker
+from zhuyi.translation.cutting import cut_to_fit
+from zhuyi.translation.glossary import Glossary
+from zhuyi.translation.icu import Message, find_messages
+from zhuyi.translation.language_check import language_group, other_language
+from zhuyi.translation.runs import Run, Runs, cut, merged, outline, tag_pairs, text_run
+from zhuyi.translation.segments import Presenter, Segment
+from zhuyi.translation.sentences import split_sentences
+from zhuyi.translation.spans import find_spans
+
+MAX_SPANS_PER_LINE = 100_000
+MAX_BRANCHES = 500  # of the plurals and selects in one text, multiplied out
+_MAX_STAND_INS = 30  # in one segment
+_MAX_TAGS = 200  # in one segment
+_LETTER_OR_DIGIT = re.compile(r"[^\W_ℹ]")  # ℹ is an emoji that counts as a letter
+
+
+@dataclass
+class Layout:
+    source: Runs
+    pieces: list[Run | Segment] = field(default_factory=list)
+    segments: list[Segment] = field(default_factory=list)
+    concerns: list[Concern] = field(default_factory=list)
+    spans: set[str] = field(default_factory=set)
+    branches: int = 0
+    already_translated: int = 0  # sentences that were in the target language
+
+    def add(self, segment: Segment) -> None:
+        self.pieces.append(segment)
+        self.segments.append(segment)
+
+
+class Planner:
+    def __init__(self, presenter: Presenter, glossary: Glossary | None) -> None:
+        self._presenter, self._glossary = presenter, glossary
+        self._tokenizer, config = presenter.model.tokenizer, presenter.model.config
+        self._limit = config.max_source_length or config.max_length
+        self._breaks = re.compile(r"\r?\n|\t+" if presenter.translates else r"\r?\n")
+
+    def lay_out(self, runs: Runs) -> Layout:
+        layout = Layout(runs)
+        self._add_text(self._typed(runs), layout)
+        return layout
+
+    def _typed(self, runs: Runs) -> Runs:
+        """With the text's messages, protected spans and glossary terms as runs of their own."""
+        if self._presenter.splits:
+            runs = _carved(_carved(runs, _messages), find_spans)
+        if self._glossary:
+            runs = _carved(runs, self._glossary.find)
+        if len(runs) > 2 * MAX_SPANS_PER_LINE:
+            raise UserError(f"A line has over {MAX_SPANS_PER_LINE:,} protected spans.")
+        return runs
+
+    def _add_text(self, runs: Runs, layout: Layout) -> None:
+        layout.spans.update(
+            r.text for r in runs if r.kind not in ("text", "term") and r.key is None
+        )
+        breaks = [place for found in self._breaks.finditer(outline(runs)) for place in found.span()]
+        for index, line in enumerate(cut(runs, breaks) if breaks else [runs]):
+            if index % 2:
+                layout.pieces += line
+                continue
+            if self._presenter.translates and (length := list_marker(outline(line))):
+                marker, line = cut(line, [len(outline(line)[:length].rstrip())])
+                layout.pieces += marker
+            for sentence in self._sentences(line):
+                self._add_sentence(sentence, layout)
+
+    def _sentences(self, line: Runs) -> Iterable[Runs]:
+        if not self._presenter.splits:
+            return [line]
+        shown = outline(line)
+        found = split_sentences(shown, self._presenter.direction.source)
+        if len(found) == 1:
+            return [line]
+        # A tag that opens between two sentences belongs to the second.
+        starts = list(accumulate((len(r.text) if r.kind == "text" else 1 for r in line), initial=0))
+        opening = {start for start, run in zip(starts, line, strict=False) if run.kind == "open"}
+        ends = []
+        for end in accumulate(map(len, found[:-1])):
+            while end - 1 in opening:
+                end -= 1
+            ends.append(end)
+        return cut(line, ends)
+
+    def _add_sentence(self, sentence: Runs, layout: Layout) -> None:
+        before, core, after = _trimmed(sentence)
+        layout.pieces += before
+        if any(run.kind == "message" for run in core):
+            self._add_branches(core, layout)
+        elif not self._is_for_the_model(core, layout):
+            layout.pieces += core
+        elif self._fits(segment := self._presenter.present(core)):
+            if segment.text:
+                layout.add(segment)
+            else:
+                layout.pieces += core
+        else:
+            self._add_in_parts(core, len(segment.source), layout)
+        layout.pieces += after
+
+    def _is_for_the_model(self, runs: Runs, layout: Layout) -> bool:
+        text = " ".join([run.text for run in runs if run.kind == "text"])
+        if any(run.kind == "term" for run in runs):
+            return bool(_LETTER_OR_DIGIT.search(text))  # a term alone is its own translation
+        if not _LETTER_OR_DIGIT.search(text):
+            # In a task that isn't language, any run of known symbols is input.
+            is_symbols = isinstance(self._tokenizer, Symbols) and len(text) > 1
+            return is_symbols and self._tokenizer.unk_id not in self._tokenizer.encode_source(text)
+        if not self._presenter.translates:
+            return True
+        if is_only_data(text):
+            return False
+        source, target = self._presenter.direction.source, self._presenter.direction.target
+        if not source or not (found := other_language(text, source, target)):
+            return True
+        if target and language_group(found) == language_group(target):
+            layout.already_translated += 1
+        else:
+            name = "another language" if found == "und" else languages.english_name(found)
+            message = f"A sentence seems to be in {name}, so it is copied as it stands."
+            layout.concerns.append(Concern("language", message, text.strip()))
+        return False
+
+    def _fits(self, segment: Segment) -> bool:
+        few = len(segment.stand_ins) <= _MAX_STAND_INS and len(segment.marks) <= _MAX_TAGS
+        return few and len(segment.source) <= self._limit
+
+    def _add_in_parts(self, runs: Runs, tokens: int, layout: Layout) -> None:
+        parts = cut_to_fit(
+            runs, lambda part: self._fits(self._presenter.present(_trimmed(part)[1]))
+        )
+        for before, core, after in map(_trimmed, parts):
+            layout.pieces += before
+            if (
+                self._is_for_the_model(core, layout)
+                and (segment := self._presenter.present(core)).text
+            ):
+                layout.add(segment)
+            else:
+                layout.pieces += core
+            layout.pieces += after
+        message = f"A sentence of {tokens} tokens is translated in {len(parts)} parts"
+        layout.concerns.append(
+            Concern("parts", f"{message}; the model takes {self._limit} at once.")
+        )
+
+    def _add_branches(self, runs: Runs, layout: Layout) -> None:
+        """The rest of the sentence moves into each branch, so that each is a whole sentence."""
+        index = next(index for index, run in enumerate(runs) if run.kind == "message")
+        message, before, after = runs[index].key, runs[:index], runs[index + 1 :]
+        assert isinstance(message, Message)
+        layout.branches += len(message.branches)
+        require(
+            layout.branches <= MAX_BRANCHES,
+            f"A text's plurals and selects make over {MAX_BRANCHES} sentences.",
+        )
+        if 2 * len(tag_pairs(runs)) < sum(run.kind in ("open", "close") for run in runs):
+            self._add_sentence(before, layout)  # a tag without its partner can't be repeated
+            before, after, rest = [], [], after
+        else:
+            rest = []
+        if message.is_plural:  # inside this one, another plural's # would change its meaning
+            before, after = ([_by_name(run) for run in side] for side in (before, after))
+        layout.pieces.append(Run("point", message.head))
+        for branch in message.branches:
+            inner = self._typed([text_run(branch.text)])
+            if message.is_plural:
+                inner = _carved(inner, _counts(message.argument, branch.selector in ("one", "=1")))
+            layout.pieces.append(Run("point", branch.opening))
+            self._add_text(merged([*before, *inner, *after]), layout)
+            layout.pieces.append(Run("point", "}"))
+        layout.pieces.append(Run("point", message.tail))
+        if rest:
+            self._add_sentence(rest, layout)
+
+
+Finder = Callable[[str], Iterable[tuple[int, int, Run]]]
+
+
+def _carved(runs: Runs, find: Finder) -> list[Run]:
+    carved = []
+    for run in runs:
+        done = 0
+        for start, end, found in find(run.text) if run.kind == "text" else ():
+            carved += [text_run(run.text[done:start]), found] if start > done else [found]
+            done = end
+        if not done:
+            carved.append(run)
+        elif done < len(run.text):
+            carved.append(text_run(run.text[done:]))
+    return carved
+
+
+def _messages(text: str) -> Iterator[tuple[int, int, Run]]:
+    for start, end, message in find_messages(text):
+        yield start, end, Run("message", text[start:end], message)
+
+
+class _Count(NamedTuple):
+    argument: str
+
+
+def _counts(argument: str, is_singular: bool) -> Finder:
+    run = Run("count", "#", _Count(argument), "singular" * is_singular)
+    return lambda text: ((*found.span(), run) for found in re.finditer("(?<!')#", text))
+
+
+def _by_name(run: Run) -> Run:
+    if isinstance(run.key, _Count):
+        return run._replace(text=f"{{{run.key.argument}, number}}", key=None)
+    return run
+
+
+def _trimmed(runs: Runs) -> tuple[Runs, Runs, Runs]:
+    """Spaces and markup at a sentence's edges stay there, but not a tag round some of its words."""
+    shown = outline(runs)
+    start, end = len(shown) - len(shown.lstrip()), len(shown.rstrip())
+    if start == 0 and end == len(shown):
+        return (), runs, ()
+    if start >= end:
+        return runs, (), ()
+    places = list(accumulate((len(r.text) if r.kind == "text" else 1 for r in runs), initial=0))
+    first, last = start, end
+    for opening, closing in tag_pairs(runs).items():
+        left, right = places[opening], places[closing]
+        if left < start < right < end:
+            first = min(first, left)
+        elif start < left < end <= right:
+            last = max(last, right + 1)
+    before, core, after = cut(runs, [first, last])
+    return before, core, after

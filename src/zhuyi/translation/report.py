@@ -1,0 +1,80 @@
+"""A file of reviews: JSON Lines for scripts, or one offline page for people."""
+
+import html
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+
+from zhuyi.errors import require
+from zhuyi.files import atomic_file
+from zhuyi.translation.review import Review
+
+MAX_PAGE_ROWS = 5000
+
+Entry = tuple[Mapping[str, object], Review]  # where it stands, such as {"line": 3}, and the review
+
+
+class Report:
+    """The file appears when the block of `opened` ends."""
+
+    def __init__(self, path: Path) -> None:
+        require(
+            path.suffix.lower() in (".html", ".htm", ".jsonl"),
+            f"--report takes a file that ends in .html or .jsonl, not {path}.",
+        )
+        self._is_page, self._opening = path.suffix.lower() != ".jsonl", atomic_file(path)
+        self._entries: list[Entry] = []
+        self._total = self._flagged = 0
+
+    @contextmanager
+    def opened(self) -> Iterator[None]:
+        with self._opening as self._file:
+            yield
+            if self._is_page:
+                self._file.write(_page(self._entries, self._total, self._flagged).encode())
+
+    def add(self, entries: Iterable[Entry]) -> None:
+        for place, review in entries:
+            if not self._is_page:
+                self._file.write(
+                    f"{json.dumps({**place, **review.as_json()}, ensure_ascii=False)}\n".encode()
+                )
+            elif review.source.strip() or review.warnings:
+                self._entries.append((place, review))
+                self._total, self._flagged = self._total + 1, self._flagged + bool(review.warnings)
+        self._entries.sort(key=lambda entry: (not entry[1].warnings, entry[1].confidence))
+        del self._entries[MAX_PAGE_ROWS:]
+
+
+def _marked(text: str, stretches: Sequence[tuple[int, int]]) -> str:
+    parts, done = [], 0
+    for start, end in sorted(stretches):
+        if start >= done:
+            parts += [html.escape(text[done:start]), f"<mark>{html.escape(text[start:end])}</mark>"]
+            done = end
+    return "".join(parts) + html.escape(text[done:])
+
+
+def _row(place: Mapping[str, object], review: Review) -> str:
+    found = ((review.source.find(w.text), len(w.text)) for w in review.warnings if w.text)
+    source = _marked(review.source, [(start, start + size) for start, size in found if start >= 0])
+    warnings = "".join(f"<li>{html.escape(warning.message)}</li>" for warning in review.warnings)
+    where = html.escape(", ".join(str(value) for value in place.values()))
+    return (
+        f'<tr><th scope="row">{where}</th><td dir="auto" class="source">{source}</td>'
+        f'<td><div dir="auto">{_marked(review.text, review.doubtful)}</div>'
+        f"{f'<ul>{warnings}</ul>' * bool(warnings)}</td>"
+        f'<td class="confidence"><meter value="{review.confidence:.2f}" low="0.4" high="0.6" '
+        f'optimum="1"></meter> {review.confidence:.0%}</td></tr>'
+    )
+
+
+def _page(entries: Sequence[Entry], total: int, flagged: int) -> str:
+    shown = f" The first {len(entries):,} are shown." * (len(entries) < total)
+    before, _, after = (
+        (files("zhuyi.translation") / "report.html").read_text("utf-8").partition("<!--rows-->")
+    )
+    summary = f"{flagged:,} of {total:,} translations have a warning.{shown}"
+    return before.replace("<!--summary-->", summary) + "\n".join(_row(*e) for e in entries) + after

@@ -1,0 +1,120 @@
+"""Translations with what to check in them."""
+
+import logging
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from zhuyi import languages
+from zhuyi.translation.checks import Concern
+from zhuyi.translation.jobs import Result
+from zhuyi.translation.runner import Runner
+from zhuyi.translation.runs import as_text
+from zhuyi.translation.tags import UNIT
+
+_DOUBTFUL_BELOW = 0.25  # a token's probability
+_SUMMARIES = {
+    "number": "a number lost or changed",
+    "term": "a term not kept",
+    "span": "a span placed by guess",
+    "character": "a character that the model can't spell",
+    "loop": "a loop",
+    "short": "too short",
+    "long": "too long",
+    "language": "the wrong language",
+    "parts": "cut into parts",
+}
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Review:
+    source: str
+    text: str
+    confidence: float  # from 0 to 1
+    warnings: list[Concern]
+    doubtful: list[tuple[int, int]]  # the start and end in `text` of each word that was unlikely
+
+    def as_json(self) -> dict[str, object]:
+        return vars(self) | {"warnings": [warning._asdict() for warning in self.warnings]}
+
+
+def reviews(runner: Runner, results: Sequence[Result]) -> Iterator[Review]:
+    """Scores each answer once more, for the probabilities of its tokens."""
+    eos = runner.model.tokenizer.eos_id
+    pairs = [
+        (t.request.source, [*t.answers[0].hypothesis.ids, eos]) for r in results for t in r.tasks
+    ]
+    scored = iter(runner.force(pairs, attention=False))
+    for result in results:
+        text, doubtful, done = as_text(result.runs()), [], 0
+        for task in result.tasks:
+            ids, log_probs = task.answers[0].hypothesis.ids, next(scored).log_probs
+            plain, ends = task.presenter.spelling.decode(ids), task.presenter.spelling.ends(ids)
+            unlikely = [
+                end
+                for end, p in zip(ends, log_probs, strict=False)
+                if p < math.log(_DOUBTFUL_BELOW)
+            ]
+            shown = as_text(task.answers[0].runs)
+            done = max(text.find(shown, done), done)
+            stop = done + len(shown)
+            for word in UNIT.finditer(plain):  # stand-ins, tags and capitals have changed the text
+                if (start := text.lower().find(word[0].lower(), done, stop)) >= 0:
+                    done = start + len(word[0])
+                    if word[0].isalnum() and any(
+                        word.start() < end <= word.end() for end in unlikely
+                    ):
+                        doubtful.append((start, done))
+            done = stop
+        yield Review(
+            as_text(result.layout.source), text, result.confidence, result.concerns, doubtful
+        )
+
+
+@dataclass
+class Summary:
+    """One line about any number of translations."""
+
+    noun: str = "line"
+    total: int = 0
+    flagged: int = 0
+    kinds: Counter[str] = field(default_factory=Counter)
+    first: str = ""
+    translated: int = 0
+    already_translated: int = 0
+
+    def add(self, results: Sequence[Result], first_line: int | None = None) -> None:
+        for number, result in enumerate(
+            results, (self.total if first_line is None else first_line) + 1
+        ):
+            self.translated += len(result.tasks)
+            self.already_translated += result.layout.already_translated
+            if (result.layout.concerns or any(t.concerns for t in result.tasks)) and (
+                concerns := result.concerns
+            ):
+                self.flagged += 1
+                self.kinds.update({concern.kind for concern in concerns})
+                self.first = (
+                    self.first or f"{self.noun.capitalize()} {number}: {concerns[0].message}"
+                )
+        self.total += len(results)
+
+    def log(self, target: str | None, advice: str) -> None:
+        parts = []
+        if self.flagged and self.total == 1:
+            parts.append(self.first.partition(": ")[2])
+        elif self.flagged:
+            counts = ", ".join(f"{_SUMMARIES[kind]}: {n}" for kind, n in self.kinds.most_common())
+            parts += [f"Check {self.flagged} of {self.total} {self.noun}s ({counts}).", self.first]
+        if self.kinds.total() > 1:
+            parts.append(advice)
+        if self.already_translated > self.translated and target:
+            parts.append(
+                f"Most of the text is already in {languages.english_name(target)}, and is copied. "
+                "--target-lang chooses the language to translate into."
+            )
+        if parts:
+            log.warning("%s", " ".join(parts))

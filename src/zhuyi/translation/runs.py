@@ -1,0 +1,82 @@
+"""Text as typed runs, which is how it travels from a file to the model and back."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
+
+# A `word` is part of the sentence's grammar, so the model sees a stand-in for it; a `count` is one
+# that stands for a number. Tags (`open`, `close`, `point`) and `loose` runs, such as an emoji, are
+# taken out and put back. A `term` is from a glossary, and a `message` is an ICU plural or select.
+Kind = Literal["text", "word", "count", "open", "close", "point", "loose", "term", "message"]
+
+MARKUP = ("open", "close", "point", "loose")
+
+
+class Run(NamedTuple):
+    kind: Kind
+    text: str = ""  # as it is written; for a term, as it is to be translated
+    key: object = None  # a document's own handle on its markup, which comes back untouched
+    name: str = ""  # what an opening and a closing tag share; for a term, its source
+
+
+Runs = Sequence[Run]
+
+
+def text_run(text: str) -> Run:
+    return Run("text", text)
+
+
+def as_text(runs: Runs) -> str:
+    return "".join([run.text for run in runs])
+
+
+def as_written(runs: Runs) -> str:
+    return "".join([run.name if run.kind == "term" else run.text for run in runs])
+
+
+def merged(runs: Iterable[Run]) -> list[Run]:
+    """With neighbouring text joined, and empty text left out."""
+    found, texts = [], []
+    for run in runs:
+        if run.kind == "text":
+            texts.append(run.text)
+            continue
+        if text := "".join(texts):
+            found.append(text_run(text))
+        found.append(run)
+        texts.clear()
+    return [*found, text_run(text)] if (text := "".join(texts)) else found
+
+
+def outline(runs: Runs) -> str:
+    """The text, with one character for each other run: a space for markup, else a letter."""
+    return "".join([r.text if r.kind == "text" else " " if r.kind in MARKUP else "X" for r in runs])
+
+
+def cut(runs: Runs, places: Iterable[int]) -> list[list[Run]]:
+    """The runs before, between and after rising places in their outline."""
+    parts: list[list[Run]] = [[]]
+    waiting, start = iter(places), 0
+    place = next(waiting, None)
+    for run in runs:
+        end, done = start + (len(run.text) if run.kind == "text" else 1), start
+        while place is not None and place < end:
+            if place > done:
+                parts[-1].append(text_run(run.text[done - start : place - start]))
+            parts.append([])
+            done, place = max(place, done), next(waiting, None)
+        parts[-1].append(run if done == start else text_run(run.text[done - start :]))
+        start = end
+    return parts + [[] for _ in waiting] + ([] if place is None else [[]])
+
+
+def tag_pairs(runs: Runs) -> dict[int, int]:
+    """The index of each opening tag that is closed, to that of its closing tag. They nest."""
+    pairs, unclosed = {}, []
+    for index, run in enumerate(runs):
+        if run.kind == "open":
+            unclosed.append(index)
+        elif run.kind == "close" and unclosed and runs[unclosed[-1]].name == run.name:
+            pairs[unclosed.pop()] = index
+        elif run.kind == "close":  # no pair may reach across a tag that is out of turn
+            unclosed.clear()
+    return pairs

@@ -1,0 +1,77 @@
+"""Where sentences and hard-wrapped paragraphs end."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+
+import sentencex
+
+from zhuyi.languages import base_code
+from zhuyi.tokenizing.spacing import needs_space
+from zhuyi.translation.copying import list_marker
+
+_MAY_END = re.compile(r"[.!?。！？؟।…].")
+_REPEATS = re.compile(r"(?<=[\W_]{8})[\W_](?=[\W_])")
+# These stand before what they qualify, so they hardly ever end a sentence.
+_ABBREVIATION = re.compile(
+    r"(?<![\w.])(?:(?i:incl|excl|dept|approx|appr|vols?|figs?|eqs?|chap|sect|para|ref|tel|attn|avg|esp"
+    r"|est|govt|intl|misc|natl|resp|univ|assoc|asst|mgr|acct|qty|cf|viz|vs|pp|e\.g|i\.e|bzw|ggf|inkl"
+    r"|zzgl|vgl|evtl|abb|abs|nr|z\.\s?b)\.|(?:Mt|Ft|Ste|Rev|Hon|Sgt|Lt|Col|Gen|Capt|Gov|Sen|Rep|Pres"
+    r"|Supt|Insp|Fr)\.|Yahoo!|Jeopardy!)\s*$"
+)
+_BEFORE_A_NUMBER = re.compile(
+    r"(?<!\w)(?i:nos?|art|ch|sec|ver|ed|pt|pg|p|min|max|ca|apt|ext|jan|feb|mar|apr|aug|sept?|oct|nov|dec)\.\s*$"
+)
+
+
+def split_sentences(text: str, language: str | None) -> list[str]:
+    """Sentences that join to give `text`."""
+    if not _MAY_END.search(text):
+        return [text]
+    # The splitter is slow on long rows of dots, and may drop whitespace. So it gets a copy of the
+    # same length, in which its sentences are found again.
+    plain, starts, done = _REPEATS.sub("_", text), list[int](), 0
+    for sentence in sentencex.segment(base_code(language or "en"), plain):
+        if sentence.strip() and (start := plain.find(sentence.strip(), done)) >= 0:
+            before = text[max(start - 16, 0) : start]
+            goes_on = _ABBREVIATION.search(before) or (
+                text[start].isdigit() and _BEFORE_A_NUMBER.search(before)
+            )
+            if not goes_on or not starts:
+                starts.append(start)
+            done = start + len(sentence.strip())
+    return [text[a:b] for a, b in pairwise([0, *starts[1:], len(text)])]
+
+
+def unwrap(text: str) -> str:
+    """Each line break becomes a space, or nothing in a script that has no spaces."""
+    first, *rest = text.split("\n")
+    lines = (
+        [first.rstrip(" \t\r\f"), *(line.strip(" \t\r\f") for line in rest[:-1])]
+        if rest
+        else [first]
+    )
+    lines = [lines[0], *filter(None, lines[1:]), *(line.lstrip(" \t\r\f") for line in rest[-1:])]
+    parts = [lines[0]]
+    for before, line in pairwise(lines):
+        spaced = not before or not line or needs_space(before, "a") or needs_space("a", line)
+        parts.append(" " * spaced + line)
+    return "".join(parts)
+
+
+def paragraphs(lines: Iterable[str], limit: int) -> Iterator[str]:
+    """Hard-wrapped lines, joined. A blank line, a heading or a list marker ends a paragraph."""
+    waiting: list[str] = []
+    size = 0
+    for line in lines:
+        is_apart = not any(map(str.isalnum, line)) or line.startswith("#") or "\t" in line.strip()
+        if waiting and (is_apart or list_marker(line) or size + len(line) > limit):
+            yield unwrap("\n".join(waiting))
+            waiting, size = [], 0
+        if is_apart:
+            yield line
+        else:
+            waiting.append(line)
+            size += len(line) + 1
+    if waiting:
+        yield unwrap("\n".join(waiting))

@@ -1,0 +1,298 @@
+"""Search, check, and search again where an answer falls short. A clean one is searched once."""
+
+from collections.abc import Callable, Container, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from zhuyi.errors import require
+from zhuyi.search.rules import Hypothesis, Phrase, Request
+from zhuyi.search.settings import SearchSettings
+from zhuyi.translation.alignment import Attention
+from zhuyi.translation.checks import Concern, Kind, check, new_loop
+from zhuyi.translation.glossary import whole_words
+from zhuyi.translation.jobs import Answer, Task
+from zhuyi.translation.numbers import Number, find_numbers, missing_numbers, spell_for
+from zhuyi.translation.restoring import has_stand_ins, missing_terms, restore
+from zhuyi.translation.runner import Runner
+from zhuyi.translation.runs import as_written, text_run
+from zhuyi.translation.segments import Segment
+from zhuyi.translation.spans import find_spans
+from zhuyi.translation.spelling import UNKNOWN
+from zhuyi.translation.tags import UNIT
+
+_LOOP_NGRAM = 3
+_MAX_FORCED_NUMBERS = 8
+_LEAST_SHARE = 0.35  # of a word's attention, for it to count as a translation of some source
+_UNSURE = 0.15  # of a place that is guessed from the source's word order
+_ATTENTIONS_AT_ONCE = 128  # each holds every head's weights
+
+
+@dataclass(frozen=True)
+class _Draft:
+    task: Task
+    segment: Segment
+    request: Request
+    hypotheses: Sequence[Hypothesis] = ()
+    texts: Sequence[str] = ()
+    concerns: tuple[Concern, ...] = ()
+    unwanted: tuple[str, ...] = ()  # the model's own words for the glossary's terms
+
+    @property
+    def is_capped(self) -> bool:
+        return len(self.hypotheses[0].ids) + 1 >= self.request.max_length
+
+    def loops(self) -> bool:
+        return bool(new_loop(self.segment.text, self.texts[0]))
+
+    def lost_numbers(self) -> list[Number]:
+        return missing_numbers(
+            self.segment.text, self.texts[0], self.task.presenter.direction.target
+        )
+
+    def lacks_stand_ins(self) -> bool:
+        return not all(has_stand_ins(self.segment, text) for text in self.texts)
+
+    def lacks_terms(self) -> bool:
+        if any(whole_words(word, self.texts[0]) for word in self.unwanted):
+            return True
+        return any(missing_terms(self.segment, text) for text in self.texts)
+
+
+def solve(runner: Runner, tasks: Sequence[Task], settings: SearchSettings) -> None:
+    """Fill in each task's answers and concerns."""
+    _Solver(runner, tasks, settings).solve()
+
+
+class _Solver:
+    def __init__(self, runner: Runner, tasks: Sequence[Task], settings: SearchSettings) -> None:
+        self._runner, self._settings, self._tokenizer = runner, settings, runner.model.tokenizer
+        self._drafts = self._searched([_Draft(t, t.segment, t.request) for t in tasks], settings)
+
+    def solve(self) -> None:
+        self._require_answers(self._drafts)
+        unlooped = replace(self._settings, no_repeat_ngram=_LOOP_NGRAM)
+        self._again(self._where(lambda d: self._repairs(d) and d.loops()), settings=unlooped)
+        unknown = self._where(lambda d: d.task.presenter.splits and UNKNOWN in d.texts[0])
+        self._again({index: self._without_unknown(draft) for index, draft in unknown.items()})
+        self._drop_lost_stand_ins()
+
+        def falls_short(draft: _Draft) -> bool:
+            if draft.segment.terms and draft.lacks_terms():
+                return True
+            return self._repairs(draft) and 0 < len(draft.lost_numbers()) <= _MAX_FORCED_NUMBERS
+
+        lacking = self._where(falls_short)
+        attentions = self._attentions([(draft, 0) for draft in lacking.values()])
+        self._again(
+            dict(zip(lacking, map(self._constrained, lacking.values(), attentions), strict=True)),
+            _is_better,
+        )
+        failed = self._where(lambda d: bool(d.segment.terms) and d.lacks_terms())
+        self._again({i: _shown_again(d, terms_as_stand_ins=True) for i, d in failed.items()})
+        self._drop_lost_stand_ins(also_terms=failed)
+        self._answer()
+
+    def _repairs(self, draft: _Draft) -> bool:
+        return draft.task.presenter.translates and not self._settings.sampling
+
+    def _where(self, condition: Callable[[_Draft], bool]) -> dict[int, _Draft]:
+        return {index: draft for index, draft in enumerate(self._drafts) if condition(draft)}
+
+    def _searched(self, drafts: Sequence[_Draft], settings: SearchSettings) -> list[_Draft]:
+        found = self._runner.search([draft.request for draft in drafts], settings)
+        return [
+            _Draft(
+                d.task,
+                d.segment,
+                d.request,
+                best,
+                [_text(d, h.ids) for h in best],
+                d.concerns,
+                d.unwanted,
+            )
+            for d, best in zip(drafts, found, strict=True)
+        ]
+
+    def _require_answers(self, drafts: Sequence[_Draft]) -> None:
+        message = f"{self._runner.model.name} gives no finite score to any translation."
+        require(all(draft.hypotheses for draft in drafts), message)
+
+    def _again(
+        self,
+        changed: dict[int, _Draft],
+        is_better: Callable[[_Draft, _Draft], bool] | None = None,
+        settings: SearchSettings | None = None,
+    ) -> None:
+        searched = (
+            self._searched([*changed.values()], settings or self._settings) if changed else []
+        )
+        if not is_better:
+            self._require_answers(searched)
+        for index, new in zip(changed, searched, strict=True):
+            if not is_better or (new.hypotheses and is_better(new, self._drafts[index])):
+                self._drafts[index] = new
+
+    def _without_unknown(self, draft: _Draft) -> _Draft:
+        word = next(word for word in draft.texts[0].split() if UNKNOWN in word)
+        message = f"The model can't spell “{word.replace(UNKNOWN, '?')}”, so it chose other words."
+        request = replace(draft.request, banned=(self._tokenizer.unk_id,))
+        return replace(
+            draft, request=request, concerns=(*draft.concerns, Concern("character", message))
+        )
+
+    def _drop_lost_stand_ins(self, also_terms: Container[int] = ()) -> None:
+        changed = {}
+        for index, draft in self._where(
+            lambda d: bool(d.segment.stand_ins) and d.lacks_stand_ins()
+        ).items():
+            concerns = list(draft.concerns)
+            for runs in draft.segment.stand_ins.values():
+                kind: Kind = "term" if any(run.kind == "term" for run in runs) else "span"
+                written = as_written(runs)
+                message = (
+                    f"The model left out {written or 'a placeholder'}, so its place is a guess."
+                )
+                concerns.append(Concern(kind, message, written))
+            plainer = _shown_again(draft, terms_as_stand_ins=index in also_terms, stand_ins=False)
+            changed[index] = replace(plainer, concerns=tuple(concerns))
+        self._again(changed)
+
+    def _attentions(self, wanted: Sequence[tuple[_Draft, int]]) -> Iterator[Attention]:
+        for start in range(0, len(wanted), _ATTENTIONS_AT_ONCE):
+            some = [
+                (d, d.hypotheses[rank].ids)
+                for d, rank in wanted[start : start + _ATTENTIONS_AT_ONCE]
+            ]
+            pairs = [(draft.request.source, [*ids, self._tokenizer.eos_id]) for draft, ids in some]
+            for (draft, ids), forced in zip(some, self._runner.force(pairs, True), strict=True):
+                yield Attention.of(forced, draft.task.presenter, draft.segment.text, ids)
+
+    def _constrained(self, draft: _Draft, attention: Attention) -> _Draft:
+        """Each term and number is expected where the draft has it, or has its own word for it."""
+        text, segment, tokenizer = draft.texts[0], draft.segment, self._tokenizer
+        wanted = [(term.target, term.start, term.end, True) for term in segment.terms]
+        for name in segment.stand_ins:
+            wanted += [(name, *place, False) for place in whole_words(name, segment.text)[:1]]
+        if self._repairs(draft):
+            language, lost = draft.task.presenter.direction.target, draft.lost_numbers()
+            in_terms = [
+                n for n in lost for t in segment.terms if t.start < n.end and n.start < t.end
+            ]
+            wanted += [
+                (spell_for(n, language), n.start, n.end, False)
+                for n in lost[:_MAX_FORCED_NUMBERS]
+                if n not in in_terms
+            ]
+            kept = [
+                n
+                for n in find_numbers(segment.text)
+                if n not in lost and n.written not in segment.stand_ins
+            ]
+            wanted += [
+                (n.written, n.start, n.end, False)
+                for n in kept
+                if lost and whole_words(n.written, text)
+            ]
+        units = [unit.span() for unit in UNIT.finditer(text)] or [(0, 0)]
+        located, unplaced, taken, unwanted = [], [], set(), []
+        for target, start, end, is_term in wanted:
+            present = [place for place in whole_words(target, text) if place not in taken]
+            if present:
+                stretch = present[0]
+            elif max(attention.share((start, end), units)) < _LEAST_SHARE:  # the draft left it out
+                ids = tokenizer.encode_phrase(target, after=text)
+                unplaced.append(Phrase(tuple(ids), attention.tokens_before(start), _UNSURE))
+                continue
+            else:
+                stretch = attention.best_stretch((start, end), units)
+                own = text[slice(*stretch)]
+                if (
+                    is_term
+                    and len(own) > 1
+                    and own not in target
+                    and len(whole_words(own, text)) == 1
+                ):
+                    unwanted.append(own)
+            taken.add(stretch)
+            ids = tokenizer.encode_phrase(target, after=text[: stretch[0]])
+            located.append((attention.target_tokens(*stretch), tuple(ids)))
+        phrases, shift = unplaced, 0
+        for (first, last), phrase in sorted(located):
+            phrases.append(Phrase(phrase, first + shift))
+            shift += len(phrase) - (last - first)
+        needed = {id_ for phrase in phrases for id_ in phrase.ids}
+        spellings = [tokenizer.encode_phrase(word) for word in unwanted]
+        banned = [ids[0] for ids in spellings if len(ids) == 1 and ids[0] not in needed]
+        cap = draft.request.max_length + sum(len(phrase.ids) for phrase in phrases)
+        request = replace(
+            draft.request,
+            phrases=tuple(phrases),
+            banned=(*draft.request.banned, *banned),
+            max_length=min(cap, self._runner.model.config.max_length),
+        )
+        return replace(draft, request=request, unwanted=tuple(unwanted))
+
+    def _answer(self) -> None:
+        marked = [
+            (d, rank) for d in self._drafts if d.segment.marks for rank in range(len(d.texts))
+        ]
+        attentions = self._attentions(marked)
+        for draft in self._drafts:
+            task, segment, presenter = draft.task, draft.segment, draft.task.presenter
+            spans = task.layout.spans
+            if presenter.translates and any("<" in text for text in draft.texts):  # tags of its own
+                found = (run for text in draft.texts for *_, run in find_spans(text))
+                spans = spans | {run.text for run in found if run.kind in ("open", "close")}
+            is_bare = not (segment.marks or segment.terms or segment.stand_ins or spans)
+            is_bare = is_bare and not (segment.in_capitals or presenter.writes_traditional)
+            task.segment, task.request, task.answers = segment, draft.request, []
+            for hypothesis, text in zip(draft.hypotheses, draft.texts, strict=True):
+                if is_bare and UNKNOWN not in text:
+                    runs = [text_run(text)]
+                else:
+                    attention = next(attentions) if segment.marks else None
+                    runs = restore(segment, text, attention, spans, presenter.writes_traditional)
+                task.answers.append(Answer(runs, hypothesis))
+            task.concerns = [*draft.concerns, *_concerns(draft)]
+
+
+def _text(draft: _Draft, ids: Sequence[int]) -> str:
+    presenter = draft.task.presenter
+    text = presenter.spelling.decode(ids)
+    if presenter.splits and UNKNOWN in text:
+        return presenter.spelling.recover(
+            text, as_written(draft.segment.runs), presenter.direction.target
+        )
+    return text
+
+
+def _shown_again(draft: _Draft, **how: bool) -> _Draft:
+    segment = draft.task.presenter.present(draft.segment.runs, **how)
+    longest = draft.task.presenter.model.config.max_length
+    source = segment.source if len(segment.source) <= longest else draft.request.source
+    request = replace(draft.task.request, source=source)
+    return _Draft(draft.task, segment, request, concerns=draft.concerns)
+
+
+def _is_better(new: _Draft, old: _Draft) -> bool:
+    if new.lacks_stand_ins() or (UNKNOWN in new.texts[0] and new.task.presenter.splits):
+        return False
+    if old.segment.terms and (old.lacks_terms() or new.lacks_terms()):
+        return not new.lacks_terms()
+    return (
+        len(new.lost_numbers()) < len(old.lost_numbers()) and not new.loops() and not new.is_capped
+    )
+
+
+def _concerns(draft: _Draft) -> Iterator[Concern]:
+    text, presenter = draft.texts[0], draft.task.presenter
+    if draft.is_capped:
+        advice = "--max-extra-tokens raises it."
+        yield Concern(
+            "long", f"The translation reached the length cap, and may be cut short. {advice}"
+        )
+    if UNKNOWN in text:
+        yield Concern("character", "The model wrote a character that it can't spell.")
+    for target in missing_terms(draft.segment, text) if draft.segment.terms else ():
+        yield Concern("term", f"The term {target} is missing.", target)
+    if presenter.translates:
+        yield from check(draft.segment.text, text, presenter.direction)

@@ -1,0 +1,289 @@
+"""The pipeline around a stand-in model, whose answers each test dictates."""
+
+import json
+import re
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from helpers import engine_for, random_model
+from zhuyi.models.directions import Direction
+from zhuyi.search.rules import finish
+from zhuyi.tokenizing.subwords import Subwords
+from zhuyi.translation.checks import check
+from zhuyi.translation.numbers import find_numbers, missing_numbers, spell_for
+from zhuyi.translation.sentences import paragraphs
+from zhuyi.translation.spelling import UNKNOWN, Spelling
+from zhuyi.translation.translator import Translator
+
+TEXT = """The shop is closed today. Where is my blue coat? This is very important, says NASA.
+You have 23 messages (one message): 1,450.678 9% - ok! She is here, they are here. XYZQKJWV quiz jog
+the shop is closed today where this very important 我们明天去图书馆看书。请关灯，这个问题很难。"""
+
+
+@pytest.fixture(scope="module")
+def subwords():
+    return Subwords.learn(TEXT.splitlines() * 20, 520)
+
+
+def scripted(tokenizer, answer=str, source="en", target="de"):
+    """`answer` maps what the model sees to what it says. `seen` keeps each text and request."""
+    model = random_model(len(tokenizer.target_pieces), max_length=600)
+    model = replace(model, tokenizer=tokenizer, directions=(Direction(source, target),))
+    translator = Translator(model, engine_for(model, "int8"), notices=False)
+    translator.seen, translator.requests = [], []
+
+    def search(requests, search_settings):
+        texts = [tokenizer.decode(request.source) for request in requests]
+        translator.seen += texts
+        translator.requests += [(request, search_settings) for request in requests]
+        return [[finish(tokenizer.encode_target(answer(text)), -1, 0)] for text in texts]
+
+    translator.runner.search = search
+    return translator
+
+
+def kinds(review):
+    return {warning.kind for warning in review.warnings}
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["3,507,221", "14:05", "2031-04-09", "+49 (0)30 1234-567", "¥4500", "SKU-4471B", "v2.1.0", "②",
+     "C:\\Users\\me\\a.txt", "Das ist nicht mein Mantel, und ich warte auf den Bus."],
+)  # fmt: skip
+def test_what_is_not_the_source_language_is_copied(subwords, line):
+    [review] = scripted(subwords, lambda _: "wrong").review(line)
+    assert (review.text, review.warnings, review.confidence) == (line, [], 1)
+
+
+@pytest.mark.parametrize("line", ["Page 3", "5-year-old", "2nd", "Los Angeles", "Die hard", "OK"])
+def test_what_may_be_the_source_language_is_translated(subwords, line):
+    translator = scripted(subwords)
+    translator.translate(line)
+    assert len(translator.seen) == 1
+
+
+@pytest.mark.parametrize(
+    ("source", "line"),
+    [("zh", "Привет, как дела?"), ("zh", "今日はいい天気ですね。"), ("zh", "Je ne sais pas où est la gare."),
+     ("en", "Je ne sais pas où est la gare.")],
+)  # fmt: skip
+def test_a_third_language_is_copied_with_a_warning(subwords, source, line):
+    target = {"zh": "en", "en": "de"}[source]
+    [review] = scripted(subwords, lambda _: "wrong", source, target).review(line)
+    assert review.text == line and kinds(review) == {"language"}
+
+
+@pytest.mark.parametrize(
+    "marker", ["• ", "a) ", "一、", "② ", "（4）", "- ", "12. ", "  iv. ", "> - "]
+)
+def test_list_markers_stay_and_never_reach_the_model(subwords, marker):
+    translator = scripted(subwords, lambda _: "Hallo")
+    assert translator.translate(f"{marker}The shop") == f"{marker}Hallo"
+    assert translator.seen == ["The shop"]
+
+
+def test_cells_are_translated_one_by_one(subwords):
+    assert (
+        scripted(subwords, str.upper).translate("the shop\t3.14159\tblue")
+        == "THE SHOP\t3.14159\tBLUE"
+    )
+
+
+def test_another_task_gets_its_lines_as_they_are(subwords):
+    translator = scripted(subwords, lambda _: "forty two")
+    translator.model = replace(translator.model, translates=False)
+    assert translator.translate(["42", "a) 17"]) == ["forty two"] * 2
+    assert scripted(subwords, lambda _: "plain").translate("42", split=False) == "plain"
+
+
+@pytest.mark.parametrize(
+    ("written", "seen", "restored"),
+    [
+        ("THE SHOP IS CLOSED, SAYS NASA.", "The shop is closed, says NASA.", None),
+        ("WHERE IS {name}?", "Where is X?", None),
+        ("The im\xadpor\u200btant shop", "The important shop", "The important shop"),
+        ("Łódź is ≤ 2 µm, or ₹40", "X is Y, or Z", None),
+        ("The shop 你好 is ~/a/b", "The shop X is Y", None),
+    ],
+)
+def test_the_model_sees_what_it_knows_and_nothing_is_lost(subwords, written, seen, restored):
+    translator = scripted(subwords)
+    assert translator.translate(written) == (restored or written) and translator.seen == [seen]
+
+
+def test_a_stretch_in_capitals_is_lowered_and_comes_back(subwords):
+    translator = scripted(subwords)
+    output = translator.translate("This is VERY IMPORTANT today")
+    assert translator.seen == ["This is very important today"] and re.search("[A-Z]{2}", output)
+
+
+def test_traditional_chinese_is_converted_both_ways(subwords):
+    translator = scripted(subwords, lambda _: "ok", "zh", "en")
+    translator.translate("請關燈，這個問題很難。")
+    assert translator.seen == ["请关灯，这个问题很难。"]
+    translator = scripted(subwords, lambda _: "请关灯。", "en", "zh")
+    assert translator.translate("The shop", target_lang="zh-TW") == "請關燈。"
+
+
+def test_hard_wrapped_lines_are_joined():
+    lines = ["The shop", "is closed.", "", "- one", "  more", "- two", "我昨天去图书", "馆看书。"]
+    assert list(paragraphs(lines[:6], 99)) == ["The shop is closed.", "", "- one more", "- two"]
+    assert list(paragraphs(lines[6:], 99)) == ["我昨天去图书馆看书。"]
+
+
+def test_each_branch_of_a_message_is_a_whole_sentence(subwords):
+    translator = scripted(subwords, str.upper)
+    text = "Hi. You have {n, plural, =0 {no message} one {# message} other {# messages}} today."
+    assert translator.translate(text) == (
+        "HI. {n, plural, =0 {YOU HAVE NO MESSAGE TODAY.} one {YOU HAVE # MESSAGE TODAY.} "
+        "other {YOU HAVE # MESSAGES TODAY.}}"
+    )
+    assert translator.seen[2:4] == ["You have 1 message today.", "You have 23 messages today."]
+
+
+def test_the_count_of_an_outer_plural_keeps_its_meaning(subwords):
+    text = "{a, plural, other {# shops}} and {b, plural, other {# coats}}"
+    expected = "{a, plural, other {{b, plural, other {{a, number} SHOPS AND # COATS}}}}"
+    assert scripted(subwords, str.upper).translate(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("source", "output", "language", "agree"),
+    [
+        ("1,200", "1.200", "de", True), ("1,200", "1 200", "fr", True), ("1,200", "1,2", "de", False),
+        ("3万人", "30,000 people", "en", True), ("3万人", "3 people", "en", False),
+        ("1.5 million", "150万", "zh", True), ("1.5 million", "15万", "zh", False),
+        ("2 billion", "2 Milliarden", "de", True), ("1.5", "15", "de", False),
+        ("3个", "three", "en", True), ("3 cats", "三只猫", "zh", True), ("5月", "in May", "en", True),
+        ("23岁", "twenty-three", "en", True), ("20岁", "twenty-three", "en", False),
+        ("三十七岁", "37", "en", True), ("三十七岁", "70", "en", False), ("十分好", "very good", "en", True),
+        ("at 5 p.m.", "um 17 Uhr", "de", True), ("the 1980s", "20世纪80年代", "zh", True),
+        ("v1.2.3", "v1.2.3", "de", True), ("58213907", "58397", "en", False),
+        ("168,000", "16万8千", "zh", True), ("386", "3860", "en", False),
+    ],
+)  # fmt: skip
+def test_numbers_are_compared_by_value(source, output, language, agree):
+    assert (not missing_numbers(source, output, language)) == agree
+
+
+def test_a_lost_number_is_written_as_the_target_language_would():
+    spelt = [spell_for(number, "en") for number in find_numbers("150万, 3万, 1,200 三十七")]
+    assert spelt == ["1.5 million", "30,000", "1,200", "37"]
+
+
+def test_a_lost_number_is_searched_for_again_and_else_warned_of(subwords):
+    answers = iter(["Sie 13", "Sie 23", "Sie 13", "Sie 14"])
+    translator = scripted(subwords, lambda _: next(answers))
+    mended, lost = (translator.review("You have 23")[0] for _ in range(2))
+    assert [subwords.decode(p.ids) for p in translator.requests[1][0].phrases] == ["23"]
+    assert (mended.text, kinds(mended)) == ("Sie 23", set())
+    assert (lost.text, kinds(lost), lost.warnings[0].text) == ("Sie 13", {"number"}, "23")
+
+
+def test_a_loop_is_searched_again(subwords):
+    answers = iter(["der der der der der", "Laden"])
+    translator = scripted(subwords, lambda _: next(answers))
+    assert translator.translate("The shop") == "Laden" and translator.requests[1][1].no_repeat_ngram
+
+
+def test_an_unknown_letter_is_recovered_only_where_it_is_settled(subwords):
+    def recovered(text, source=""):
+        return Spelling(subwords).recover(text.replace("?", UNKNOWN), source, "de")
+
+    assert recovered("?sterreich ?l ?pfel ?sthetik") == "Österreich Öl Äpfel Ästhetik"
+    assert recovered("Troms?", "in Tromsø") == "Tromsø" and UNKNOWN in recovered("?xyz")
+
+
+def test_an_unsettled_unknown_token_is_banned_and_warned_of(subwords):
+    translator = scripted(subwords)
+    word = subwords.encode_target("Laden")
+    translator.runner.search = lambda requests, _: [
+        [finish(word + [subwords.unk_id] * (subwords.unk_id not in r.banned), -1, 0)]
+        for r in requests
+    ]
+    [review] = translator.review("The shop")
+    assert review.text == "Laden" and "chose other words" in review.warnings[0].message
+
+
+@pytest.mark.parametrize(
+    ("output", "kind"),
+    [
+        ("Das Geschäft an der Ecke ist heute und auch morgen den ganzen Tag geschlossen.", None),
+        ("Das Geschäft.", "short"),
+        ("Das Geschäft ist zu, " + "und wer weiß schon, warum, wieso, weshalb und seit wann es so ist; " * 1 + "niemand hat etwas gesagt, aber alle Nachbarn reden darüber und wundern sich sehr", "long"),
+        ("Das Geschäft an der Ecke ist heute und morgen und morgen und morgen geschlossen.", "loop"),
+        ("The shop at the corner is shut today, and it will be shut all day tomorrow.", "language"),
+    ],
+)  # fmt: skip
+def test_each_kind_of_fault_gets_its_warning(output, kind):
+    source = "The shop on the corner is closed today and for all of tomorrow."
+    assert [each.kind for each in check(source, output, Direction("en", "de"))] == [kind] * bool(
+        kind
+    )
+
+
+SPANS = ["{0}", "%d", "👍", "http://a.b/c", "~/x/y", "<br/>", "Łódź"]
+trees = st.recursive(
+    st.sampled_from(
+        [*SPANS, "shop", "blue coat", "is closed.", "The", "42", ",", "VERY IMPORTANT"]
+    ),
+    lambda inner: st.tuples(st.sampled_from("abi"), st.lists(inner, min_size=1, max_size=3)),
+    max_leaves=6,
+)
+answers = st.lists(
+    st.sampled_from(["X", "Y", "23", "der", "Laden", "书", ".", "<b>", "</a>", "{0}"]), min_size=1
+)
+
+
+def written(tree):
+    if isinstance(tree, str):
+        return tree
+    return f"<{tree[0]}>{' '.join(map(written, tree[1]))}</{tree[0]}>"
+
+
+@settings(max_examples=300)
+@given(st.lists(trees, min_size=1, max_size=5), answers)
+def test_whatever_the_model_says_each_span_comes_once_and_the_tags_nest(subwords, parts, answer):
+    text = " ".join(map(written, parts))
+    output = scripted(subwords, lambda _: " ".join(answer)).translate(text)
+    tags = re.findall("</?[abi]>", output)
+    assert Counter(tags) == Counter(re.findall("</?[abi]>", text)), output
+    assert all(output.count(span) == text.count(span) for span in SPANS if span in text), output
+    unclosed = []
+    for tag in tags:
+        assert tag[1] != "/" or unclosed.pop() == tag[2], output
+        unclosed += [tag[1]] * (tag[1] != "/")
+    assert not re.search(r"<([abi])>\s*</\1>", output), output
+
+
+def test_tags_follow_their_words_when_the_order_changes(translator):
+    output = translator.translate("<b>五月</b><i>三</i>日")
+    assert output in ("the <i>third</i> of <b>May</b>", "the <i>third</i> <b>of May</b>")
+
+
+def test_the_command_sums_up_and_reports(cli, trained, saved, tmp_path):
+    source = saved("三百四十二\nПривет, <script> как дела?\n\n三百\n四十二\n")
+    arguments = "translate", "--model", trained, "--input", source
+    status, output, errors = cli(*arguments, "--json", "--report", tmp_path / "r.jsonl")
+    assert status == 0 and errors.count("\n") == 1 and "Check 1 of 5 lines" in errors
+    report = [json.loads(line) for line in (tmp_path / "r.jsonl").read_text("utf-8").splitlines()]
+    assert [len(each["warnings"]) for each in report] == [0, 1, 0, 0, 0]
+    assert json.loads(output.splitlines()[1])["warnings"] == report[1]["warnings"]
+    assert 0.3 < report[0]["confidence"] < 1 and report[0]["text"] == "three hundred forty two"
+    assert cli(*arguments, "--join-lines")[1].endswith("\n\nthree hundred forty two\n")
+    assert "would overwrite" in cli(*arguments, "--report", source)[2]
+
+
+def test_the_report_page_puts_the_doubtful_first_and_keeps_text_as_text(
+    cli, trained, tmp_path, page
+):
+    texts = "三百四十二", "Привет, <img src=x> как дела?"
+    cli("translate", "--model", trained, *texts, "--report", tmp_path / "r.html")
+    page.goto((tmp_path / "r.html").as_uri())
+    assert page.locator("td.source").all_inner_texts() == [texts[1], texts[0]]
+    assert "Russian" in page.locator("li").inner_text() and len(page.requested) == 1
