@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 import torch
 
+from zhuyi.documents.base import Source
+from zhuyi.documents.formats import parse
 from zhuyi.engines.native_engine import NativeEngine
 from zhuyi.engines.torch_engine import TorchEngine
 from zhuyi.models.directions import Direction
@@ -20,6 +22,7 @@ from zhuyi.training.plan import Hardware
 from zhuyi.training.process_group import ProcessGroup
 from zhuyi.training.run_folder import RunFolder
 from zhuyi.training.trainer import Trainer
+from zhuyi.translation.runs import text_run
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -102,3 +105,15 @@ def trainer_for(model, kind=Trainer, threads=1, device="cpu", **changes):
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
 DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
+
+
+def through(kind, content, translate, language="en", reorder=None):
+    """A document, with each run of its text passed through `translate`."""
+    is_text = isinstance(content, str)
+    document = parse(Source("file", content.encode() if is_text else content), kind)
+    translations = [
+        [text_run(translate(run.text)) if run.kind == "text" else run for run in passage.runs]
+        for passage in document.passages
+    ]
+    rendered = document.render([*map(reorder or list, translations)], language)
+    return rendered.decode() if is_text else rendered

@@ -10,19 +10,18 @@ if TYPE_CHECKING:
     from zhuyi import nn
     from zhuyi.evaluation import evaluate
     from zhuyi.explainer.explanation import explain
+    from zhuyi.loading import Translator, load
     from zhuyi.training.run import train
-    from zhuyi.translation.loading import load
-    from zhuyi.translation.translator import Translator
 
 __version__ = "0.1.0"
 __all__ = ["Translator", "UserError", "evaluate", "explain", "load", "nn", "train"]
 
 # Loaded on first use, so that `import zhuyi` is quick and never imports PyTorch.
 _HOMES = {
-    "Translator": "zhuyi.translation.translator",
+    "Translator": "zhuyi.loading",
     "evaluate": "zhuyi.evaluation",
     "explain": "zhuyi.explainer.explanation",
-    "load": "zhuyi.translation.loading",
+    "load": "zhuyi.loading",
     "nn": "zhuyi.nn",
     "train": "zhuyi.training.run",
 }

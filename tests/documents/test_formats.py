@@ -7,13 +7,13 @@ import pytest
 from lxml import etree
 from markdown_it import MarkdownIt
 
+import helpers
 import zhuyi
 from helpers import SMALL, toy_pairs
 from zhuyi.documents.base import Source
 from zhuyi.documents.corpora import read_corpus
 from zhuyi.documents.formats import parse
 from zhuyi.reading.tables import Selection
-from zhuyi.translation.runs import text_run
 
 HEADER = 'msgid ""\nmsgstr ""\n' + "".join(
     f'"{line}\\n"\n'
@@ -46,7 +46,7 @@ keep
 ```
 """,
     "html": """<!DOCTYPE html><html><head><title>α</title><style>p{a:b}</style></head>
-<body><!-- keep --><p class=keep title='keep'>β <b>γ</b> &amp; δ<br>ε <code>keep</code>
+<body><!-- keep --><p class=keep data-x='keep'>β <b>γ</b> &amp; δ<br>ε <code>keep</code>
 <p translate="no">keep</p><script>if (a<b) keep()</script><pre>keep</pre><li>ζ</body></html>
 """,
     "srt": "1\n00:00:01,000 --> 00:00:02,000\n{\\an8}<i>α\nβ</i>\n\n2\n00:00:03,000 --> 00:00:04,000\n- γ\n- δ\n",
@@ -87,14 +87,7 @@ markdown = MarkdownIt("commonmark").enable("table")
 
 
 def through(kind, translate, text=None):
-    """`translate` is given each run of text."""
-    document = parse(Source("file", text or SAMPLES[kind], "en"), kind)
-    return document.render(
-        [
-            [text_run(translate(r.text)) if r.kind == "text" else r for r in runs]
-            for runs in document.texts
-        ]
-    )
+    return helpers.through(kind, text or SAMPLES[kind], translate)
 
 
 def capitals(text):
@@ -107,7 +100,7 @@ def test_only_the_text_changes(kind):
     assert through(kind, str) == SAMPLES[kind]
     expected = SAMPLES[kind].translate(GREEK)
     found = through(kind, capitals)
-    assert found.split() == expected.replace("\n> Η", " Η").split()
+    assert found.split() == expected.replace("\n> Η", " Η").replace("Κ\\", "Κ").split()
 
 
 def test_po_fills_empty_entries_and_marks_them_fuzzy():
@@ -199,7 +192,7 @@ def test_the_command_goes_by_extension_and_keeps_line_ends(cli, trained, tmp_pat
     text = output.read_bytes().decode()
     assert "seven" in text and text.count("\n") == text.count("\r\n")
     assert text.lower().count("keep") == SAMPLES[kind].lower().count("keep")
-    parse(Source("again", text.replace("\r\n", "\n")), kind)
+    parse(Source("again", text.encode()), kind)
     if kind == "po" and shutil.which("msgfmt"):
         subprocess.run(
             ["msgfmt", "--check", "--use-fuzzy", "-o", tmp_path / "mo", output], check=True

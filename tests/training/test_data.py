@@ -191,7 +191,7 @@ def test_a_teacher_translates_the_sources_and_one_sided_text_once(trained, tmp_p
     assert {*pairs, ("三百四十二", "three hundred forty two")} <= found
     assert ("三百四十三", "three hundred forty three") in found
     shutil.rmtree(run["out"] / "training" / "dataset")
-    monkeypatch.setattr("zhuyi.training.synthetic.Translator.translate", lambda *a, **k: 1 / 0)
+    monkeypatch.setattr("zhuyi.training.synthetic.TextTranslator.translate", lambda *a, **k: 1 / 0)
     monkeypatch.setattr("zhuyi.training.loop.Loop.run", lambda self: True)
     zhuyi.train(**run)
     assert {pair[1:] for pair in texts(run["out"])} == found

@@ -17,7 +17,7 @@ from zhuyi.translation.checks import check
 from zhuyi.translation.numbers import find_numbers, missing_numbers, spell_for
 from zhuyi.translation.sentences import paragraphs
 from zhuyi.translation.spelling import UNKNOWN, Spelling
-from zhuyi.translation.translator import Translator
+from zhuyi.translation.translator import TextTranslator
 
 TEXT = """The shop is closed today. Where is my blue coat? This is very important, says NASA.
 You have 23 messages (one message): 1,450.678 9% - ok! She is here, they are here. XYZQKJWV quiz jog
@@ -33,7 +33,7 @@ def scripted(tokenizer, answer=str, source="en", target="de"):
     """`answer` maps what the model sees to what it says. `seen` keeps each text and request."""
     model = random_model(len(tokenizer.target_pieces), max_length=600)
     model = replace(model, tokenizer=tokenizer, directions=(Direction(source, target),))
-    translator = Translator(model, engine_for(model, "int8"), notices=False)
+    translator = TextTranslator(model, engine_for(model, "int8"), notices=False)
     translator.seen, translator.requests = [], []
 
     def search(requests, search_settings):

@@ -13,7 +13,7 @@ from zhuyi.tokenizing.subwords import Subwords
 from zhuyi.translation.glossary import Glossary, whole_words
 from zhuyi.translation.runs import text_run
 from zhuyi.translation.spans import find_spans
-from zhuyi.translation.translator import Translator
+from zhuyi.translation.translator import TextTranslator
 
 SPANS = [
     "👍", "👨‍👩‍👧", "🇨🇳", "❤️", "1️⃣", "https://example.com/a_(b)?x=1&y=%20#z",
@@ -41,7 +41,7 @@ def subwords():
 def babbler(request, subwords):
     """An untrained model, which emits any bytes at all and copies nothing."""
     model = replace(random_model(len(subwords.target_pieces)), tokenizer=subwords)
-    return Translator(model, engine_for(model, request.param), notices=False)
+    return TextTranslator(model, engine_for(model, request.param), notices=False)
 
 
 @pytest.mark.parametrize("span", SPANS)

@@ -107,7 +107,11 @@ def test_easy_mistakes_are_user_errors(translator, call, message):
 
 
 def test_the_keywords_are_the_options():
-    assert set(TranslateKeywords.__annotations__) == {*vars(TranslateOptions()), "glossary"}
+    assert set(TranslateKeywords.__annotations__) == {
+        *vars(TranslateOptions()),
+        "glossary",
+        "memory",
+    }
 
 
 def test_the_models_direction_picks_a_glossarys_columns(translator, saved, caplog):

@@ -9,7 +9,6 @@ from zhuyi.errors import require
 from zhuyi.files import require_not_an_input
 from zhuyi.reading.lines import read_all_lines
 from zhuyi.reading.pairs import complete_pairs
-from zhuyi.translation.glossary import Glossary
 
 _LABELS = {"bleu": "BLEU", "chrf": "chrF", "ter": "TER", "exact_match": "Exact match"}
 
@@ -85,15 +84,10 @@ def evaluate(
         return lines
 
     sources, ours, theirs = sources or read(source), read(translations), read(baseline)
-    selection = model.selection(translator, glossary_columns, "--glossary-columns")
-    terms = glossary and Glossary.read(glossary, selection, encoding)
-    options: dict[str, Any] = {
-        **asdict(search),
-        **model.languages,
-        "split": split,
-        "glossary": terms,
-    }
+    options: dict[str, Any] = {**asdict(search), **model.languages, "split": split}
+    options |= {"glossary": glossary, "glossary_columns": glossary_columns}
     if translator:
+        translator.read_tables(options, encoding)  # type: ignore[arg-type]
         ours = translator.translate(sources, **options)
     if baseline_model:
         theirs = replace(model, model=(baseline_model,)).load().translate(sources, **options)

@@ -18,7 +18,7 @@ from zhuyi.reading.tables import Pairs, Selection
 from zhuyi.search.settings import SearchSettings
 
 if TYPE_CHECKING:
-    from zhuyi.translation.translator import Translator
+    from zhuyi.loading import Translator
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class ModelOptions:
         return {"source_lang": self.source_lang, "target_lang": self.target_lang}
 
     def load(self) -> "Translator":
-        from zhuyi.translation.loading import load
+        from zhuyi.loading import load
 
         return load(self.model or None, **{k: v for k, v in vars(self).items() if k != "model"})
 

@@ -22,18 +22,18 @@ from zhuyi.cli.options import (
     results,
 )
 from zhuyi.documents.base import Source
-from zhuyi.documents.formats import Format, format_of, parse, source_from
+from zhuyi.documents.formats import ARCHIVES, Format, format_of, source_from
+from zhuyi.documents.translating import DocumentTranslator
 from zhuyi.errors import require
-from zhuyi.files import require_not_an_input
+from zhuyi.files import require_not_an_input, write_atomically
 from zhuyi.reading.lines import MAX_LINE_CHARACTERS, line_blocks, open_binary
-from zhuyi.translation.glossary import Glossary
 from zhuyi.translation.jobs import Result
 from zhuyi.translation.options import LanguageOptions
 from zhuyi.translation.report import Report
 from zhuyi.translation.review import Summary, reviews
 from zhuyi.translation.runs import Runs, as_text
 from zhuyi.translation.sentences import paragraphs
-from zhuyi.translation.translator import LINES_PER_BLOCK, Translator, as_runs
+from zhuyi.translation.translator import LINES_PER_BLOCK, TextTranslator, as_runs, checked_text
 
 Item = TypeVar("Item")
 
@@ -46,6 +46,8 @@ def translate(
     encoding: str | None = None,
     glossary: Path | None = None,
     glossary_columns: Numbers = (),
+    memory: Path | None = None,
+    memory_columns: Numbers = (),
     split: bool | None = None,
     join_lines: Flag = False,
     report: Path | None = None,
@@ -55,16 +57,18 @@ def translate(
     model: Model = DEFAULT_MODEL,
     search: Search = DEFAULT_SEARCH,
 ) -> None:
-    """Translate text, a file, or standard input as it arrives.
+    """Translate text, a file, a folder, or standard input as it arrives.
 
     Args:
         text: Texts to translate, one an argument.
-        input: A file to translate.
+        input: A file or a folder to translate.
         output: Write here instead of to standard output.
         format: The input's format, if its extension doesn't say.
         encoding: The files' encoding, if it can't be told.
         glossary: A table of source terms and the target terms that must appear.
         glossary_columns: The glossary's source and target columns, counted from 1.
+        memory: A translation memory: TMX, or any file of pairs. An exact match is used as it is.
+        memory_columns: The memory's source and target columns, counted from 1.
         split: With --no-split, each line goes to the model as it is. Unset, the model says.
         join_lines: Unwrap hard-wrapped paragraphs. Each then becomes one line.
         report: Write each translation's warnings and confidence to this .html or .jsonl file.
@@ -75,33 +79,45 @@ def translate(
     texts = given_texts(text)
     require(not (text and input), "Give either text or --input, not both.")
     input = None if str(input) == "-" else input
-    format = format or (format_of(input) if input else "text")
-    numbered = scores or search.n_best > 1
+    is_folder, numbered = bool(input and input.is_dir()), scores or search.n_best > 1
+    format = format or (None if is_folder else format_of(input) if input else "text")
+    is_text = format == "text" and not is_folder
     require(
-        format == "text" or (split is not False and not (numbered or align or json)),
-        f"--no-split, --n-best, --scores, --align and --json are for plain text, not {format}.",
+        is_text or (split is not False and not (numbered or align or json or join_lines)),
+        "--no-split, --n-best, --scores, --align, --json and --join-lines are for plain text, "
+        f"not {format or 'a folder'}.",
     )
-    require_not_an_input(output, glossary, *model.folders)
-    require_not_an_input(report, input, glossary, *model.folders, flag="--report")
+    to_a_file = output and str(output) != "-"
+    require(to_a_file or not is_folder, "Name the folder to write with --output.")
+    require(
+        to_a_file or format not in ARCHIVES or not sys.stdout.isatty(),
+        f"Name the {format} file to write with --output.",
+    )
+    require_not_an_input(output, glossary, memory, *model.folders)
+    require_not_an_input(report, input, glossary, memory, *model.folders, flag="--report")
     require(
         not (report and output) or report.resolve() != output.resolve(),
         "--report and --output name one file.",
     )
-    reporting = report and Report(report)
+    reporting = Report(report) if report else None
     translator = model.load()
-    direction = translator.direction(**model.languages)  # refused before any waiting
-    selection = model.selection(translator, glossary_columns, "--glossary-columns")
-    terms = glossary and Glossary.read(glossary, selection, encoding)
     options: dict[str, Any] = {
         **asdict(search),
         **model.languages,
-        "split": split,
-        "glossary": terms,
+        "prefix": as_typed(search.prefix),
     }
-    options["prefix"] = as_typed(search.prefix)
-    language, name = model.target_lang or direction.target, str(input or "standard input")
-
-    summary = Summary("line" if format == "text" and not join_lines else "passage")
+    options |= {"glossary": glossary, "glossary_columns": glossary_columns, "split": split}
+    options |= {"memory": memory, "memory_columns": memory_columns}
+    if input and output and to_a_file and not is_text:
+        translator.translate_file(
+            input, output, format=format, encoding=encoding, report=report, **options
+        )
+        return
+    translator.read_tables(options, encoding)  # type: ignore[arg-type]
+    if is_text:
+        translator.direction(**model.languages)  # refused before any waiting
+    name = str(input or "standard input")
+    summary = Summary("line" if is_text and not join_lines else "passage")
 
     def run(texts: Iterable[Runs]) -> list[Result]:
         found = translator.run(texts, first_line=summary.total, **options)
@@ -114,17 +130,19 @@ def translate(
     with ExitStack() as stack:
         if reporting:
             stack.enter_context(reporting.opened())
-        write, stream = stack.enter_context(results(output)), stack.enter_context(_opened(input))
-        if format != "text":
-            source, line_end = (
-                (Source("the text", "\n".join(texts) + "\n", language), "\n")
-                if texts
-                else source_from(stream, name, encoding, language)
+        stream = stack.enter_context(_opened(input))
+        if format and not is_text:
+            typed = Source(
+                "the text", "".join(f"{checked_text(t, 1)}\n" for t in texts).encode(), "utf-8"
             )
-            document, options["split"] = parse(source, format), True
-            translated = [r.runs() for block in _slices([document.texts]) for r in run(block)]
-            write(document.render(translated).replace("\n", line_end))
+            source = typed if texts else source_from(stream, name, encoding, format)
+            documents = DocumentTranslator(translator, options, encoding, reporting, summary)
+            content = documents.translate_source(source, format)
+            write_atomically(output, content) if output and to_a_file else sys.stdout.buffer.write(
+                content
+            )
         else:
+            write = stack.enter_context(results(output))
             blocks: Iterable[list[str]] = [texts] if texts else line_blocks(stream, name, encoding)
             if join_lines:
                 blocks = _unwrapped(blocks, are_arguments=bool(texts))
@@ -138,9 +156,8 @@ def translate(
                         _shown(n, r, links, numbered, json) for n, r in enumerate(found, done + 1)
                     )
                 )
-    summary.log(
-        direction.target, f"See {report}." if report else "--report FILE.html shows them all."
-    )
+    advice = f"See {report}." if report else "--report FILE.html shows them all."
+    summary.log(model.target_lang or translator.model.directions[0].target, advice)
 
 
 def _unwrapped(blocks: Iterable[list[str]], are_arguments: bool) -> Iterator[list[str]]:
@@ -158,7 +175,7 @@ def _unwrapped(blocks: Iterable[list[str]], are_arguments: bool) -> Iterator[lis
 
 
 def _links(
-    translator: Translator, found: list[Result], where: LanguageOptions
+    translator: TextTranslator, found: list[Result], where: LanguageOptions
 ) -> Iterator[str | None]:
     each = [(result, rank) for result in found for rank in range(result.count)]
     pairs = [

@@ -1,85 +1,201 @@
-"""What the formats share: inline markup as typed runs, and edits to the original text."""
+"""The contract of a format: `read(source)` gives passages of typed runs, and takes runs back.
 
-from collections.abc import Callable, Sequence
+A document is its original with some stretches replaced, so all else stays byte for byte.
+"""
+
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, Protocol, TypeVar
+from functools import cached_property
+from io import BytesIO
+from typing import Any, NamedTuple, Protocol
 
 from zhuyi.errors import UserError
+from zhuyi.reading.lines import read_text
 from zhuyi.translation.runs import Kind, Run, Runs, as_text, merged, text_run
 
-Markup = TypeVar("Markup")
+MAX_DOCUMENT_BYTES = 50 * 2**20
+MAX_PASSAGES = 200_000
+MAX_TAGS = MAX_LINES = 1_000_000
+
+Span = tuple[int, int]
+
+
+class Passage(NamedTuple):
+    runs: Runs
+    place: str  # for a report, such as "line 12"
 
 
 class Document(Protocol):
+    source_lang: str | None  # as far as the file declares them
+    target_lang: str | None
+
     @property
-    def texts(self) -> list[Runs]: ...
+    def passages(self) -> Sequence[Passage]: ...
 
-    def render(self, translations: Sequence[Runs]) -> str:
-        """The whole file again, to be saved as UTF-8."""
+    def render(self, translations: Sequence[Runs], language: str | None) -> bytes:
+        """The whole file again, now in `language`."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Source:
     name: str
-    text: str  # with LF line ends
-    target_lang: str | None = None
+    content: bytes
+    encoding: str | None = None
+    linked_anchors: Collection[str] = ()  # that other files of its folder link to
+
+    @cached_property
+    def _decoded(self) -> tuple[str, str]:
+        text = read_text(BytesIO(self.content), self.name, MAX_DOCUMENT_BYTES, self.encoding)
+        if text.count("<") > MAX_TAGS or text.count("\n") > MAX_LINES:
+            raise UserError(f"{self.name} is over the limit of {MAX_LINES:,} lines or tags.")
+        is_crlf = "\r\n" in text and text.count("\r\n") == text.count("\n")
+        line_end = "\r\n" if is_crlf else "\r" if "\r" in text and "\n" not in text else "\n"
+        return text.replace(line_end, "\n"), line_end
+
+    @property
+    def text(self) -> str:
+        """With LF line ends. A file that mixes its line ends keeps the CRs."""
+        return self._decoded[0]
+
+    def encode(self, text: str) -> bytes:
+        """As UTF-8, with the original's line ends and its byte-order mark."""
+        mark = "\ufeff" * self.content.startswith(b"\xef\xbb\xbf")
+        return (mark + text.replace("\n", self._decoded[1])).encode()
 
     def defect(self, line: int, problem: str) -> UserError:
         return UserError(f"{self.name}, line {line}: {problem}")
 
 
-class Inline(Generic[Markup]):
-    """A stretch of a document as runs. The key of a run is the number of its markup."""
+class Inline:
+    """A passage in the making. The key of a run is the number of its markup."""
 
     def __init__(self) -> None:
         self._runs: list[Run] = []
-        self._markup: list[Markup] = []
+        self.markup: list[Any] = []
 
     @property
     def runs(self) -> list[Run]:
-        return merged(self._runs)
+        self._runs = merged(self._runs)
+        return self._runs
+
+    @property
+    def has_words(self) -> bool:
+        return any(any(map(str.isalnum, run.text)) for run in self._runs if run.kind == "text")
+
+    def add(self, *runs: Run) -> None:
+        self._runs += runs
 
     def add_text(self, text: str) -> None:
         self._runs.append(text_run(text))
 
-    def add_markup(self, kind: Kind, markup: Markup, name: str = "") -> None:
-        shown = markup if isinstance(markup, str) else ""
-        self._runs.append(Run(kind, shown, len(self._markup), name))
-        self._markup.append(markup)
+    def add_markup(self, kind: Kind, markup: Any, name: str = "") -> None:
+        """`markup` is text to write as it is, a span of the original, or the format's own value."""
+        self._runs.append(Run(kind, "", len(self.markup), name))
+        self.markup.append(markup)
 
-    def pieces(self, translation: Runs, escape: Callable[[str], str] = str) -> list[str | Markup]:
-        """Escaped text and markup in turn, starting and ending with text."""
-        pieces: list[str | Markup] = []
-        start = 0
+    def add_fixed(self, markup: Any) -> None:
+        """Markup that nothing may move across. A closing tag with no partner is just that."""
+        self.add_markup("close", markup, f"fixed {len(self.markup)}")
+
+    def pieces(self, translation: Runs) -> list[tuple[bool, Any]]:
+        """Text and markup in turn, each with whether it is text."""
+        pieces, start = [], 0
         for index, run in enumerate(translation):
             if isinstance(run.key, int):
-                pieces += [escape(as_text(translation[start:index])), self._markup[run.key]]
+                pieces += [(True, as_text(translation[start:index])), (False, self.markup[run.key])]
                 start = index + 1
-        return [*pieces, escape(as_text(translation[start:]))]
+        return [*pieces, (True, as_text(translation[start:]))]
+
+
+Writer = Callable[["Rendering"], str | None]  # None leaves its stretch as it was
 
 
 @dataclass
 class Patches:
-    """A document that is its source with some stretches replaced. All else stays as it was."""
+    """A text document. A stretch may lie inside another's markup, as an attribute does."""
 
-    source: str
-    escape: Callable[[str], str]
-    tidy: Callable[[str], str] = str
-    _stretches: list[tuple[int, int, Inline[str]]] = field(default_factory=list)
+    source: Source
+    source_lang: str | None = None
+    target_lang: str | None = None
+    passages: list[Passage] = field(default_factory=list)
+    edits: list[tuple[int, int, Writer]] = field(default_factory=list)
+    _counted: Span = (0, 1)  # a place in the text, and its line
 
-    def add(self, start: int, end: int, inline: Inline[str]) -> None:
-        if any(any(map(str.isalnum, run.text)) for run in inline.runs if run.kind == "text"):
-            self._stretches.append((start, end, inline))
+    def passage(self, runs: Runs, start: int, place: str = "") -> int:
+        """Returns its number."""
+        if len(self.passages) == MAX_PASSAGES:
+            raise UserError(f"{self.source.name} is over the limit of {MAX_PASSAGES:,} passages.")
+        self.passages.append(Passage(runs, place or f"line {self.line_at(start)}"))
+        return len(self.passages) - 1
 
-    @property
-    def texts(self) -> list[Runs]:
-        return [inline.runs for *_, inline in self._stretches]
+    def line_at(self, start: int) -> int:
+        (done, line), text = self._counted, self.source.text
+        line += text.count("\n", done, start) - text.count("\n", start, done)
+        self._counted = start, line
+        return line
 
-    def render(self, translations: Sequence[Runs]) -> str:
-        parts, done = [], 0
-        for (start, end, inline), translation in zip(self._stretches, translations, strict=True):
-            if inline.pieces(translation) != inline.pieces(inline.runs):
-                replacement = self.tidy("".join(inline.pieces(translation, self.escape)))
-                parts += [self.source[done:start], replacement]
-                done = end
-        return "".join(parts) + self.source[done:]
+    def edit(self, start: int, end: int, write: Writer) -> None:
+        self.edits.append((start, end, write))
+
+    def add(
+        self,
+        start: int,
+        end: int,
+        inline: Inline,
+        write: Callable[[Runs, "Rendering"], str],
+        place: str = "",
+    ) -> None:
+        """A passage whose translation replaces one stretch."""
+        if not inline.has_words:
+            return
+        number = self.passage(runs := inline.runs, start, place)
+
+        def changed(rendering: Rendering) -> str | None:
+            translation = rendering.translations[number]
+            is_same = inline.pieces(translation) == inline.pieces(runs)
+            return None if is_same else write(translation, rendering)
+
+        self.edit(start, end, changed)
+
+    def add_escaped(
+        self, start: int, end: int, inline: Inline, escape: Callable[[str], str], place: str = ""
+    ) -> None:
+        self.add(start, end, inline, lambda runs, r: r.join(inline.pieces(runs), escape), place)
+
+    def render(self, translations: Sequence[Runs], language: str | None) -> bytes:
+        self.edits.sort(key=lambda edit: (edit[0], edit[1] > edit[0], -edit[1]))
+        text = self.source.text
+        return self.source.encode(
+            Rendering(self, translations, language).stretch(0, len(text), True)
+        )
+
+
+class Rendering:
+    def __init__(
+        self, patches: Patches, translations: Sequence[Runs], language: str | None
+    ) -> None:
+        self.translations, self.language = translations, language
+        self._text, self._edits = patches.source.text, patches.edits
+        self._writing: set[int] = set()
+
+    def stretch(self, start: int, end: int, is_whole: bool = False) -> str:
+        """A stretch of the original, with the edits inside it made."""
+        parts, done = [], start
+        for index in range(bisect_left(self._edits, start, key=lambda e: e[0]), len(self._edits)):
+            first, last, write = self._edits[index]
+            if first >= end + is_whole:
+                break
+            if first >= done and last <= end and index not in self._writing:
+                self._writing.add(index)
+                if (replacement := write(self)) is not None:
+                    parts += [self._text[done:first], replacement]
+                    done = last
+                self._writing.remove(index)
+        return "".join(parts) + self._text[done:end]
+
+    def markup(self, markup: str | Span) -> str:
+        return markup if isinstance(markup, str) else self.stretch(*markup)
+
+    def join(self, pieces: Sequence[tuple[bool, Any]], escape: Callable[[str], str]) -> str:
+        return "".join(escape(each) if is_text else self.markup(each) for is_text, each in pieces)

@@ -19,10 +19,8 @@ def read_corpus(
     if extension(files[0]) not in (".po", ".xlf", ".xliff"):
         return read_pairs(files[0], selection, encoding, quiet=quiet)
 
+    from zhuyi.documents import po, xliff
     from zhuyi.documents.formats import read_source
-    from zhuyi.documents.po import Catalogue
-    from zhuyi.documents.xliff import Xliff
 
-    reader = Catalogue if extension(files[0]) == ".po" else Xliff
-    entries = reader(read_source(files[0], encoding, None)[0]).pairs()
+    entries = (po if extension(files[0]) == ".po" else xliff).pairs(read_source(files[0], encoding))
     return Pairs(NumberedPair(n, *map(one_line, pair)) for n, pair in enumerate(entries, 1))

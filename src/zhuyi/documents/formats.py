@@ -1,64 +1,135 @@
-"""Which module reads which file."""
+"""Which module reads which file, and which files are refused."""
 
 import importlib
+import re
+from contextlib import suppress
 from io import BufferedIOBase
 from pathlib import Path
 from typing import Literal
 
-from zhuyi.documents.base import Document, Source
-from zhuyi.errors import UserError
-from zhuyi.reading.lines import extension, open_binary, read_text
+from zhuyi.documents.base import MAX_DOCUMENT_BYTES, Document, Source
+from zhuyi.errors import UserError, require
+from zhuyi.reading.lines import extension, open_binary, read_bytes
 
-MAX_DOCUMENT_BYTES = 50 * 2**20
+Format = Literal[
+    "text",
+    "markdown",
+    "html",
+    "docx",
+    "pptx",
+    "xlsx",
+    "epub",
+    "json",
+    "android",
+    "po",
+    "xliff",
+    "srt",
+    "vtt",
+    "ass",
+]
 
-Format = Literal["text", "markdown", "html", "srt", "vtt", "po", "xliff"]
-
-_EXTENSIONS: dict[str, Format] = {
-    ".md": "markdown",
-    ".markdown": "markdown",
-    ".html": "html",
-    ".htm": "html",
-    ".xhtml": "html",
-    ".srt": "srt",
-    ".vtt": "vtt",
-    ".po": "po",
-    ".pot": "po",
-    ".xlf": "xliff",
-    ".xliff": "xliff",
+# Each format's reader and its extensions.
+_FORMATS: dict[Format, tuple[str, str]] = {
+    "text": ("text.read", ".txt .text"),
+    "markdown": ("markdown.read", ".md .markdown .mdx"),
+    "html": ("html.read", ".html .htm .xhtml"),
+    "docx": ("office.read", ".docx .docm .dotx"),
+    "pptx": ("office.read", ".pptx .pptm"),
+    "xlsx": ("office.read", ".xlsx .xlsm"),
+    "epub": ("epub.read", ".epub"),
+    "json": ("json_strings.read", ".json .arb"),
+    "android": ("android.read", ""),
+    "po": ("po.read", ".po .pot"),
+    "xliff": ("xliff.read", ".xlf .xliff"),
+    "srt": ("subtitles.read_srt", ".srt"),
+    "vtt": ("subtitles.read_vtt", ".vtt"),
+    "ass": ("ass.read", ".ass .ssa"),
 }
-_READERS = {
-    "markdown": "markdown.read",
-    "html": "html.read",
-    "srt": "subtitles.read_srt",
-    "vtt": "subtitles.read_vtt",
-    "po": "po.Catalogue",
-    "xliff": "xliff.Xliff",
+ARCHIVES = ("docx", "pptx", "xlsx", "epub")
+MAX_ARCHIVE_BYTES = 200 * 2**20
+
+_BY_EXTENSION = {suffix: name for name, (_, all_) in _FORMATS.items() for suffix in all_.split()}
+_REFUSED = {
+    "a PDF": "pdf",
+    "in a format of its own": "doc xls ppt odt ods odp rtf csv "
+    "jsonl ipynb tex rst adoc properties strings resx",
+    "XML": "xml svg plist tbx",
+    "YAML or another configuration": "yaml yml toml ini cfg conf",
+    "source code": "py js jsx mjs tsx vue c h cc cpp hpp java kt go "
+    "rs rb php swift lua css scss sql bat",
 }
+_ALSO_LANGUAGES = (
+    ".cs",
+    ".pl",
+    ".sh",
+    ".ts",
+    ".ml",
+    ".el",
+)  # as in train.cs, so the content decides
+_BY_CONTENT = {
+    rb"\A%PDF-": "a PDF",
+    rb"\A(\xef\xbb\xbf)?\s*<\?xml": "XML",
+    rb"\A#!/": "source code",
+    rb"\A\{\\rtf": "in a format of its own",
+    rb"\A(PK\x03\x04|\xd0\xcf\x11\xe0|\x89PNG|\xff\xd8\xff|GIF8[79]a|\x7fELF)": "a binary file",
+}
+_CONFIGURATION = re.compile(r"(package(-lock)?|composer|[jt]sconfig.*|manifest|biome|\..*)\.json")
+
+
+def known_format(path: Path) -> Format | None:
+    """None for a file that no format claims."""
+    if extension(path) == ".xml":
+        head = _head(path)
+        return "android" if b"<resources" in head else "xliff" if b"<xliff" in head else None
+    return None if _CONFIGURATION.fullmatch(path.name) else _BY_EXTENSION.get(extension(path))
 
 
 def format_of(path: Path) -> Format:
+    """Any other file is plain text, unless translating it line by line would destroy it."""
     if extension(path) == ".tmx":
-        raise UserError(f"{path} is a translation memory. Train on it with `zhuyi train --corpus`.")
-    return _EXTENSIONS.get(extension(path), "text")
+        raise UserError(f"{path} is a translation memory. Use it with --memory, or train on it.")
+    if (format := known_format(path)) and format != "text":
+        return format
+    suffix, head = extension(path), _head(path)
+    kinds = [kind for kind, suffixes in _REFUSED.items() if suffix[1:] in suffixes.split()]
+    kinds += ["a program's configuration"] * (suffix == ".json")
+    kinds += [kind for start, kind in _BY_CONTENT.items() if re.match(start, head)]
+    if (
+        suffix in _ALSO_LANGUAGES
+        and len(re.findall(rb"[;{}]\r?\n|\w=[\"$\w]|\w\(\)", head)) > head.count(b"\n") / 5
+    ):
+        kinds.append("source code")
+    if kinds:
+        raise UserError(
+            f"{path} is {kinds[0]}, which Zhuyi can't translate without damage. It reads these "
+            f"formats: {', '.join(_FORMATS)}. "
+            "To translate it line by line anyway, add --format text."
+        )
+    return "text"
+
+
+def _head(path: Path) -> bytes:
+    if not path.is_file():  # a pipe can be read only once
+        return b""
+    with open_binary(path) as stream, suppress(OSError, EOFError):
+        return stream.read(4096)
+    return b""
 
 
 def parse(source: Source, format: Format) -> Document:
-    module, reader = _READERS[format].split(".")
+    require(format in _FORMATS, f"Unknown format '{format}'. Choose one of {', '.join(_FORMATS)}.")
+    module, reader = _FORMATS[format][0].split(".")
     document: Document = getattr(importlib.import_module(f"zhuyi.documents.{module}"), reader)(
         source
     )
     return document
 
 
-def read_source(path: Path, encoding: str | None, target_lang: str | None) -> tuple[Source, str]:
-    """A document's text, and its line end."""
+def read_source(path: Path, encoding: str | None, format: Format = "text") -> Source:
     with open_binary(path) as stream:
-        return source_from(stream, str(path), encoding, target_lang)
+        return source_from(stream, str(path), encoding, format)
 
 
-def source_from(
-    stream: BufferedIOBase, name: str, encoding: str | None, target_lang: str | None
-) -> tuple[Source, str]:
-    text = read_text(stream, name, MAX_DOCUMENT_BYTES, encoding)
-    line_end = "\r\n" if "\r\n" in text else "\r" if "\r" in text and "\n" not in text else "\n"
-    return Source(name, text.replace(line_end, "\n"), target_lang), line_end
+def source_from(stream: BufferedIOBase, name: str, encoding: str | None, format: Format) -> Source:
+    limit = MAX_ARCHIVE_BYTES if format in ARCHIVES else MAX_DOCUMENT_BYTES
+    return Source(name, read_bytes(stream, name, limit), encoding)

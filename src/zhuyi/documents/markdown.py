@@ -1,118 +1,236 @@
-"""Markdown: CommonMark, with tables and front matter. Code and link targets are not touched."""
+"""Markdown. Code, maths, link targets, front matter and shortcodes are not touched."""
 
-import html
 import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
+from urllib.parse import unquote
 
-from markdown_it import MarkdownIt
+from markdown_it.token import Token
 
-from zhuyi.documents.base import Inline, Patches, Source
+from zhuyi.documents.base import Inline, Patches, Rendering, Source
+from zhuyi.documents.html import add_html
+from zhuyi.documents.markdown_syntax import MAX_NESTING, masked, parser
+from zhuyi.errors import require
 from zhuyi.tokenizing.spacing import needs_space
-from zhuyi.translation.spans import find_spans
+from zhuyi.translation.runs import Runs
 
-_FRONT_MATTER = re.compile(r"\A(---|\+\+\+)\n(?=\S).*?\n\1\n", re.S)
-_DESTINATION = r"\((?:[^()\n]|\([^()\n]{0,200}\)){0,2000}\)|\[[^\[\]\n]{0,200}\]"
-_MARKUP = re.compile(
-    rf"""(?P<escaped>\\[!-/:-@\[-`{{-~]|&\#?\w{{1,30}};)
-    |(?P<hard_break>(?:\ \ +|\\)\n)
-    |(?P<soft_break>\ ?\n)
-    |(?P<word>(?<!`)(?P<ticks>`+)(?!`).{{1,5000}}?(?<!`)(?P=ticks)(?!`)|<[A-Za-z][\w+.-]*[:@][^<>\s]*>
-        |\$\$.{{1,2000}}?\$\$|\$[^\s$](?:[^$\n]{{0,200}}[^\s$])?\$(?!\d))
-    |(?P<point>\[\^[^\]\s]+\]|\A\[[ xX]\](?=\ )|\[![A-Z]+\]|\{{\#[\w-]+\}}|<!--.{{0,5000}}?-->)
-    |(?P<tag></?[A-Za-z][^<>]{{0,2000}}>)
-    |(?P<link_start>!?\[(?=(?:[^\[\]]|\[[^\[\]]{{0,500}}\]){{0,1000}}\](?:{_DESTINATION})))
-    |(?P<link_end>\](?:{_DESTINATION}))
-    |(?P<shortcut>\[(?P<label>[^\[\]\n]{{1,200}})\])
-    |(?P<emphasis>(?<!\s)\*+|\*+(?=\S)|~~|(?<!\w)_+(?=\S)|(?<=\S)_+(?!\w))""",
-    re.S | re.X,
+MAX_LINES = 200_000
+
+_FRONT_MATTER = re.compile(
+    r"\A(---|\+\+\+)[ \t]*\n(?=\s*(?:#.*\n\s*)*[\w\"'\[][^\n]*[:=\]])"
+    r"(?s:.*?)\n(?:\1|\.\.\.)[ \t]*(?=\n|\Z)"
+)
+_LINK_TO_ANCHOR = re.compile(r"""(?:\]\(<?|\]:[ \t]*<?|href=["'])([^\s()#<>"']*)#([^\s()<>"']+)""")
+_AT_THE_EDGES = re.compile(r"(\[[ xX]\] +)?(?s:(.*?))( {1,9}\{(?:[#.][^{}\n]*|: [^{}\n]*)\})?")
+_CODE_TAG = re.compile(
+    r"<(code|kbd|samp|var|script|style|pre|textarea)\b|<(\w+)[^>]*translate=.?no", re.I
 )
 
 
+class _Markup(NamedTuple):
+    written: str
+    as_html: str = ""  # for emphasis that its new neighbours keep from working
+
+
+def links_to_anchors(text: str) -> Iterator[tuple[str, str]]:
+    """Each link's file, which is empty for this one, and its anchor."""
+    return ((unquote(file), unquote(anchor)) for file, anchor in _LINK_TO_ANCHOR.findall(text))
+
+
 def read(source: Source) -> Patches:
-    text = source.text.replace("\r", " ")
+    text, patches = source.text.replace("\r", " "), Patches(source)
+    require(
+        text.count("\n") <= MAX_LINES, f"{source.name} is over the limit of {MAX_LINES:,} lines."
+    )
     # Blanking the front matter keeps the line numbers, and keeps it from reading as a heading.
     body = _FRONT_MATTER.sub(lambda match: "\n" * match[0].count("\n"), text)
-    line_starts = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
-    environment: dict[str, dict[str, object]] = {}
-    tokens = MarkdownIt("commonmark").enable("table").disable("inline").parse(body, environment)
-    patches, done = Patches(source.text, _escape, _keep_from_starting_a_block), 0
-    for before, token in pairwise(tokens):
+    line_starts = [*accumulate((len(line) + 1 for line in text.split("\n")), initial=0)]
+    environment: dict[str, Any] = {}
+    linked = {
+        *source.linked_anchors,
+        *(anchor for file, anchor in links_to_anchors(text) if not file),
+    }
+    slugs, done = Counter[str](), 0
+    for before, token in pairwise([Token("", "", 0), *parser().parse(body, environment)]):
+        if token.level >= MAX_NESTING - 2:
+            raise source.defect(
+                (token.map or [0])[0] + 1, f"over the limit of {MAX_NESTING} levels."
+            )
+        if (
+            token.type == "html_block"
+            and token.map
+            and not token.level
+            and not re.search("[`*]", token.content)
+        ):
+            add_html(patches, line_starts[token.map[0]], min(line_starts[token.map[1]], len(text)))
         if token.type != "inline" or not token.content or not token.map:
             continue
-        content = token.content.replace("|", "\\|") if before.tag in ("td", "th") else token.content
-        lines, places = [line.lstrip() for line in content.split("\n")], []
+        is_cell = before.tag in ("td", "th")
+        lines, places = [line.lstrip(" \t") for line in token.content.split("\n")], []
         for number, line in enumerate(lines, token.map[0]):
+            written = line.replace("|", "\\|") if is_cell else line
             low, high = max(done, line_starts[number]), line_starts[number + 1]
-            start = (text.find if before.tag in ("td", "th") else text.rfind)(line, low, high)
-            if start < 0:
+            if (start := (text.find if is_cell else text.rfind)(written, low, high)) < 0:
                 raise source.defect(number + 1, "this Markdown can't be mapped back to its line.")
             places.append(start)
-            done = start + len(line)
+            done = start + len(written)
         # What starts a continuation line, such as "> ", has to follow a break that is kept.
         margin = text[line_starts[token.map[0] + len(lines) - 1] : places[-1]]
-        inline = _inline("\n".join(lines), margin, environment.get("references", {}))
-        patches.add(places[0], done, inline)
+        edges = _AT_THE_EDGES.fullmatch("\n".join(lines))  # a task's box, and a heading's own id
+        assert edges
+        inline, anchor = Inline(), ""
+        _add_tokens(inline, edges[2], environment, margin)
+        if before.type == "heading_open" and not edges[3]:
+            slug = _slug(edges[2], environment)
+            slugs[slug] += 1
+            slug += f"-{slugs[slug] - 1}" * (slugs[slug] > 1)
+            anchor = f'<a id="{slug}"></a>' * (slug in linked)  # the translation changes the slug
+        write = partial(_write, inline, environment, is_cell, anchor)
+        patches.add(places[0] + edges.start(2), done - len(edges[3] or ""), inline, write)
     return patches
 
 
-def _inline(content: str, margin: str, references: dict[str, object]) -> Inline[str]:
-    inline, done = Inline[str](), 0
-    unclosed: list[str] = []
-    # A URL or a placeholder may hold _ or *, which is no emphasis there.
-    shielded = {
-        at
-        for a, b, span in find_spans(content)
-        if span.kind in ("word", "count")
-        for at in range(a + 1, b)
-    }
-    for match in _MARKUP.finditer(content):
-        kind, raw = match.lastgroup, match[0]
-        if (
-            kind == "emphasis"
-            and match.start() in shielded
-            and not (unclosed and unclosed[-1] == raw)
-        ):
+def _tokens(content: str, environment: dict[str, Any]) -> list[Token]:
+    return parser().inline.parse(masked(content), parser(), environment, [])
+
+
+def _slug(content: str, environment: dict[str, Any]) -> str:
+    """As GitHub makes it."""
+    shown = ("text", "text_special", "code_inline")
+    text = "".join(token.content for token in _tokens(content, environment) if token.type in shown)
+    return re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-")
+
+
+def _add_tokens(inline: Inline, content: str, environment: dict[str, Any], margin: str) -> None:
+    tokens = _tokens(content, environment)
+    skipped_to = 0
+    for index, token in enumerate(tokens):
+        if index < skipped_to:
             continue
-        inline.add_text(content[done : match.start()])
-        done = match.end()
-        if kind == "escaped":
-            inline.add_text(raw[1] if raw[0] == "\\" else html.unescape(raw))
-        elif kind == "soft_break":
-            around = content[max(match.start() - 1, 0) : match.start()], content[done : done + 1]
-            inline.add_text(" " * (needs_space(around[0], "a") or needs_space("a", around[1])))
-        elif kind == "hard_break":
-            inline.add_markup("point", raw + margin)
-        elif kind == "shortcut" and " ".join(match["label"].upper().split()) not in references:
-            inline.add_text(raw)
-        elif kind in ("word", "shortcut"):
-            inline.add_markup("word", raw.replace("\n", " "))
-        elif kind == "emphasis":
-            closes = (
-                bool(unclosed)
-                and unclosed[-1][0] == raw[0]
-                and not content[match.start() - 1].isspace()
+        start, end = token.meta.get("span", (0, 0))
+        written = content[start:end].replace("\n", " ")
+        if token.type in ("text", "text_special"):
+            if token.info == "entity" and not token.content.isprintable():
+                inline.add_markup("point", _Markup(token.markup))
+            else:
+                inline.add_text(token.content)
+        elif token.type == "softbreak":
+            around = (
+                tokens[index - 1].content or "a",
+                "".join(t.content for t in tokens[index + 1 : index + 2]) or "a",
             )
-            unclosed = unclosed[:-1] if closes else [*unclosed, raw]
-            inline.add_markup("close" if closes else "open", raw)
-        elif kind == "point" or raw.endswith("/>"):
-            inline.add_markup("point", raw)
+            inline.add_text(
+                " "
+                * (
+                    needs_space(around[0], "a")
+                    or needs_space("a", around[1])
+                    or around[0][-1].isspace()
+                )
+            )
+        elif token.type == "hardbreak":
+            inline.add_markup("point", _Markup(f"  \n{margin}", "<br>"))
+        elif token.type == "link_open" and token.markup == "autolink":
+            skipped_to = index + 3
+            inline.add_markup("word", _Markup(content[slice(*tokens[index + 2].meta["span"])]))
+        elif token.type == "link_open":
+            inline.add_markup("open", _Markup("["), "link")
+        elif token.type in ("link_close", "image"):
+            label_end = token.meta["label_end"]
+            label, target = (
+                content[content.index("[", start) + 1 : label_end],
+                content[label_end + 1 : end],
+            )
+            if token.type == "image":
+                inline.add_markup("open", _Markup("!["), "link")
+                _add_tokens(inline, label, environment, margin)
+            # The text of [this] or [this][] is about to change, so it needs its label spelt out.
+            target = f"[{label}]" if target in ("", "[]") else target
+            inline.add_markup("close", _Markup("]" + target.replace("\n", " ")), "link")
+        elif token.nesting:
+            as_html = f"<{'/' * (token.nesting < 0)}{token.tag}>"
+            inline.add_markup(
+                "open" if token.nesting > 0 else "close", _Markup(token.markup, as_html), token.tag
+            )
+        elif token.type == "html_inline":
+            skipped_to = _add_tag(inline, content, tokens, index)
         else:
-            inline.add_markup("close" if raw.startswith(("]", "</")) else "open", raw)
-    inline.add_text(content[done:])
-    return inline
+            inline.add_markup("point" if written.startswith("[^") else "word", _Markup(written))
 
 
-def _escape(text: str) -> str:
-    parts, done = [], 0
-    # An escape inside a URL or a placeholder would change it.
-    kept = [(a, b) for a, b, span in find_spans(text) if not re.search(r"^&|[<`|]", span.text)]
-    for start, end in [*kept, (len(text), len(text))]:
-        special = r"[\\`*\[\]<|~]|(?<!\w)_|_(?!\w)|&(?=#?\w+;)"
-        parts += [re.sub(special, r"\\\g<0>", text[done:start]), text[start:end]]
-        done = end
-    return "".join(parts)
+def _add_tag(inline: Inline, content: str, tokens: Sequence[Token], index: int) -> int:
+    """Returns the index of the next token that it hasn't taken."""
+    start, end = tokens[index].meta["span"]
+    if code := _CODE_TAG.match(content, start, end):
+        closing = f"</{(code[1] or code[2]).lower()}>"
+        for last in range(index, min(index + 200, len(tokens))):
+            if tokens[last].type == "html_inline" and tokens[last].content.lower() == closing:
+                if not sum(token.nesting for token in tokens[index:last]):
+                    inline.add_markup(
+                        "word",
+                        _Markup(content[start : tokens[last].meta["span"][1]].replace("\n", " ")),
+                    )
+                    return last + 1
+                break
+    written = content[start:end].replace("\n", " ")
+    tag = re.match(r"<(/?)([A-Za-z][\w-]*)", written)
+    if not tag or written.endswith("/>") or tag[2].lower() in ("br", "img", "wbr", "hr", "input"):
+        inline.add_markup("point", _Markup(written))
+    else:
+        inline.add_markup("close" if tag[1] else "open", _Markup(written), tag[2].lower())
+    return index + 1
 
 
-def _keep_from_starting_a_block(text: str) -> str:
+def _shape(inline: Inline, runs: Runs) -> list[object]:
+    """What a reader would see: the text, and which markup stands between it."""
+    pieces = inline.pieces(runs)
+    return [
+        " ".join(each.split()) if is_text else each.as_html or each.written
+        for is_text, each in pieces
+    ]
+
+
+def _write(
+    inline: Inline,
+    environment: dict[str, Any],
+    is_cell: bool,
+    anchor: str,
+    runs: Runs,
+    _: Rendering,
+) -> str:
+    """The plainest spelling that reads back as it is meant."""
+    pieces, wanted = inline.pieces(runs), _shape(inline, runs)
+    escapes: list[Callable[[str], str]] = [
+        str,
+        partial(_escape, r"[\\`*\[\]<~$]|(?<!\w)_|_(?!\w)|&(?=#?\w+;)"),
+    ]
+    escapes.append(partial(_escape, r"[\\`*\[\]<~$_&!(]"))
+    for escape, use_html in [
+        *((each, False) for each in escapes),
+        (escapes[1], True),
+        (escapes[2], True),
+    ]:
+        parts = [
+            escape(each) if is_text else each.as_html if use_html and each.as_html else each.written
+            for is_text, each in pieces
+        ]
+        _add_tokens(again := Inline(), "".join(parts).strip(), environment, "")
+        if _shape(again, again.runs) == wanted:
+            break
+    for index in range(0, len(parts), 2):
+        if index == 0 or "\n" in parts[index - 1]:
+            parts[index] = _kept_from_starting_a_block(parts[index].lstrip())
+    text = re.sub(r"(?<=\s)(?=#+$)", r"\\", "".join(parts).rstrip())
+    text = re.sub(r"\A(\[[^\]]*\]):", r"\1\\:", text)  # it would define a link
+    return anchor + (text.replace("|", "\\|") if is_cell else text)
+
+
+def _escape(pattern: str, text: str) -> str:
+    return re.sub(pattern, r"\\\g<0>", text)
+
+
+def _kept_from_starting_a_block(text: str) -> str:
     text = re.sub(r"\A(\d+)([.)])(?=\s|\Z)", r"\1\\\2", text)
-    return re.sub(r"\A(?=>|[#+=-]+(\s|\Z))", r"\\", text)
+    return re.sub(r"\A(?=>|[#+*=_-]+(\s|\Z)|```|~~~|:::|!!!|<[A-Za-z/!?])", r"\\", text)

@@ -2,92 +2,63 @@
 
 import html
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from zhuyi.documents.base import Inline, Patches, Source
+from zhuyi.documents.base import Patches, Source
+from zhuyi.documents.cues import Cue, Dialect, add_cues, seconds
 
 _TIME = r"(?:\d+:)?\d{1,2}:\d{1,2}(?:[.,]\d{1,3})?"
-_TIMING = re.compile(rf"\s*{_TIME}\s*-->\s*{_TIME}(\s.*)?")
-_MARKUP = re.compile(r"(</?[A-Za-z0-9][^<>\n]*>|\{\\[^{}\n]*\}|\n)")
-_ENDS_A_THOUGHT = re.compile(r"[.!?…。！？)）\]♪\"”](<[^<>]*>)*\s*$")
-_DASH = re.compile(r"(?:<[^<>]*>)*(?:[-–—]|>>)\s*")
+_TIMING = re.compile(rf"\s*({_TIME})\s*-->\s*({_TIME})(\s.*)?")
+_MARKUP = re.compile(r"(<rt\b[^<>\n]*>[^<>\n]*(?:</rt>)?|</?[A-Za-z0-9][^<>\n]*>|\{\\[^{}\n]*\})")
+# SRT has no escapes, so an arrow can only be broken up.
+_SRT = Dialect(_MARKUP, "\n", str, lambda text: text.replace("-->", "->"))
+_VTT = Dialect(_MARKUP, "\n", html.unescape, lambda text: html.escape(text, quote=False))
 
 
 def read_srt(source: Source) -> Patches:
-    def escape(text: str) -> str:  # SRT has no escapes, so an arrow can only be broken up
-        return text.replace("-->", "->")
-
-    return _read(source, Patches(source.text, escape, _no_blank_lines), str, first_block=0)
+    return add_cues(Patches(source), _cues(source, is_vtt=False), _SRT)
 
 
 def read_vtt(source: Source) -> Patches:
     if not re.match(r"WEBVTT(\s|$)", source.text):
         raise source.defect(1, "a WebVTT file must start with WEBVTT.")
-    patches = Patches(source.text, lambda text: html.escape(text, quote=False), _no_blank_lines)
-    return _read(source, patches, html.unescape, first_block=1)
-
-
-def _no_blank_lines(cue: str) -> str:
-    return "\n".join(line.strip() for line in cue.split("\n") if line.strip())
-
-
-def _read(
-    source: Source, patches: Patches, unescape: Callable[[str], str], first_block: int
-) -> Patches:
-    is_vtt = bool(first_block)
-    for index, block in enumerate(re.finditer(r"(?:^[^\S\n]*\S.*\n?)+", source.text, re.M)):
-        lines = list(re.finditer(r".+", block[0]))
-        timings = [number for number, line in enumerate(lines) if "-->" in line[0]]
-        if is_vtt and (re.match(r"(NOTE|STYLE|REGION)\b", block[0]) or not (index or timings)):
-            continue
-        for number in timings or [min(1, len(lines) - 1)]:
-            if not _TIMING.fullmatch(lines[number][0]) or (number == timings[0] > 1 and index):
-                line = source.text.count("\n", 0, block.start()) + number + 1
-                raise source.defect(
-                    line, "expected a cue's timing, such as 00:00:01,000 --> 00:00:02,500."
-                )
-        for first, following in zip(timings, [*timings[1:], None], strict=True):
-            cue = lines[first + 1 : following]
-            if following and cue and cue[-1][0].strip().isdigit():
-                cue.pop()  # the next cue's number, with no blank line before it
-            for start, end in _utterances(cue):
-                patches.add(
-                    block.start() + start,
-                    block.start() + end,
-                    _inline(block[0][start:end], unescape),
-                )
+    patches = add_cues(Patches(source), _cues(source, is_vtt=True), _VTT)
+    if declared := re.search(r"^Language: *([\w-]+)", source.text.partition("\n\n")[0], re.M):
+        patches.edit(*declared.span(1), lambda rendering: rendering.language)
     return patches
 
 
-def _utterances(lines: list[re.Match[str]]) -> Iterator[tuple[int, int]]:
-    """A sentence that is wrapped over lines is translated whole. Dialogue dashes stay outside."""
-    start = None
-    for line, following in zip(lines, [*lines[1:], None], strict=False):
-        if start is None:
-            dash = _DASH.match(line[0])
-            start = line.start() + (dash.end() if dash else 0)
-        # A bilingual cue changes script from one line to the next.
-        if (
-            following is None
-            or _ENDS_A_THOUGHT.search(line[0])
-            or _DASH.match(following[0])
-            or _has_han(line[0]) != _has_han(following[0])
+def _cues(source: Source, is_vtt: bool) -> Iterator[Cue]:
+    """In WebVTT an empty line ends a cue. In SRT only the next cue does."""
+    lines, cue = list(re.finditer(r"^[^\r\n]*", source.text, re.M)), None
+    is_other = is_vtt  # the header, a note or a style
+    for number, line in enumerate(lines):
+        text = line[0]
+        following = lines[number + 1][0] if number + 1 < len(lines) else ""
+        starts_a_block = number == 0 or not lines[number - 1][0].strip()
+        looks_timed = re.match(rf"\s*{_TIME}\s*-+>", text)
+        if is_vtt and not text:
+            is_other = False
+            yield from filter(None, [cue])
+            cue = None
+        elif timing := _TIMING.fullmatch(text):
+            yield from filter(None, [cue])
+            cue, is_other = Cue(seconds(timing[1]), seconds(timing[2]), []), False
+        elif is_other or not text.strip():
+            continue
+        elif (
+            "-->" in following
+            and ((is_vtt and not cue) or text.strip().isdigit())
+            and not looks_timed
         ):
-            yield start, line.end()
-            start = None
-
-
-def _has_han(text: str) -> bool:
-    return bool(re.search("[\u3400-\u9fff]", text))
-
-
-def _inline(text: str, unescape: Callable[[str], str]) -> Inline[str]:
-    inline = Inline[str]()
-    for index, part in enumerate(_MARKUP.split(text)):
-        if index % 2 == 0:
-            inline.add_text(unescape(part).replace("\n", " "))
+            continue  # the next cue's number or name
+        elif is_vtt and not cue and re.match(r"(NOTE|STYLE|REGION)(\s|$)", text):
+            is_other = True
+        elif looks_timed or not cue:
+            if not (text.strip().isdigit() and starts_a_block and following.strip()):
+                raise source.defect(
+                    number + 1, "expected a cue's timing, such as 00:00:01,000 --> 00:00:02,500."
+                )
         else:
-            inline.add_markup(
-                "point" if part == "\n" else "close" if part[1] == "/" else "open", part
-            )
-    return inline
+            cue.lines.append(line.span())
+    yield from filter(None, [cue])

@@ -1,120 +1,137 @@
 """XLIFF 1.2 and 2.0. Units that lack a translation get one, marked for review."""
 
-import copy
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from lxml import etree
-
-from zhuyi.documents.base import Inline, Source
+from zhuyi.documents.base import Inline, Patches, Rendering, Source
+from zhuyi.documents.printf import numbered, printf_runs
+from zhuyi.documents.xml_tree import Element, escape, parse_xml, with_attributes, xml_patches
 from zhuyi.errors import require
-from zhuyi.reading import xml
-from zhuyi.reading.xml import Element, children, tag
-from zhuyi.translation.runs import Runs
 
-_UNFINISHED = ("new", "needs-translation")
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_UNFINISHED = ("new", "needs-translation", "initial")
+_PAIRED = ("g", "mrk", "pc")
 
-Markup = tuple[str, Element]  # open, close or whole
+Unit = tuple[Element, Element, Element | None]  # the unit or segment, its source and its target
 
 
-class Xliff:
-    def __init__(self, source: Source) -> None:
-        self._source = source
-        try:
-            parser = etree.XMLParser(encoding="utf-8", **xml.SAFE)
-            self._root = etree.fromstring(source.text.encode(), parser)
-        except etree.XMLSyntaxError as error:
-            raise xml.malformed(source.name, error) from None
-        xml.refuse_entities(self._root, source.name)
-        version = self._root.get("version", "")
-        if tag(self._root) != "xliff" or version[:2] not in ("1.", "2."):
-            raise source.defect(self._root.sourceline, "this is not XLIFF 1.2 or 2.0.")
-        self._version_2 = version.startswith("2.")
-        self._open = [
-            (unit, original, target, _read_inline(original, Inline()))
-            for unit, original, target in self._units()
-            if not _is_finished(target) and (original.text or len(original))
-        ]
+def read(source: Source) -> Patches:
+    root, patches = _root(source), xml_patches(source)
+    files = [root, *root.walk("file")]
+    for side, keys in (
+        ("source", ("srcLang", "source-language")),
+        ("target", ("trgLang", "target-language")),
+    ):
+        declared = {
+            each.attributes[key] for each in files for key in keys if each.attributes.get(key)
+        }
+        require(len(declared) < 2, f"{source.name} has several {side} languages. Split it first.")
+        setattr(patches, f"{side}_lang", next(iter(declared), None))
+    for unit, original, target in _units(source, root):
+        if not _is_finished(unit, target) and original.children:
+            _add_target(patches, unit, original, target)
 
-    def _units(self) -> Iterator[tuple[Element, Element, Element | None]]:
-        for unit in self._root.iter("{*}segment" if self._version_2 else "{*}trans-unit"):
-            sources = [*children(unit, "source"), *children(unit, "seg-source")]
-            if not sources:
-                raise self._source.defect(unit.sourceline, f"this {tag(unit)} has no source.")
-            stated = (each.get("translate") for each in (unit, *unit.iterancestors()))
-            if next(filter(None, stated), "yes") == "yes":
-                yield unit, sources[-1], next(children(unit, "target"), None)
+    def with_language(rendering: Rendering) -> str:
+        require(rendering.language, f"{source.name} has no trgLang. Name it with --target-lang.")
+        return with_attributes(
+            source.text[root.start : root.inner_start], trgLang=rendering.language
+        )
 
-    def pairs(self) -> Iterator[tuple[str, str]]:
-        """Finished translations, to train on."""
-        for _, original, target in self._units():
-            if target is not None and _is_finished(target):
-                yield xml.plain_text(original), xml.plain_text(target)
-
-    @property
-    def texts(self) -> list[Runs]:
-        return [inline.runs for *_, inline in self._open]
-
-    def render(self, translations: Sequence[Runs]) -> str:
-        for (unit, original, target, inline), text in zip(self._open, translations, strict=True):
-            if target is None:
-                target = unit.makeelement(original.tag.removesuffix(tag(original)) + "target")
-                target.tail, previous = original.tail, original.getprevious()
-                original.addnext(target)
-                original.tail = unit.text if previous is None else previous.tail
-            target.text = None
-            target[:] = []
-            _write_inline(target, inline.pieces(text, lambda plain: _NOT_XML.sub("", plain)))
-            if self._version_2:
-                unit.set("state", "translated")
-            else:
-                target.set("state", "needs-review-translation")
-        if self._version_2 and self._open and not self._root.get("trgLang"):
-            language = self._source.target_lang
-            require(language, f"{self._source.name} has no trgLang. Name it with --target-lang.")
-            self._root.set("trgLang", language)
-        body: str = etree.tostring(self._root.getroottree(), encoding="unicode")
-        return f'<?xml version="1.0" encoding="UTF-8"?>\n{body}\n'
+    if root.attributes["version"].startswith("2.") and patches.passages and not patches.target_lang:
+        patches.edit(root.start, root.inner_start, with_language)
+    return patches
 
 
-def _is_finished(target: Element | None) -> bool:
-    if target is None or target.get("state") in _UNFINISHED:
+def pairs(source: Source) -> Iterator[tuple[str, str]]:
+    """Finished translations, to train on."""
+
+    def plain(element: Element) -> str:
+        parts = (
+            c if isinstance(c, str) else plain(c) * (c.name in _PAIRED) for c in element.children
+        )
+        return "".join(parts)
+
+    for unit, original, target in _units(source, _root(source)):
+        if target and _is_finished(unit, target):
+            yield plain(original), plain(target)
+
+
+def _root(source: Source) -> Element:
+    root = parse_xml(source)
+    if root.name != "xliff" or root.attributes.get("version", "")[:2] not in ("1.", "2."):
+        raise source.defect(
+            source.text.count("\n", 0, root.start) + 1, "this is not XLIFF 1.2 or 2.0."
+        )
+    return root
+
+
+def _units(source: Source, element: Element, translate: str = "yes") -> Iterator[Unit]:
+    translate = element.attributes.get("translate", translate)
+    if element.name not in ("segment", "trans-unit"):
+        for child in element.elements("file", "body", "group", "unit", "segment", "trans-unit"):
+            yield from _units(source, child, translate)
+    elif not (sources := element.elements("source", "seg-source")):
+        line = source.text.count("\n", 0, element.start) + 1
+        raise source.defect(line, f"this {element.name} has no source.")
+    elif translate == "yes":
+        yield element, sources[-1], next(iter(element.elements("target")), None)
+
+
+def _is_finished(unit: Element, target: Element | None) -> bool:
+    if not target or any(each.attributes.get("state") in _UNFINISHED for each in (unit, target)):
         return False
-    return bool((target.text or "").strip() or len(target))
+    return bool(target.text.strip() or next(target.walk("x", "ph"), None))
 
 
-def _read_inline(element: Element, inline: Inline[Markup]) -> Inline[Markup]:
-    inline.add_text(element.text or "")
-    for child in element:
-        name = tag(child)
-        protected = child.get("translate") == "no" or child.get("mtype") == "protected"
-        if name in ("g", "mrk", "pc") and not protected:
-            inline.add_markup("open", ("open", child), "element")
-            _read_inline(child, inline)
-            inline.add_markup("close", ("close", child), "element")
+def _add_target(patches: Patches, unit: Element, original: Element, target: Element | None) -> None:
+    text, inline = patches.source.text, Inline()
+    _add_content(original, inline)
+    number = patches.passage(inline.runs, original.start)
+    name = original.qualified_name.removesuffix(original.name) + "target"
+    tag = re.sub(r"\s*/>$", ">", text[target.start : target.inner_start]) if target else f"<{name}>"
+    if unit.name == "segment":
+        state = with_attributes(
+            text[unit.start : unit.inner_start], state="translated", subState=None
+        )
+        patches.edit(unit.start, unit.inner_start, lambda _: state)
+    else:
+        tag = with_attributes(tag, state="needs-review-translation", state_qualifier=None)
+    before = text[unit.inner_start : original.start]
+    indent = "" if target else before[len(before.rstrip()) :]
+
+    def write(rendering: Rendering) -> str:
+        content = rendering.join(inline.pieces(numbered(rendering.translations[number])), escape)
+        return f"{indent}{tag}{content}</{name}>"
+
+    patches.edit(*(target.span if target else (original.end, original.end)), write)
+
+
+def _add_content(element: Element, inline: Inline) -> None:
+    kept: Element | None = None  # an `sm` that says not to translate up to its `em`
+    for child in element.children:
+        if kept:
+            if not isinstance(child, str) and child.attributes.get(
+                "startRef"
+            ) == kept.attributes.get("id"):
+                inline.add_markup("word", (kept.start, child.end))
+                kept = None
+            continue
+        if isinstance(child, str):
+            inline.add(*printf_runs(child, first=10_000 * len(inline.markup)))
+            continue
+        name, values = child.name, child.attributes
+        protected = values.get("translate") == "no" or values.get("mtype") == "protected"
+        partner = "pair " + next(filter(None, map(values.get, ("startRef", "rid", "id"))), "")
+        if name == "sm" and protected:
+            kept = child
+        elif name in _PAIRED and not protected and child.children:
+            inline.add_markup("open", (child.start, child.inner_start), name)
+            _add_content(child, inline)
+            inline.add_markup("close", (child.inner_end, child.end), name)
         elif name in ("bx", "bpt", "sc", "sm"):
-            inline.add_markup("open", ("whole", child))
+            inline.add_markup("open", child.span, partner)
         elif name in ("ex", "ept", "ec", "em"):
-            inline.add_markup("close", ("whole", child))
+            inline.add_markup("close", child.span, partner)
         else:
-            inline.add_markup(
-                "word" if name in ("ph", "x") or protected else "point", ("whole", child)
-            )
-        inline.add_text(child.tail or "")
-    return inline
-
-
-def _write_inline(parent: Element, pieces: Sequence[str | Markup]) -> None:
-    for piece in pieces:
-        if isinstance(piece, str):
-            if len(parent):
-                parent[-1].tail = piece
-            else:
-                parent.text = piece
-        elif piece[0] == "open":
-            parent = etree.SubElement(parent, piece[1].tag, piece[1].attrib)
-        elif piece[0] == "close":
-            parent = parent.getparent()
-        else:
-            parent.append(copy.deepcopy(piece[1]))
+            inline.add_markup("word" if name in ("ph", "x") or protected else "point", child.span)
+    if kept:
+        inline.add_fixed((kept.start, element.inner_end))

@@ -25,7 +25,7 @@ from zhuyi.nn.loading import load_transformer
 from zhuyi.search.rules import Request
 from zhuyi.search.settings import SearchSettings
 from zhuyi.settings import build, user_path
-from zhuyi.translation.translator import Translator, checked_text
+from zhuyi.translation.translator import TextTranslator, checked_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -69,7 +69,7 @@ class Explanation(TracedRun):
 
 def explain(
     text: str | Sequence[str],
-    model: str | os.PathLike[str] | Translator | None = None,
+    model: str | os.PathLike[str] | TextTranslator | None = None,
     *,
     target: str | Sequence[str] | None = None,
     source_lang: str | None = None,
@@ -83,7 +83,7 @@ def explain(
     targets = None if target is None else text_list(target, "target")
     beam = build(SearchSettings, {"beam": beam}).beam
     layers, heads = _numbers(layers, "layers"), _numbers(heads, "heads")
-    if isinstance(model, Translator):
+    if isinstance(model, TextTranslator):
         require(
             not model.engine.description.startswith("an ensemble"),
             "Explain one model, not an ensemble.",

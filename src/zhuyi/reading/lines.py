@@ -52,22 +52,27 @@ def read_whole(path: Path, encoding: str | None, quiet: bool) -> str:
         return read_text(stream, str(path), MAX_WHOLE_FILE_BYTES, encoding, quiet=quiet)
 
 
+def read_bytes(stream: BufferedIOBase, name: str, limit: int) -> bytes:
+    content = bytearray()
+    for chunk in _chunks(stream, name, is_text=False):
+        content += chunk
+        require(len(content) <= limit, f"{name} is over the limit of {limit // 2**20} MB.")
+    return bytes(content)
+
+
 def read_text(
     stream: BufferedIOBase, name: str, limit: int, encoding: str | None, *, quiet: bool = False
 ) -> str:
     """A whole document of up to `limit` bytes. If it isn't UTF-8, it may declare its encoding."""
-    content = bytearray()
-    for chunk in _chunks(stream, name):
-        content += chunk
-        if len(content) > limit:
-            raise UserError(f"{name} is over the limit of {limit // 2**20} MB.")
+    content = read_bytes(stream, name, limit)
+    _refuse_other_kinds(content, name)
     # Editors save as UTF-8 and leave the declaration stale, so it counts only for other bytes.
     if not encoding and (found := _PO_CHARSET.search(content[:4096])):
         with suppress(LookupError, UnicodeError):
             content.decode(label := found[1].decode())
-            encoding = None if encodings.is_utf8(bytes(content)) else label
+            encoding = None if encodings.is_utf8(content) else label
     try:
-        text = "".join(encodings.decode([bytes(content)], name, encoding, quiet))
+        text = "".join(encodings.decode([content], name, encoding, quiet))
     except UnicodeError as error:
         raise _undecodable(name, 0, error) from None
     _refuse_zero_bytes(text, name, 0)
@@ -151,18 +156,21 @@ def _too_long(name: str, line: int) -> UserError:
     return UserError(f"{name}, line {line}: over the limit of {MAX_LINE_CHARACTERS:,} characters.")
 
 
-def _chunks(stream: BufferedIOBase, name: str) -> Iterator[bytes]:
+def _chunks(stream: BufferedIOBase, name: str, is_text: bool = True) -> Iterator[bytes]:
     import lzma
 
     try:
         read = stream.read if stream.seekable() else stream.read1  # read1 doesn't wait on a pipe
         chunk = read(_CHUNK_BYTES)
-        for magic, kind in _NOT_TEXT.items():
-            require(
-                not chunk.startswith(magic), f"{name} is {kind}. Save or extract it as plain text."
-            )
+        if is_text:
+            _refuse_other_kinds(chunk, name)
         while chunk:
             yield chunk
             chunk = read(_CHUNK_BYTES)
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise UserError(f"Can't read {name}; it may be cut off or damaged: {error}") from None
+
+
+def _refuse_other_kinds(head: bytes, name: str) -> None:
+    for magic, kind in _NOT_TEXT.items():
+        require(not head.startswith(magic), f"{name} is {kind}. Save or extract it as plain text.")

@@ -29,7 +29,7 @@ from zhuyi.server.requests import (
 from zhuyi.server.service import Service
 from zhuyi.server.settings import ServerSettings
 from zhuyi.system import installed
-from zhuyi.translation.translator import Translator
+from zhuyi.translation.translator import TextTranslator
 
 MAX_TEXTS = 5000  # in one request
 
@@ -117,7 +117,7 @@ class _Gate:
         self._characters.inc(size)
 
 
-def create_app(translators: Sequence[Translator], settings: ServerSettings) -> FastAPI:
+def create_app(translators: Sequence[TextTranslator], settings: ServerSettings) -> FastAPI:
     service, gate = Service(translators, settings.beam), _Gate(settings)
 
     @asynccontextmanager

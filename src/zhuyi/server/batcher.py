@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from zhuyi.translation.jobs import Job, Task
 from zhuyi.translation.solving import solve
-from zhuyi.translation.translator import Translator
+from zhuyi.translation.translator import TextTranslator
 
 
 @dataclass
@@ -20,7 +20,7 @@ class _Waiting:
 class Batcher:
     """One thread a core. A round takes a slice of each job; what is left goes to the back."""
 
-    def __init__(self, translator: Translator) -> None:
+    def __init__(self, translator: TextTranslator) -> None:
         self.translator = translator
         self._runner = replace(translator.runner, alone=True)
         self._queue: deque[_Waiting] = deque()

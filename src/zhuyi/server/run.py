@@ -10,12 +10,12 @@ import uvicorn
 from zhuyi.errors import UserError
 from zhuyi.server.app import create_app
 from zhuyi.server.settings import ServerSettings
-from zhuyi.translation.translator import Translator
+from zhuyi.translation.translator import TextTranslator
 
 log = logging.getLogger(__name__)
 
 
-def run(translators: Sequence[Translator], settings: ServerSettings) -> None:
+def run(translators: Sequence[TextTranslator], settings: ServerSettings) -> None:
     is_v6 = ":" in settings.host
     try:
         family = socket.AF_INET6 if is_v6 else socket.AF_INET

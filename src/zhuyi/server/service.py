@@ -16,7 +16,7 @@ from zhuyi.system import require_extra
 from zhuyi.translation.glossary import Glossary
 from zhuyi.translation.jobs import Job
 from zhuyi.translation.runs import outline
-from zhuyi.translation.translator import Translator, as_runs
+from zhuyi.translation.translator import TextTranslator, as_runs, checked_text
 
 Result = TypeVar("Result")
 
@@ -25,7 +25,7 @@ _QUICK_CHARACTERS = 2000  # less than this is laid out in less time than a threa
 
 
 class Service:
-    def __init__(self, translators: Sequence[Translator], beam: int) -> None:
+    def __init__(self, translators: Sequence[TextTranslator], beam: int) -> None:
         self._batchers, self._beam = [Batcher(each) for each in translators], beam
         self._directions = [d for each in translators for d in each.model.directions]
         self._explaining = asyncio.Lock()
@@ -109,10 +109,13 @@ class Service:
         """The detected languages, the parsed pages, and a job for each source language."""
         texts, detected = fields.texts, []
         documents = [
-            parse(Source("q", text), "html") if fields.format == "html" else None for text in texts
+            parse(Source("q", checked_text(text, 1).encode(), "utf-8"), "html")
+            if fields.format == "html"
+            else None
+            for text in texts
         ]
         parts = [
-            document.texts if document else [as_runs(text, 1)]
+            [p.runs for p in document.passages] if document else [as_runs(text, 1)]
             for document, text in zip(documents, texts, strict=True)
         ]
         if fields.source.lower() == "auto":
@@ -172,9 +175,11 @@ def _collect(
             if (document := documents[index]) is None:
                 versions = [each.text for each in next(found).translations()]
             else:
-                parts = [next(found) for _ in document.texts]
+                parts = [next(found) for _ in document.passages]
                 versions = [
-                    document.render([result.runs(rank) for result in parts])
+                    document.render(
+                        [result.runs(rank) for result in parts], languages.canonical(fields.target)
+                    ).decode()
                     for rank in range(fields.alternatives + 1)
                 ]
             results[index] = list(dict.fromkeys(versions))

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from zhuyi.errors import UserError, require
 from zhuyi.files import atomic_file
+from zhuyi.loading import load
 from zhuyi.models.directions import Direction, matching
 from zhuyi.models.folder import read_json, write_json
 from zhuyi.reading.lines import read_lines
@@ -21,8 +22,7 @@ from zhuyi.training.corpus import SAMPLE_PAIRS, Corpus, inherit, require_a_file
 from zhuyi.training.settings import SHAPE_KEYS, CorpusSettings, TrainSettings
 from zhuyi.training.task import WORD, main_language
 from zhuyi.translation.language_check import language_group
-from zhuyi.translation.loading import load
-from zhuyi.translation.translator import Translator
+from zhuyi.translation.translator import TextTranslator
 
 _CHUNK_LINES = 2000  # a killed run loses at most this many translations
 _LONGEST_LINE = 4000  # characters; training would drop a longer one anyway
@@ -137,7 +137,7 @@ class Synthesiser:
         self,
         lines: Iterable[str],
         like: CorpusSettings,
-        translator: Callable[[], Translator],
+        translator: Callable[[], TextTranslator],
         direction: Direction,
         turned: bool,
     ) -> Corpus | None:
@@ -163,7 +163,7 @@ class Synthesiser:
         return Corpus(settings, back_translated=turned).survey(SAMPLE_PAIRS)
 
     def _translate(
-        self, lines: list[str], translator: Callable[[], Translator], direction: Direction
+        self, lines: list[str], translator: Callable[[], TextTranslator], direction: Direction
     ) -> list[str]:
         path = (
             self.folder
@@ -178,14 +178,14 @@ class Synthesiser:
         return translations
 
     @cached_property
-    def _teacher(self) -> Translator:
+    def _teacher(self) -> TextTranslator:
         return self._load(self.settings.teacher or "")
 
     @cached_property
-    def _reverse_model(self) -> Translator:
+    def _reverse_model(self) -> TextTranslator:
         return self._load(self.train_reverse())
 
-    def _load(self, name: str | Path) -> Translator:
+    def _load(self, name: str | Path) -> TextTranslator:
         translator = load(
             name, threads=self.settings.threads, device=self.settings.device or "auto"
         )

@@ -15,7 +15,7 @@ from zhuyi.nn import Transformer
 from zhuyi.tokenizing.symbols import Symbols
 from zhuyi.training.dataset import ValidationPair
 from zhuyi.training.process_group import ProcessGroup
-from zhuyi.translation.translator import Score, Translator
+from zhuyi.translation.translator import Score, TextTranslator
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Validator:
         found: dict[int, tuple[Score, str]] = {}
         for place, rows in self._rows.items():
             stored = replace(self._stored, directions=(self._stored.directions[place],))
-            translator = Translator(stored, engine, notices=False)
+            translator = TextTranslator(stored, engine, notices=False)
             sources = [self._pairs[row].source for row in rows[share]]
             scores = translator.score(sources, [self._pairs[row].target for row in rows[share]])
             if not math.isfinite(sum(score.log_prob for score in scores)):

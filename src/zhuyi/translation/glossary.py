@@ -3,11 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
 
 from zhuyi.errors import require
-from zhuyi.reading.pairs import complete_pairs, read_pairs
-from zhuyi.reading.tables import Selection
 from zhuyi.tokenizing.spacing import needs_space
 from zhuyi.translation.runs import Run
 
@@ -69,11 +66,6 @@ class Glossary:
         self._lengths: dict[str, set[int]] = {}  # of the terms that start with each character
         for source in self._targets:
             self._lengths.setdefault(_folded(source[0]), set()).add(len(source))
-
-    @classmethod
-    def read(cls, path: Path, selection: Selection, encoding: str | None = None) -> "Glossary":
-        pairs = complete_pairs(read_pairs(path, selection, encoding).rows, str(path))
-        return cls((pair[1:] for pair in pairs), str(path))
 
     def find(self, text: str) -> Iterator[tuple[int, int, Run]]:
         """Whole-word matches, left to right. Where two overlap, the longer wins."""

@@ -15,7 +15,8 @@ from zhuyi.translation.cutting import cut_to_fit
 from zhuyi.translation.glossary import Glossary
 from zhuyi.translation.icu import Message, find_messages
 from zhuyi.translation.language_check import language_group, other_language
-from zhuyi.translation.runs import Run, Runs, cut, merged, outline, tag_pairs, text_run
+from zhuyi.translation.memory import Memory
+from zhuyi.translation.runs import Run, Runs, as_written, cut, merged, outline, tag_pairs, text_run
 from zhuyi.translation.segments import Presenter, Segment
 from zhuyi.translation.sentences import split_sentences
 from zhuyi.translation.spans import find_spans
@@ -43,16 +44,30 @@ class Layout:
 
 
 class Planner:
-    def __init__(self, presenter: Presenter, glossary: Glossary | None) -> None:
-        self._presenter, self._glossary = presenter, glossary
+    def __init__(
+        self, presenter: Presenter, glossary: Glossary | None, memory: Memory | None
+    ) -> None:
+        self._presenter, self._glossary, self._memory = presenter, glossary, memory
         self._tokenizer, config = presenter.model.tokenizer, presenter.model.config
         self._limit = config.max_source_length or config.max_length
         self._breaks = re.compile(r"\r?\n|\t+" if presenter.translates else r"\r?\n")
 
     def lay_out(self, runs: Runs) -> Layout:
         layout = Layout(runs)
-        self._add_text(self._typed(runs), layout)
+        if not self._add_remembered(runs, layout):
+            self._add_text(self._typed(runs), layout)
         return layout
+
+    def _add_remembered(self, runs: Runs, layout: Layout) -> bool:
+        """A memory holds plain text, so it can't serve a stretch with a document's markup in it."""
+        if not self._memory:
+            return False
+        before, core, after = _trimmed(runs)
+        if any(isinstance(run.key, int) for run in core):
+            return False
+        if (found := self._memory.get(as_written(core))) is not None:
+            layout.pieces += [*before, text_run(found), *after]
+        return found is not None
 
     def _typed(self, runs: Runs) -> Runs:
         """With the text's messages, protected spans and glossary terms as runs of their own."""
@@ -77,7 +92,8 @@ class Planner:
                 marker, line = cut(line, [len(outline(line)[:length].rstrip())])
                 layout.pieces += marker
             for sentence in self._sentences(line):
-                self._add_sentence(sentence, layout)
+                if not self._add_remembered(sentence, layout):
+                    self._add_sentence(sentence, layout)
 
     def _sentences(self, line: Runs) -> Iterable[Runs]:
         if not self._presenter.splits:

@@ -7,6 +7,7 @@ from typing import TypedDict
 from zhuyi.keywords import PathName
 from zhuyi.search.settings import SearchSettings
 from zhuyi.translation.glossary import Glossary
+from zhuyi.translation.memory import Memory
 
 Terms = Glossary | Mapping[str, str] | Iterable[tuple[str, str]] | PathName
 
@@ -20,7 +21,9 @@ class LanguageKeywords(TypedDict, total=False):
 class TranslateKeywords(LanguageKeywords, total=False):
     split: bool | None
     glossary: Terms | None
-    glossary_columns: tuple[int, int]
+    glossary_columns: tuple[int, ...]
+    memory: Memory | Mapping[str, str] | Iterable[tuple[str, str]] | PathName | None
+    memory_columns: tuple[int, ...]
     beam: int
     n_best: int
     length_penalty: float
@@ -43,10 +46,11 @@ class LanguageOptions:
 
 @dataclass(frozen=True)
 class TranslateOptions(SearchSettings, LanguageOptions):
-    """`TranslateKeywords` once checked, apart from the glossary."""
+    """`TranslateKeywords` once checked, apart from the glossary and the memory."""
 
     split: bool | None = None  # None: as the model was trained
     glossary_columns: tuple[int, ...] = ()
+    memory_columns: tuple[int, ...] = ()
 
     @property
     def search(self) -> SearchSettings:

@@ -3,8 +3,9 @@
 import logging
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 
 from zhuyi import languages
 from zhuyi.translation.checks import Concern
@@ -82,14 +83,13 @@ class Summary:
     total: int = 0
     flagged: int = 0
     kinds: Counter[str] = field(default_factory=Counter)
-    first: str = ""
+    first: tuple[str, ...] = ()  # the first warning's place and message
     translated: int = 0
     already_translated: int = 0
 
-    def add(self, results: Sequence[Result], first_line: int | None = None) -> None:
-        for number, result in enumerate(
-            results, (self.total if first_line is None else first_line) + 1
-        ):
+    def add(self, results: Sequence[Result], places: Iterable[str] = ()) -> None:
+        numbered = (f"{self.noun.capitalize()} {number}" for number in count(self.total + 1))
+        for place, result in zip(places or numbered, results, strict=False):
             self.translated += len(result.tasks)
             self.already_translated += result.layout.already_translated
             if (result.layout.concerns or any(t.concerns for t in result.tasks)) and (
@@ -97,18 +97,19 @@ class Summary:
             ):
                 self.flagged += 1
                 self.kinds.update({concern.kind for concern in concerns})
-                self.first = (
-                    self.first or f"{self.noun.capitalize()} {number}: {concerns[0].message}"
-                )
+                self.first = self.first or (place, concerns[0].message)
         self.total += len(results)
 
     def log(self, target: str | None, advice: str) -> None:
         parts = []
         if self.flagged and self.total == 1:
-            parts.append(self.first.partition(": ")[2])
+            parts.append(self.first[1])
         elif self.flagged:
             counts = ", ".join(f"{_SUMMARIES[kind]}: {n}" for kind, n in self.kinds.most_common())
-            parts += [f"Check {self.flagged} of {self.total} {self.noun}s ({counts}).", self.first]
+            parts += [
+                f"Check {self.flagged} of {self.total} {self.noun}s ({counts}).",
+                ": ".join(self.first),
+            ]
         if self.kinds.total() > 1:
             parts.append(advice)
         if self.already_translated > self.translated and target:

@@ -25,6 +25,18 @@ class Runner:
         self, requests: Sequence[Request], settings: SearchSettings
     ) -> list[list[Hypothesis]]:
         """A request for which no translation has a finite score gets an empty list."""
+        if settings.sampling:
+            return self._search(requests, settings)
+        keys = [
+            (tuple(r.source), r.max_length, tuple(r.prefix), r.phrases, r.banned) for r in requests
+        ]
+        distinct = dict(zip(keys, requests, strict=True))  # a repeated sentence is searched once
+        found = dict(zip(distinct, self._search([*distinct.values()], settings), strict=True))
+        return [found[key] for key in keys]
+
+    def _search(
+        self, requests: Sequence[Request], settings: SearchSettings
+    ) -> list[list[Hypothesis]]:
         costs = [len(request.source) * settings.width for request in requests]
         engine, tokenizer = self._engine_for(costs), self.model.tokenizer
         generating = getattr(engine, "generation", None)

@@ -187,11 +187,7 @@ class Presenter:
                 segment.terms.append(Term(first.text, write(first.name), length))
             elif role == "word" and stand_ins:
                 name = "" if first.kind == "count" else next(letters, "")
-                if (
-                    first.kind == "count"
-                    and first.name
-                    and _SINGULAR not in (*in_use, *segment.stand_ins)
-                ):
+                if first.name == "singular" and _SINGULAR not in (*in_use, *segment.stand_ins):
                     name = _SINGULAR
                 name = name or next(numbers, "") or f"X{len(segment.stand_ins)}"
                 segment.stand_ins[name] = group

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count, islice
+from pathlib import Path
 from typing import NamedTuple, Unpack, overload
 
 from zhuyi.errors import UserError, require
@@ -12,7 +13,8 @@ from zhuyi.keywords import each_text, named_keywords, text_list
 from zhuyi.models.directions import Direction, choose
 from zhuyi.models.stored import StoredModel
 from zhuyi.reading.lines import MAX_LINE_CHARACTERS
-from zhuyi.reading.tables import Selection
+from zhuyi.reading.pairs import complete_pairs, read_pairs
+from zhuyi.reading.tables import Pairs, Selection
 from zhuyi.search.engine import Engine
 from zhuyi.search.rules import Request, length_penalty
 from zhuyi.search.settings import SearchSettings
@@ -22,6 +24,7 @@ from zhuyi.translation.alignment import Attention, Links, Pair, join_links
 from zhuyi.translation.glossary import Glossary
 from zhuyi.translation.jobs import Job, Result, Task, Translation
 from zhuyi.translation.layout import Planner
+from zhuyi.translation.memory import Memory
 from zhuyi.translation.options import (
     LanguageKeywords,
     LanguageOptions,
@@ -46,8 +49,8 @@ class Score(NamedTuple):
     score: float  # as the search would rank it
 
 
-class Translator:
-    """Made by `zhuyi.load`. It can be shared between threads."""
+class TextTranslator:
+    """All of `zhuyi.Translator` but its files. It can be shared between threads."""
 
     def __init__(
         self,
@@ -94,7 +97,7 @@ class Translator:
     def _blocks(
         self, texts: Iterable[str], options: TranslateKeywords, quiet: bool = False
     ) -> Iterator[list[Result]]:
-        checked, options["glossary"] = self._check(options)  # before the first text is asked for
+        checked = self.read_tables(options)  # before the first text is asked for
         remaining = iter(each_text(texts, "texts"))
         lines_per_block = max(LINES_PER_BLOCK, self.engine.batch_tokens // 2)  # a GPU takes more
 
@@ -103,7 +106,7 @@ class Translator:
                 options["first_line"] = done
                 results = self.run(map(as_runs, block, count(done + 1)), **options)
                 if self.notices and not quiet:
-                    (summary := Summary()).add(results, done)
+                    (summary := Summary()).add(results, (f"Line {n}" for n in count(done + 1)))
                     target = self.direction(checked.source_lang, checked.target_lang).target
                     summary.log(target, "`review` gives the details.")
                 yield results
@@ -172,10 +175,15 @@ class Translator:
     def direction(self, source_lang: str | None, target_lang: str | None) -> Direction:
         return choose(self.model.directions, source_lang, target_lang, self.model.name)
 
+    def target_language(self, source_lang: str | None, target_lang: str | None) -> str | None:
+        """As it was asked for, which may name a script or a region that the model doesn't."""
+        return target_lang or self._target_lang or self.direction(source_lang, target_lang).target
+
     def prepare(self, texts: Iterable[Runs], **keywords: Unpack[TranslateKeywords]) -> Job:
-        options, glossary = self._check(keywords)
+        options = self.read_tables(keywords)
         presenter = self._presenter(options, options.split)
-        planner, job = Planner(presenter, glossary), Job(options.search, [], [])
+        planner = Planner(presenter, keywords["glossary"], keywords["memory"])  # type: ignore[arg-type]
+        job = Job(options.search, [], [])
         longest, prefix = (
             self.model.config.max_length,
             self.model.tokenizer.encode_target(options.prefix),
@@ -196,24 +204,36 @@ class Translator:
         direction = self.direction(options.source_lang, options.target_lang)
         split = self.model.split is not False if split is None else split
         splits = split and not isinstance(self.model.tokenizer, Symbols)
-        target_lang = options.target_lang or self._target_lang
+        target_lang = self.target_language(options.source_lang, options.target_lang)
         return Presenter(self.model, direction, self._spelling, splits, target_lang)
 
-    def _check(self, keywords: TranslateKeywords) -> tuple[TranslateOptions, Glossary | None]:
+    def read_tables(
+        self, keywords: TranslateKeywords, encoding: str | None = None
+    ) -> TranslateOptions:
+        """Checks the keywords, and puts the glossary and the memory, once read, in their places."""
         values = given(keywords)
-        terms = values.pop("glossary", None)
+        tables = {key: values.pop(key, None) for key in ("glossary", "memory")}
         options = build(TranslateOptions, values)
-        if isinstance(terms, str | os.PathLike):
-            direction = self.direction(options.source_lang, options.target_lang)
-            columns = options.glossary_columns
-            selection = Selection(direction.source, direction.target, columns, "glossary_columns")
-            return options, Glossary.read(user_path(terms), selection)
-        if terms is None or isinstance(terms, Glossary):
-            return options, terms
-        require(
-            isinstance(terms, Iterable), "'glossary' must be a mapping, pairs or a file's path."
-        )
-        return options, Glossary(terms)
+        for key, kind in (("glossary", Glossary), ("memory", Memory)):
+            table, name = tables[key], f"The {key}"
+            if isinstance(table, str | os.PathLike):
+                direction = self.direction(options.source_lang, options.target_lang)
+                columns = getattr(options, f"{key}_columns")
+                flag = f"--{key}-columns"
+                selection = Selection(direction.source, direction.target, columns, flag)
+                rows = self._read_pairs(path := user_path(table), selection, encoding).rows
+                table, name = (pair[1:] for pair in complete_pairs(rows, str(path))), str(path)
+            if table is not None and not isinstance(table, kind):
+                require(
+                    isinstance(table, Iterable),
+                    f"'{key}' must be a mapping, pairs or a file's path.",
+                )
+                table = kind(table, name)
+            keywords[key] = table  # type: ignore[literal-required]
+        return options
+
+    def _read_pairs(self, path: Path, selection: Selection, encoding: str | None) -> Pairs:
+        return read_pairs(path, selection, encoding)
 
     def _encode_pairs(
         self, texts: Sequence[Pair], options: LanguageOptions

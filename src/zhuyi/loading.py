@@ -2,22 +2,64 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
 
+from zhuyi.documents.corpora import read_corpus
+from zhuyi.documents.formats import Format
+from zhuyi.documents.translating import DocumentTranslator, FileResults, require_no_failures
 from zhuyi.engines.selection import make_engine
 from zhuyi.errors import require
+from zhuyi.files import require_not_an_input
+from zhuyi.keywords import PathName, named_keywords
 from zhuyi.models.directions import narrow
 from zhuyi.models.locate import default_model, open_model
 from zhuyi.models.stored import require_one_vocabulary, shared_directions
-from zhuyi.settings import check_values
-from zhuyi.translation.options import LanguageOptions
-from zhuyi.translation.translator import Translator
+from zhuyi.reading.tables import Pairs, Selection
+from zhuyi.settings import check_values, user_path
+from zhuyi.translation.options import LanguageOptions, TranslateKeywords
+from zhuyi.translation.report import Report
+from zhuyi.translation.translator import TextTranslator
 
 if TYPE_CHECKING:
     from zhuyi.nn.loading import Module
 
 ModelName = str | os.PathLike[str]
+
+
+class Translator(TextTranslator):
+    """Made by `zhuyi.load`. It can be shared between threads."""
+
+    @named_keywords
+    def translate_file(
+        self,
+        input: PathName,
+        output: PathName,
+        *,
+        format: Format | None = None,
+        encoding: str | None = None,
+        report: PathName | None = None,
+        **options: Unpack[TranslateKeywords],
+    ) -> FileResults:
+        """Translate a file, or a folder's files. If some of those fail, the rest are done first."""
+        source, target = user_path(input), user_path(output)
+        report_path = user_path(report) if report else None
+        require_not_an_input(report_path, source, flag="report")
+        checked = self.read_tables(options, encoding)
+        reporting = Report(report_path) if report_path else None
+        documents = DocumentTranslator(self, dict(options), encoding, reporting)
+        with reporting.opened() if reporting else nullcontext():
+            results = documents.translate_path(source, target, format)
+        if self.notices:
+            advice = f"See {report}." if report else "--report FILE.html shows them all."
+            documents.summary.log(checked.target_lang or self.model.directions[0].target, advice)
+        require_no_failures(results)
+        return results
+
+    def _read_pairs(self, path: Path, selection: Selection, encoding: str | None) -> Pairs:
+        return read_corpus([path], selection, encoding)
 
 
 def load(

@@ -1,0 +1,114 @@
+"""A zip archive of documents. No member is ever written to the disk, so none can escape."""
+
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from io import BytesIO
+from shutil import copyfileobj
+
+from zhuyi.documents.base import (
+    MAX_DOCUMENT_BYTES,
+    MAX_PASSAGES,
+    MAX_TAGS,
+    Passage,
+    Patches,
+    Source,
+)
+from zhuyi.errors import UserError, require
+from zhuyi.translation.runs import Runs
+
+MAX_UNPACKED_BYTES = 500 * 2**20
+MAX_MEMBERS = 10_000
+
+
+class Archive:
+    """The members in `parts` are patched, and the others are copied unread, inner archives too."""
+
+    source_lang: str | None = None
+    target_lang: str | None = None
+
+    def __init__(self, source: Source, kind: str) -> None:
+        self._name, self._kind = source.name, kind
+        self.parts: dict[str, Patches] = {}
+        self._read_bytes = self._tags = 0
+        require(
+            not source.content.startswith(b"\xd0\xcf\x11\xe0"),
+            f"{source.name} has a password, or is in Office's old format. Save it anew.",
+        )
+        with self._naming_damage():
+            self._zip = zipfile.ZipFile(BytesIO(source.content))
+        members = self._zip.infolist()
+        self.names = [member.filename for member in members]
+        require(
+            len(members) <= MAX_MEMBERS,
+            f"{source.name} is over the limit of {MAX_MEMBERS:,} members.",
+        )
+        require(
+            sum(member.file_size for member in members) <= MAX_UNPACKED_BYTES,
+            f"{source.name} unpacks to over the limit of {MAX_UNPACKED_BYTES // 2**20} MB.",
+        )
+        require(len(set(self.names)) == len(members), f"{source.name} has two members of one name.")
+        # The other methods are unpacked with no bound on memory, and no such format allows them.
+        plain = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+        require(
+            all(m.compress_type in plain for m in members), f"{source.name} is not a valid {kind}."
+        )
+
+    def content(self, name: str) -> bytes:
+        with self._naming_damage(), self._zip.open(name) as member:
+            return member.read(self._zip.getinfo(name).file_size)
+
+    def source(self, name: str) -> Source:
+        """A member that is to be parsed. Together they have the limits of one document."""
+        with self._naming_damage():
+            self._read_bytes += self._zip.getinfo(name).file_size
+        require(
+            self._read_bytes <= MAX_DOCUMENT_BYTES,
+            f"{self._name} has over the limit of 50 MB of text.",
+        )
+        content = self.content(name)
+        self._tags += content.count(b"<")
+        require(self._tags <= MAX_TAGS, f"{self._name} is over the limit of {MAX_TAGS:,} tags.")
+        return Source(f"{self._name} ({name})", content)
+
+    @property
+    def passages(self) -> list[Passage]:
+        found = [
+            Passage(runs, f"{name}, {place}")
+            for name, part in self.parts.items()
+            for runs, place in part.passages
+        ]
+        require(
+            len(found) <= MAX_PASSAGES,
+            f"{self._name} is over the limit of {MAX_PASSAGES:,} passages.",
+        )
+        return found
+
+    def render(self, translations: Sequence[Runs], language: str | None) -> bytes:
+        rendered, done = {}, 0
+        for name, part in self.parts.items():
+            rendered[name] = part.render(translations[done : done + len(part.passages)], language)
+            done += len(part.passages)
+        with self._naming_damage(), zipfile.ZipFile(out := BytesIO(), "w") as archive:
+            for member in self._zip.infolist():
+                copied = zipfile.ZipInfo(member.filename, member.date_time)
+                copied.compress_type, copied.external_attr = (
+                    member.compress_type,
+                    member.external_attr,
+                )
+                if member.filename in rendered:
+                    archive.writestr(copied, rendered[member.filename])
+                else:
+                    with self._zip.open(member) as original, archive.open(copied, "w") as copy:
+                        copyfileobj(original, copy)
+        return out.getvalue()
+
+    @contextmanager
+    def _naming_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, RuntimeError) as error:
+            raise UserError(
+                f"{self._name} is damaged, or is not a valid {self._kind} ({error})."
+            ) from None

@@ -1,0 +1,13 @@
+"""Plain text, as a document of lines."""
+
+import re
+
+from zhuyi.documents.base import Inline, Patches, Source
+
+
+def read(source: Source) -> Patches:
+    patches = Patches(source)
+    for line in re.finditer(r"[^\n]+", source.text):
+        (inline := Inline()).add_text(line[0])
+        patches.add_escaped(*line.span(), inline, str)
+    return patches
