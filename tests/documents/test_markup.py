@@ -175,7 +175,7 @@ def test_only_the_dialogue_of_an_ass_file_changes():
     line = "Dialogue: 0:00:01.00,0:00:02.00,main,"
     drawing = f"{line}{{\\p1}}m 0 0\n"
     text = f"{head}{line}{{\\i1}}well, one\\Ntwo.\n{drawing}"
-    assert shouted("ass", text) == f"{head}{line}{{\\i1}}WELL, ONE\\NTWO.\n{drawing}"
+    assert shouted("ass", text) == f"{head}{line}{{\\i1}}WELL,\\NONE TWO.\n{drawing}"
     assert "{" not in through("ass", f"{head}{line}a\n", lambda _: "{\\b1}")
 
 

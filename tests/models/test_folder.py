@@ -19,10 +19,11 @@ def folder(tmp_path):
     return shutil.copytree(FORMAT_1, tmp_path / "model")
 
 
+@pytest.mark.parametrize("name", ["format-1", "format-2"])
 @pytest.mark.parametrize("engine", ["torch", "native"])
-def test_a_format_1_model_still_gives_its_scores(engine):
-    expected = json.loads((FIXTURES / "format-1.json").read_text("utf-8"))
-    translator = zhuyi.load(FORMAT_1, engine, precision="float32")
+def test_a_model_of_each_format_still_gives_its_scores(engine, name):
+    expected = json.loads((FIXTURES / f"{name}.json").read_text("utf-8"))
+    translator = zhuyi.load(FIXTURES / name, engine, precision="float32")
     [best] = translator.n_best([expected["source"]])[0]
     assert (best.text, best.log_prob) == (
         expected["text"],
@@ -30,8 +31,10 @@ def test_a_format_1_model_still_gives_its_scores(engine):
     )
 
 
-def test_a_format_1_checkpoint_still_resumes(folder, caplog):
-    settings = json.loads((FIXTURES / "format-1.json").read_text("utf-8"))["settings"]
+@pytest.mark.parametrize("name", ["format-1", "format-2"])
+def test_a_checkpoint_of_each_format_still_resumes(name, tmp_path, caplog):
+    folder = shutil.copytree(FIXTURES / name, tmp_path / "model")
+    settings = json.loads((FIXTURES / f"{name}.json").read_text("utf-8"))["settings"]
     settings["steps"] += 2
     result = zhuyi.train(corpus=FIXTURES / "format-1.tsv", out=folder, **settings)
     assert f"Resuming from step {result.steps - 2}" in caplog.text
