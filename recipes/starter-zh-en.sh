@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Make the bundled model in WORK/starter. Run it again to resume. Further flags go to `zhuyi train`.
+# Train a two-way Chinese and English model in WORK/starter. Run it again to resume.
+# Further flags go to `zhuyi train`.
 #   recipes/starter-zh-en.sh DATA WORK
 set -euo pipefail
 here=$(dirname "$0") data=$(realpath "$1") work=$2

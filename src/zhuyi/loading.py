@@ -47,6 +47,11 @@ class Translator(TextTranslator):
         source, target = user_path(input), user_path(output)
         report_path = user_path(report) if report else None
         require_not_an_input(report_path, source, flag="report")
+        require_not_an_input(report_path, target, flag="report")
+        tables = [options.get("glossary"), options.get("memory")]
+        for table in (user_path(each) for each in tables if isinstance(each, str | os.PathLike)):
+            require_not_an_input(target, table, flag="output")
+            require_not_an_input(report_path, table, flag="report")
         checked = self.read_tables(options, encoding)
         reporting = Report(report_path) if report_path else None
         documents = DocumentTranslator(self, dict(options), encoding, reporting)
@@ -54,7 +59,9 @@ class Translator(TextTranslator):
             results = documents.translate_path(source, target, format)
         if self.notices:
             advice = f"See {report}." if report else "--report FILE.html shows them all."
-            documents.summary.log(checked.target_lang or self.model.directions[0].target, advice)
+            documents.summary.log(
+                self.only_target(checked.source_lang, checked.target_lang), advice
+            )
         require_no_failures(results)
         return results
 

@@ -177,12 +177,21 @@ def test_a_lost_number_is_written_as_the_target_language_would():
 
 
 def test_a_lost_number_is_searched_for_again_and_else_warned_of(subwords):
-    answers = iter(["Sie 13", "Sie 23", "Sie 13", "Sie 14"])
+    answers = iter(["Sie 13", "Sie 23", "Sie 13", "Sie 14", "Sie 15"])
     translator = scripted(subwords, lambda _: next(answers))
     mended, lost = (translator.review("You have 23")[0] for _ in range(2))
     assert [subwords.decode(p.ids) for p in translator.requests[1][0].phrases] == ["23"]
     assert (mended.text, kinds(mended)) == ("Sie 23", set())
     assert (lost.text, kinds(lost), lost.warnings[0].text) == ("Sie 13", {"number"}, "23")
+
+
+def test_digits_are_asked_for_where_words_would_do_but_words_get_no_warning(subwords):
+    assert missing_numbers("12名球员", "twelve players", "en", keeps_digits=True)
+    assert not missing_numbers("12月", "December", "en", keeps_digits=True)
+    assert not missing_numbers("3名球员", "three players", "en", keeps_digits=True)
+    translator = scripted(subwords, lambda _: "twenty three", source="de", target="en")
+    assert "number" not in kinds(translator.review("Sie 23")[0])
+    assert translator.requests[-1][0].phrases and translator.requests[-1][1].no_repeat_ngram
 
 
 def test_a_loop_is_searched_again(subwords):

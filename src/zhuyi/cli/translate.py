@@ -157,7 +157,7 @@ def translate(
                     )
                 )
     advice = f"See {report}." if report else "--report FILE.html shows them all."
-    summary.log(model.target_lang or translator.model.directions[0].target, advice)
+    summary.log(translator.only_target(model.source_lang, model.target_lang), advice)
 
 
 def _unwrapped(blocks: Iterable[list[str]], are_arguments: bool) -> Iterator[list[str]]:

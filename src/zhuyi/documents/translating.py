@@ -131,6 +131,7 @@ class _Folder:
         self._settings = _digest(
             model.name,
             model.directions,
+            documents.encoding,
             model.weights_file and model.weights_file.digest(),
             options,
         )

@@ -317,6 +317,8 @@ def gather(options: Mapping[str, Any], recipe: Path | None, data: Path | None) -
     ):
         if asked.keys() & group:  # these replace the recipe's as a whole
             values = {key: value for key, value in values.items() if key not in group}
+            if "corpus" in group:  # its weights were for its own files
+                values.pop("weights", None)
     return build(TrainSettings, values | (asked if recipe else _starting_from(data, asked)))
 
 

@@ -47,6 +47,7 @@ _CHINESE_QUANTITY = re.compile(
 )
 _HAS_DIGIT = re.compile(r"[\d十百千万萬亿億]")
 _CLOCK = re.compile(r"\s?(?:[ap]\.?m\b|uhr|h\b|o.clock|[点點时時])", re.I)
+_IN_A_DATE = re.compile(r"\s?(?:月|年代|世[纪紀])|[/.:-]\d|['’]?s\b|er\b|st\b|nd\b|rd\b|th\b")
 _OTHER_WORDS = {2: "twice,both,double,beide", 12: "dozen,noon,midnight", 500_000: "half a million"}
 _MAX_DIGITS = 60
 
@@ -114,8 +115,13 @@ def find_numbers(text: str, chinese: re.Pattern[str] = _CHINESE_QUANTITY) -> lis
     return found
 
 
-def missing_numbers(source: str, output: str, language: str | None) -> list[Number]:
-    """The numbers of `source` that `output`, which is in `language`, has in no form."""
+def missing_numbers(
+    source: str, output: str, language: str | None, *, keeps_digits: bool = False
+) -> list[Number]:
+    """The numbers of `source` that `output`, which is in `language`, has in no form.
+
+    With `keeps_digits`, words don't do for a number that `source` wrote in two or more digits.
+    """
     if not _HAS_DIGIT.search(source) or not (wanted := find_numbers(source)):
         return []
     code = languages.base_code(language or "en")
@@ -130,7 +136,7 @@ def missing_numbers(source: str, output: str, language: str | None) -> list[Numb
         number
         for number in wanted
         if not (number.values & values or number.unscaled & lenient)
-        and not _is_there_in_another_form(number, source, output, values, code)
+        and not _is_there_in_another_form(number, source, output, values, code, keeps_digits)
     ]
 
 
@@ -164,16 +170,20 @@ def _equivalents(value: int, before: str, after: str) -> set[int]:
 
 
 def _is_there_in_another_form(
-    number: Number, source: str, output: str, values: set[Decimal], code: str
+    number: Number, source: str, output: str, values: set[Decimal], code: str, keeps_digits: bool
 ) -> bool:
     before, after = source[: number.start], source[number.end :]
+    is_a_date = _IN_A_DATE.match(after) or before.endswith(("/", "-"))  # 12月 is December
+    needs_digits = keeps_digits and re.fullmatch(r"\d{2,}", number.written) and not is_a_date
     if _has_the_same_digits(number, after, output, values):
         return True
     for value in (int(v) for v in number.values if v == v.to_integral_value() and v < 10**15):
         # 1 is often "a", and the minutes of 9:00 and 9:30 are "o'clock" and "half past".
         if value == 1 or (before[-1:] == ":" and value in (0, 30)):
             return True
-        if values & _equivalents(value, before, after) or _is_spelt(value, output.casefold(), code):
+        if values & _equivalents(value, before, after):
+            return True
+        if not needs_digits and _is_spelt(value, output.casefold(), code):
             return True
     return False
 

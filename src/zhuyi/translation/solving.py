@@ -44,9 +44,8 @@ class _Draft:
         return bool(new_loop(self.segment.text, self.texts[0]))
 
     def lost_numbers(self) -> list[Number]:
-        return missing_numbers(
-            self.segment.text, self.texts[0], self.task.presenter.direction.target
-        )
+        language = self.task.presenter.direction.target
+        return missing_numbers(self.segment.text, self.texts[0], language, keeps_digits=True)
 
     def lacks_stand_ins(self) -> bool:
         return not all(has_stand_ins(self.segment, text) for text in self.texts)
@@ -80,12 +79,12 @@ class _Solver:
                 return True
             return self._repairs(draft) and 0 < len(draft.lost_numbers()) <= _MAX_FORCED_NUMBERS
 
-        lacking = self._where(falls_short)
-        attentions = self._attentions([(draft, 0) for draft in lacking.values()])
-        self._again(
-            dict(zip(lacking, map(self._constrained, lacking.values(), attentions), strict=True)),
-            _is_better,
-        )
+        # Forcing a phrase can send a weak model into a loop, so the second try forbids repeats.
+        for settings in (self._settings, unlooped):
+            lacking = self._where(falls_short)
+            attentions = self._attentions([(draft, 0) for draft in lacking.values()])
+            constrained = map(self._constrained, lacking.values(), attentions)
+            self._again(dict(zip(lacking, constrained, strict=True)), _is_better, settings)
         failed = self._where(lambda d: bool(d.segment.terms) and d.lacks_terms())
         self._again({i: _shown_again(d, terms_as_stand_ins=True) for i, d in failed.items()})
         self._drop_lost_stand_ins(also_terms=failed)

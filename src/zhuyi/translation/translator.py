@@ -179,6 +179,13 @@ class TextTranslator:
         """As it was asked for, which may name a script or a region that the model doesn't."""
         return target_lang or self._target_lang or self.direction(source_lang, target_lang).target
 
+    def only_target(self, source_lang: str | None, target_lang: str | None) -> str | None:
+        """None if the languages given leave the direction open, as a document may choose it."""
+        try:
+            return self.target_language(source_lang, target_lang)
+        except UserError:
+            return None
+
     def prepare(self, texts: Iterable[Runs], **keywords: Unpack[TranslateKeywords]) -> Job:
         options = self.read_tables(keywords)
         presenter = self._presenter(options, options.split)
