@@ -127,7 +127,7 @@ def test_the_trace_belongs_to_the_winning_hypothesis():
         ] == sentence.target_ids
         [forced] = translator.engine.force([sentence.source_ids], [sentence.target_ids], True)
         close(
-            trace["decoder.1.cross_attention.weights"][0, :, : len(sentence.target_ids)].mean(0),
+            trace["decoder.1.cross_attention.weights"][0, :, : len(sentence.target_ids)],
             forced.attention[1],
         )
     assert differs_from_greedy

@@ -22,7 +22,7 @@ from zhuyi.translation.runs import text_run
 
 ASK = {"q": "三百四十二", "source": "zh", "target": "en"}
 ANSWER = "three hundred forty two"
-LONG = "".join(f"{source}。" for source, _ in toy_pairs()) * 3
+LONG = "".join(f"{source}\n" for source, _ in toy_pairs()) * 3
 
 
 @contextlib.contextmanager
@@ -69,7 +69,7 @@ def test_the_reply_is_shaped_like_the_question(url, trained):
     fields = ASK | {"q": "<p title=七>三百四十二</p>", "format": "html", "source": "zh-Hans"}
     assert (
         requests.post(f"{url}/translate", json=fields).json()["translatedText"]
-        == f"<p title=七>{ANSWER}</p>"
+        == f'<p title="seven">{ANSWER}</p>'
     )
     fields = ASK | {"glossary": json.dumps({"三百": "CCC"})}
     assert "CCC" in requests.post(f"{url}/translate", data=fields).json()["translatedText"]
