@@ -64,6 +64,7 @@ def read(source: Source) -> Patches:
             and token.map
             and not token.level
             and not re.search("[`*]", token.content)
+            and token.content.rfind("<") < token.content.rfind(">")  # no tag is left open
         ):
             add_html(patches, line_starts[token.map[0]], min(line_starts[token.map[1]], len(text)))
         if token.type != "inline" or not token.content or not token.map:
@@ -233,4 +234,5 @@ def _escape(pattern: str, text: str) -> str:
 
 def _kept_from_starting_a_block(text: str) -> str:
     text = re.sub(r"\A(\d+)([.)])(?=\s|\Z)", r"\1\\\2", text)
-    return re.sub(r"\A(?=>|[#+*=_-]+(\s|\Z)|```|~~~|:::|!!!|<[A-Za-z/!?])", r"\\", text)
+    text = re.sub(r"\A`{3,}", lambda ticks: "\\`" * len(ticks[0]), text)
+    return re.sub(r"\A(?=>|[#+*=_-]+(\s|\Z)|~~~|:::|!!!|<[A-Za-z/!?])", r"\\", text)
