@@ -82,3 +82,16 @@ def test_what_cannot_be_preserved_is_refused(cli, trained, saved, name, content,
         status == 0 if is_text else status == 2 and "docx" in errors and "--format text" in errors
     )
     assert cli(*arguments, "--format", "text")[0] == (2 if name == "a.pdf" else 0)
+
+
+def test_another_encoding_translates_a_folder_again(trained, tree):
+    (tree / "bad.json").unlink()
+    translator, out = zhuyi.load(trained), tree.parent / "out"
+    translator.translate_file(tree, out)
+    assert len(translator.translate_file(tree, out, encoding="utf-8").translated) == 4
+
+
+def test_the_output_never_replaces_the_glossary(trained, saved):
+    glossary = saved("七\tseven\n", "terms.tsv")
+    with pytest.raises(zhuyi.UserError, match="would overwrite"):
+        zhuyi.load(trained).translate_file(saved(NUMBER, "a.txt"), glossary, glossary=glossary)
