@@ -48,7 +48,11 @@ def test_a_module_is_trained_in_place_and_a_plain_one_opens_anywhere(run):
     changed = {n.split(".")[0] for n, t in model.state_dict().items() if not t.equal(before[n])}
     assert changed == {"embedding", "decoder"}
     torch.testing.assert_close(nn.load(result).state_dict(), model.state_dict())
-    assert zhuyi.load(result, "native").translate("七")
+    native, reference = (
+        zhuyi.load(result, engine, precision="float32").score(["七"], ["seven"])[0].log_prob
+        for engine in ("native", "torch")
+    )
+    assert native == pytest.approx(reference, abs=1e-3)
 
 
 def test_snapshots_and_history_follow_the_run(run):
