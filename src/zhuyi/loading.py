@@ -20,7 +20,7 @@ from zhuyi.models.stored import require_one_vocabulary, shared_directions
 from zhuyi.reading.tables import Pairs, Selection
 from zhuyi.settings import check_values, user_path
 from zhuyi.translation.options import LanguageOptions, TranslateKeywords
-from zhuyi.translation.report import Report
+from zhuyi.translation.report import Report, advice
 from zhuyi.translation.translator import TextTranslator
 
 if TYPE_CHECKING:
@@ -58,9 +58,8 @@ class Translator(TextTranslator):
         with reporting.opened() if reporting else nullcontext():
             results = documents.translate_path(source, target, format)
         if self.notices:
-            advice = f"See {report}." if report else "--report FILE.html shows them all."
             documents.summary.log(
-                self.only_target(checked.source_lang, checked.target_lang), advice
+                self.only_target(checked.source_lang, checked.target_lang), advice(report)
             )
         require_no_failures(results)
         return results

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from io import BufferedIOBase
 from itertools import chain, count, repeat
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from zhuyi.cli.options import (
     DEFAULT_MODEL,
@@ -29,13 +29,11 @@ from zhuyi.files import require_not_an_input, write_atomically
 from zhuyi.reading.lines import MAX_LINE_CHARACTERS, line_blocks, open_binary
 from zhuyi.translation.jobs import Result
 from zhuyi.translation.options import LanguageOptions
-from zhuyi.translation.report import Report
+from zhuyi.translation.report import Report, advice
 from zhuyi.translation.review import Summary, reviews
 from zhuyi.translation.runs import Runs, as_text
 from zhuyi.translation.sentences import paragraphs
 from zhuyi.translation.translator import LINES_PER_BLOCK, TextTranslator, as_runs, checked_text
-
-Item = TypeVar("Item")
 
 
 def translate(
@@ -138,9 +136,10 @@ def translate(
             source = typed if texts else source_from(stream, name, encoding, format)
             documents = DocumentTranslator(translator, options, encoding, reporting, summary)
             content = documents.translate_source(source, format)
-            write_atomically(output, content) if output and to_a_file else sys.stdout.buffer.write(
-                content
-            )
+            if output and to_a_file:
+                write_atomically(output, content)
+            else:
+                sys.stdout.buffer.write(content)
         else:
             write = stack.enter_context(results(output))
             blocks: Iterable[list[str]] = [texts] if texts else line_blocks(stream, name, encoding)
@@ -156,8 +155,7 @@ def translate(
                         _shown(n, r, links, numbered, json) for n, r in enumerate(found, done + 1)
                     )
                 )
-    advice = f"See {report}." if report else "--report FILE.html shows them all."
-    summary.log(translator.only_target(model.source_lang, model.target_lang), advice)
+    summary.log(translator.only_target(model.source_lang, model.target_lang), advice(report))
 
 
 def _unwrapped(blocks: Iterable[list[str]], are_arguments: bool) -> Iterator[list[str]]:
@@ -195,7 +193,7 @@ def _opened(path: Path | None) -> AbstractContextManager[BufferedIOBase]:
     )
 
 
-def _slices(blocks: Iterable[list[Item]]) -> Iterator[list[Item]]:
+def _slices(blocks: Iterable[list[str]]) -> Iterator[list[str]]:
     for block in blocks:
         for start in range(0, len(block), LINES_PER_BLOCK):
             yield block[start : start + LINES_PER_BLOCK]

@@ -16,6 +16,11 @@ MAX_PAGE_ROWS = 5000
 Entry = tuple[Mapping[str, object], Review]  # where it stands, such as {"line": 3}, and the review
 
 
+def advice(report: object) -> str:
+    """Where to read all the warnings, given the report's name as the user wrote it, if any."""
+    return f"See {report}." if report else "--report FILE.html shows them all."
+
+
 class Report:
     """The file appears when the block of `opened` ends."""
 
