@@ -88,6 +88,7 @@ Shape read_shape(const nb::dict& given) {
             flag("relative"),
             flag("shared_source"),
             flag("tied_output"),
+            flag("embedding_norm"),
             activations.at(nb::cast<std::string>(given["activation"]))};
 }
 

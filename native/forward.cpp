@@ -82,9 +82,11 @@ void Forward::embed(const Stack& stack, const Row* rows, size_t count) {
         else
             unpack_row(stack.embedding, rows[r].token, x);
         for (int i = 0; i < width; ++i) x[i] *= stack.embedding_scales[i];
-        if (!stack.positions) continue;
-        const float* position = stack.positions + size_t(rows[r].position) * width;
-        for (int i = 0; i < width; ++i) x[i] += position[i];
+        if (stack.positions) {
+            const float* position = stack.positions + size_t(rows[r].position) * width;
+            for (int i = 0; i < width; ++i) x[i] += position[i];
+        }
+        if (model_.shape.embedding_norm) model_.kernels.normalise(x, stack.embedding_norm, x);
     }
 }
 

@@ -74,6 +74,7 @@ void Model::read_stack(const Reader& read, Stack& stack, const std::string& name
             array<float>(read, name + ".relative_bias", shape.heads * bias_stride);
     else
         stack.positions = array<float>(read, name + ".positions", size_t(shape.max_length) * width);
+    if (shape.embedding_norm) stack.embedding_norm = norm(read, name + ".embedding_norm");
     for (int index = 0; index < depth; ++index) {
         const std::string at = name + "." + std::to_string(index) + ".";
         Layer& layer = stack.layers.emplace_back();

@@ -21,7 +21,7 @@ struct Shape {
     int start_id = -1;  // -1: a zero vector
     float epsilon = 0;
     bool int8 = false, norm_first = false, rms_norm = false, gated = false, relative = false;
-    bool shared_source = false, tied_output = false;
+    bool shared_source = false, tied_output = false, embedding_norm = false;
     Epilogue activation = Epilogue::relu;
 };
 
@@ -36,7 +36,7 @@ struct Stack {
     const float* positions = nullptr;         // [max_length][d_model]
     const float* relative_bias = nullptr;     // [head][bias_stride]; distance 0 is at max_length
     std::vector<Layer> layers;
-    Norm final_norm;
+    Norm embedding_norm, final_norm;
 };
 
 // Copies the named array to `out`, or throws if it doesn't have exactly that many bytes.

@@ -12,7 +12,7 @@ from zhuyi import _native
 from zhuyi.errors import UserError
 from zhuyi.files import cache_folder
 from zhuyi.models.config import ModelConfig
-from zhuyi.models.position_tables import relative_buckets, sinusoids
+from zhuyi.models.position_tables import fixed_positions, relative_buckets
 from zhuyi.models.stored import StoredModel
 from zhuyi.models.tensors import Array, TensorFile, write_tensors
 
@@ -24,7 +24,9 @@ _RULED_OUT = -1e30
 
 def native_shape(config: ModelConfig, int8: bool) -> dict[str, Any]:
     copied = ("encoder_layers", "decoder_layers", "d_model", "d_ff", "heads", "max_length")
-    return {key: getattr(config, key) for key in (*copied, "gated", "activation")} | {
+    return {
+        key: getattr(config, key) for key in (*copied, "gated", "activation", "embedding_norm")
+    } | {
         "source_vocab": config.source_vocab_size or config.vocab_size,
         "vocab": config.vocab_size,
         "d_k": _rounded_up(config.d_k),
@@ -85,6 +87,8 @@ class _Packer:
     def arrays(self) -> dict[str, Array]:
         for stack in ("encoder", "decoder"):
             self._positions(stack)
+            if self._config.embedding_norm:
+                self._norm(f"{stack}.embedding_norm", f"{stack}.embedding_norm")
             for index in range(getattr(self._config, f"{stack}_layers")):
                 self._layer(f"{stack}.{index}", f"{stack}.layers.{index}", stack == "decoder")
             if self._config.norm == "pre":
@@ -141,8 +145,7 @@ class _Packer:
                 self._weight(f"{stack}.positions.table"), 1
             )
         else:
-            table = sinusoids(config.max_length, config.d_model)
-            self._arrays[f"{stack}.positions"] = _padded(table, 1)
+            self._arrays[f"{stack}.positions"] = _padded(fixed_positions(config), 1)
 
     def _layer(self, name: str, ours: str, with_cross_attention: bool) -> None:
         projections = {"self": {"qkv": "qkv"}, "cross": {"cross_q": "q", "cross_kv": "kv"}}

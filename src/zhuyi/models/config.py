@@ -38,6 +38,7 @@ class ModelConfig:
     norm: Literal["post", "pre"] = "post"
     norm_kind: Literal["layer", "rms"] = "layer"
     norm_epsilon: float = 1e-5
+    embedding_norm: bool = False  # normalise each stack's input, once positions are added
     activation: Literal["relu", "gelu", "gelu_tanh", "swish"] = "relu"
     gated: bool = False
     biases: bool = True
@@ -113,6 +114,8 @@ def weight_shapes(config: ModelConfig) -> dict[str, tuple[int, ...]]:
     for stack, depth in (("encoder", config.encoder_layers), ("decoder", config.decoder_layers)):
         if config.positions == "learned":
             shapes[f"{stack}.positions.table"] = (config.max_length, d_model)
+        if config.embedding_norm:
+            norm(f"{stack}.embedding_norm")
         if config.positions == "relative":
             shapes[f"{stack}.relative_bias.table"] = (config.relative_buckets, heads)
         for layer in (f"{stack}.layers.{index}" for index in range(depth)):

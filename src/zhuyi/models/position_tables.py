@@ -12,6 +12,11 @@ def sinusoids(length: int, d_model: int) -> NDArray[np.float32]:  # (length, d_m
     return table.reshape(length, d_model).astype(np.float32)
 
 
+def fixed_positions(config: ModelConfig) -> NDArray[np.float32]:  # (max_length, d_model)
+    """The table of a model whose positions are neither learned nor relative."""
+    return sinusoids(config.max_length, config.d_model)
+
+
 def relative_buckets(config: ModelConfig, causal: bool) -> NDArray[np.int64]:
     """T5's bucket for each key-minus-query distance, from -max_length to max_length.
 

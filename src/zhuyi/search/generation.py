@@ -21,7 +21,8 @@ class Generation(Protocol):
 
 def is_plain(request: Request, settings: SearchSettings) -> bool:
     """The other searches take an engine a step at a time."""
-    return not (request.prefix or request.phrases or request.banned or settings.no_repeat_ngram)
+    rules = request.prefix, request.phrases, request.banned, request.min_length
+    return not (any(rules) or settings.no_repeat_ngram)
 
 
 def generate(generation: Generation, requests: Sequence[Request]) -> list[list[Hypothesis]]:

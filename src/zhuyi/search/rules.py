@@ -29,6 +29,7 @@ class Request:
     seed: tuple[int, ...] = (0,)
     phrases: tuple[Phrase, ...] = ()
     banned: tuple[int, ...] = ()
+    min_length: int = 0  # tokens before the end token, the prefix included; `max_length` overrules
 
 
 class Hypothesis(NamedTuple):
@@ -60,6 +61,7 @@ class Rules:
         self._tokenizer, self._ngram = tokenizer, no_repeat_ngram
         self.max_lengths = np.array([request.max_length for request in requests])
         self._banned = padded([request.banned for request in requests], NO_ID)
+        self._min_lengths = np.array([request.min_length for request in requests])
         self.max_steps = int(self.max_lengths.max())
         self._forced = np.full((len(requests), self.max_steps), NO_ID)  # by sentence and step
         prefixes = padded([request.prefix for request in requests], NO_ID)
@@ -92,7 +94,7 @@ class Rules:
             tokens = history[:, position].tolist()
             if not (blank := [row for row in blank if tokenizer.is_blank(tokens[row])]):
                 break
-        banned[blank, 0] = tokenizer.eos_id
+        banned[blank, 0] = banned[self._min_lengths[owners] > step, 0] = tokenizer.eos_id
         if 0 < self._ngram <= step:
             grams = sliding_window_view(history, self._ngram, axis=1)  # (rows, grams, n)
             tail = history[:, None, step - self._ngram + 1 :]

@@ -28,7 +28,8 @@ class Runner:
         if settings.sampling:
             return self._search(requests, settings)
         keys = [
-            (tuple(r.source), r.max_length, tuple(r.prefix), r.phrases, r.banned) for r in requests
+            (tuple(r.source), r.max_length, tuple(r.prefix), r.phrases, r.banned, r.min_length)
+            for r in requests
         ]
         distinct = dict(zip(keys, requests, strict=True))  # a repeated sentence is searched once
         found = dict(zip(distinct, self._search([*distinct.values()], settings), strict=True))

@@ -21,6 +21,7 @@ from zhuyi.search.settings import SearchSettings
 from zhuyi.settings import build, given, user_path
 from zhuyi.tokenizing.symbols import Symbols
 from zhuyi.translation.alignment import Attention, Links, Pair, join_links
+from zhuyi.translation.cancellation import check_cancelled, run_cancellable
 from zhuyi.translation.glossary import Glossary
 from zhuyi.translation.jobs import Job, Result, Task, Translation
 from zhuyi.translation.layout import Planner
@@ -75,6 +76,19 @@ class TextTranslator:
         """The best translation of a text, or of each text in a list."""
         translations = list(self.stream(text, **options))
         return translations[0] if isinstance(text, str) else translations
+
+    @overload
+    async def translate_async(self, text: str, **options: Unpack[TranslateKeywords]) -> str: ...  # type: ignore[overload-overlap]
+    @overload
+    async def translate_async(
+        self, text: Iterable[str], **options: Unpack[TranslateKeywords]
+    ) -> list[str]: ...
+    @named_keywords
+    async def translate_async(
+        self, text: str | Iterable[str], **options: Unpack[TranslateKeywords]
+    ) -> str | list[str]:
+        """`translate` for asyncio. Concurrent calls share batches, and cancelling stops the work."""
+        return await run_cancellable(lambda: self.translate(text, **options))
 
     @named_keywords
     def stream(self, texts: Iterable[str], **options: Unpack[TranslateKeywords]) -> Iterator[str]:
@@ -197,6 +211,7 @@ class TextTranslator:
         )
         require(len(prefix) < longest, "The prefix is longer than the model's longest output.")
         for line, runs in enumerate(texts, options.first_line + 1):
+            check_cancelled()
             layout, tasks = planner.lay_out(runs), []
             for index, segment in enumerate(layout.segments):
                 forced = () if index else prefix
