@@ -1,16 +1,16 @@
 // The Python module `zhuyi._native`. Array shapes are checked here, and the GIL is released.
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
-#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include <cmath>
-#include <cstring>
 #include <map>
 
-#include "beam.h"
+#include "decoding.h"
+#include "generation.h"
 #include "kernels/choose.h"
 #include "pack.h"
 #include "self_test.h"
@@ -51,7 +51,7 @@ nb::tuple pack(In<float, 2> weights, In<float, 1> bias, bool int8) {
     std::vector<float> columns(3 * outputs), floats(int8 ? 0 : size);
     std::vector<int8_t> integers(int8 ? size : 0);
     std::copy_n(bias.data(), outputs, columns.data());
-    if (int8)
+    if (nb::gil_scoped_release unlocked; int8)
         pack_int8(weights.data(), int(outputs), int(inputs), integers.data(), &columns[outputs],
                   &columns[2 * outputs]);
     else
@@ -92,17 +92,18 @@ Shape read_shape(const nb::dict& given) {
             activations.at(nb::cast<std::string>(given["activation"]))};
 }
 
-void make_model(Model* self, nb::dict shape, nb::callable array_named, const std::string& kernel,
-                int threads) {
-    auto read = [&](const std::string& name, void* out, size_t bytes) {
-        auto array =
-            nb::cast<nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>>(array_named(name));
-        require(array.nbytes() == bytes, (name + " has the wrong size").c_str());
-        std::memcpy(out, array.data(), bytes);
+// `fill` writes straight into the model's memory, and must not keep the view that it is given.
+Reader reader(nb::callable fill) {
+    return [fill](const std::string& name, void* out, size_t bytes) {
+        fill(name, nb::steal(PyMemoryView_FromMemory(static_cast<char*>(out), bytes, PyBUF_WRITE)));
     };
+}
+
+void make_model(Model* self, nb::dict shape, nb::callable fill, const std::string& kernel,
+                int threads) {
     for (const Kernels* kernels : usable_kernels())
         if (kernel == kernels->name) {
-            new (self) Model(read_shape(shape), read, *kernels, threads);
+            new (self) Model(read_shape(shape), reader(fill), *kernels, threads);
             return;
         }
     throw std::invalid_argument("this processor can't run the kernel " + kernel);
@@ -111,23 +112,33 @@ void make_model(Model* self, nb::dict shape, nb::callable array_named, const std
 // With k=0 the log-probabilities cover the whole vocabulary.
 nb::tuple step(Decoding& decoding, In<int64_t, 1> parents, In<int64_t, 1> tokens, int k,
                In<int64_t, 2> wanted, In<int64_t, 2> banned) {
-    const size_t rows = parents.size(), asked = wanted.shape(1), vocab = decoding.vocab();
+    const size_t rows = parents.size(), asked = wanted.shape(1), vocab = decoding.model().shape.vocab;
     require(tokens.size() == rows && wanted.shape(0) == rows && banned.shape(0) == rows,
             "parents, tokens, wanted and banned need the same number of rows");
     require(k >= 0 && size_t(k) <= vocab, "k is outside the vocabulary");
-    require(asked <= 1 << 24 && banned.shape(1) <= 1 << 24, "too many wanted or banned ids");
     const size_t columns = k ? k : vocab;
     std::vector<int64_t> ids(rows * k);
-    std::vector<float> log_probs(rows * columns), wanted_log_probs(rows * asked);
+    std::vector<float> log_probs(rows * columns, -INFINITY), wanted_log_probs(rows * asked);
     // Copied, so that no other thread can change an id after it has been checked.
-    auto copy = [](auto& array) { return Sentence(array.data(), array.data() + array.size()); };
-    const Sentence from = copy(parents), last = copy(tokens), want = copy(wanted),
-                   ban = copy(banned);
+    auto copy = [](auto& array, size_t row, size_t size) {
+        return Sentence(array.data() + row * size, array.data() + (row + 1) * size);
+    };
+    const Sentence from = copy(parents, 0, rows), last = copy(tokens, 0, rows);
+    std::vector<Query> queries(rows);
+    for (size_t r = 0; r < rows; ++r) {
+        queries[r].k = k, queries[r].all_log_probs = k ? nullptr : &log_probs[r * vocab];
+        queries[r].wanted = copy(wanted, r, asked);
+        queries[r].banned = copy(banned, r, banned.shape(1));
+    }
     {
         nb::gil_scoped_release unlocked;
-        decoding.step(from.data(), last.data(), rows,
-                      {k, int(asked), int(banned.shape(1)), want.data(), ban.data(), ids.data(),
-                       log_probs.data(), wanted_log_probs.data(), k ? nullptr : log_probs.data()});
+        decoding.step(from, last, queries);
+    }
+    for (size_t r = 0; r < rows; ++r) {
+        const Query& answer = queries[r];
+        for (size_t i = 0; i < answer.best.size(); ++i)
+            ids[r * k + i] = answer.best[i].id, log_probs[r * k + i] = answer.best[i].logit;
+        std::copy_n(answer.wanted_log_probs.begin(), asked, wanted_log_probs.begin() + r * asked);
     }
     return nb::make_tuple(to_numpy(std::move(ids), {rows, size_t(k)}),
                           to_numpy(std::move(log_probs), {rows, columns}),
@@ -147,19 +158,57 @@ nb::list force(Decoding& decoding, const std::vector<Sentence>& targets, bool at
     return arrays;
 }
 
+nb::object states(Decoding& decoding, const std::vector<Sentence>& targets) {
+    std::vector<float> values;
+    {
+        nb::gil_scoped_release unlocked;
+        values = decoding.states(targets);
+    }
+    const size_t width = decoding.model().width, tokens = values.size() / width;
+    return to_numpy(std::move(values), {tokens, width});
+}
+
+nb::object output_weights(const Model& model, int first, int count) {
+    require(first >= 0 && count >= 0 && count <= model.output.outputs - first, "no such outputs");
+    const size_t width = model.width;
+    std::vector<float> rows(count * width);
+    for (int i = 0; i < count; ++i) unpack_row(model.output, first + i, &rows[i * width]);
+    return to_numpy(std::move(rows), {size_t(count), width});
+}
+
+nb::object output_bias(const Model& model) {
+    const size_t size = model.output.outputs;
+    return to_numpy(std::vector(model.output.bias, model.output.bias + size), {size});
+}
+
 }  // namespace
 
 NB_MODULE(_native, module) {
     nb::set_leak_warnings(false);  // a model that is still alive at exit is no leak
     module.def("kernels", kernel_names);
     module.def("pack", pack);
-    nb::class_<BeamRules>(module, "BeamRules").def(nb::init<int64_t, Sentence, Sentence>());
     nb::class_<Model>(module, "Model")
         .def("__init__", make_model)
-        .def("beam_search", beam_search, Unlocked());
+        .def("output_weights", output_weights)
+        .def("output_bias", output_bias)
+        .def("make_sparse", &Model::make_sparse)
+        .def("add_screen", [](Model& model, nb::callable fill, int rank, int candidates) {
+            model.add_screen(reader(fill), rank, candidates);
+        });
     nb::class_<Decoding>(module, "Decoding")
         .def(nb::init<Model&, const std::vector<Sentence>&, int>(), nb::keep_alive<1, 2>(),
              Unlocked())
         .def("step", step)
-        .def("force", force);
+        .def("force", force)
+        .def("states", states)
+        .def("active_units", &Decoding::active_units);
+    nb::class_<SearchSettings>(module, "SearchSettings")
+        .def(nb::init<int, int, double, int, int64_t, Sentence, Sentence>());
+    nb::class_<Request>(module, "Request").def(nb::init<Sentence, Sentence, Sentence, int, int, int>());
+    nb::class_<Generation>(module, "Generation")
+        .def(nb::init<Model&, SearchSettings>(), nb::keep_alive<1, 2>())
+        .def("capacity", &Generation::capacity)
+        .def("add", &Generation::add)
+        .def("step", &Generation::step, Unlocked())
+        .def("abort", &Generation::abort);
 }

@@ -1,15 +1,14 @@
-// One encoded batch and its cache. Every id and index is checked here, before it is used.
+// One encoded batch and its cache, for scoring and for the searches that run in Python.
+// Every id and index is checked here, before it is used.
 #pragma once
 
 #include "output.h"
 
 namespace zhuyi {
 
-using Sentence = std::vector<int64_t>;
-
 struct Forced {
     std::vector<float> log_probs;  // [position]
-    std::vector<float> attention;  // [position][layer][source token], if asked for
+    std::vector<float> attention;  // [position][layer][head][source token], if asked for
 };
 
 class Decoding {
@@ -18,28 +17,35 @@ public:
 
     // Row i continues the last step's row parents[i] with tokens[i]. At the first step the
     // parents are sources, and the tokens are unused.
-    void step(const int64_t* parents, const int64_t* tokens, size_t rows, const Question& question);
+    void step(const Sentence& parents, const Sentence& tokens, std::vector<Query>& queries);
 
     // The log-probability of each token of each source's target.
     std::vector<Forced> force(const std::vector<Sentence>& targets, bool attention);
 
-    int vocab() const { return model_.shape.vocab; }
+    // What the output map would be given for each token of the targets: [token][width].
+    std::vector<float> states(const std::vector<Sentence>& targets);
+
+    // For each layer, the hidden units that weren't zero in the sources and in `states`.
+    const std::vector<int64_t>& active_units() const { return active_units_; }
+
+    const Model& model() const { return model_; }
 
 private:
-    void run(const std::vector<Row>& rows, const Question& question);
-    Span memory_of(size_t source) const {
-        return {memory_[source].data(), int(memory_[source].size())};
-    }
+    using Slots = std::vector<std::vector<Slot>>;
+
+    std::vector<Row> rows_of(const std::vector<Sentence>& targets, Slots& slots);
+    void run(const std::vector<Row>& rows, std::vector<Query>& queries);
 
     Model& model_;
     const int max_steps_;
     Forward forward_;
-    Output output_;
+    LogitScan scan_;
     std::mutex mutex_;
-    std::vector<std::vector<Slot>> memory_;
+    Slots memories_;
     // Keys and values never move. When beams fork, only this table of ancestors is copied.
     std::vector<Slot> ancestors_;  // [row][step]
     std::vector<size_t> owners_;   // each row's source
+    std::vector<int64_t> active_units_;
     int steps_ = 0;
 };
 

@@ -6,16 +6,20 @@
 
 namespace zhuyi {
 
-Forward::Forward(Model& model, int longest) : model_(model), arena_(model.borrow_arena()) {
+constexpr int kEncoderRows = 4 * kBlockRows;  // sentences are encoded in groups of about this size
+
+Forward::Forward(Model& model) : model_(model), arena_(model.borrow_arena()) {
+    const int longest = model.shape.max_length;
     const size_t rows = std::max(longest, kEncoderRows);
     const int widest =
         std::max({padded(model.shape.d_ff), model.width, 2 * model.key_width + model.value_width});
-    x_ = table(rows, model.width);
-    queries_ = table(rows, model.key_width);
     normed_ = table(kBlockRows, model.width);
     hidden_ = table(kBlockRows, widest);
     attention_weights_ = table(model.threads, model.shape.heads * padded(longest));
     input_.bytes = arena_->take<uint8_t>(size_t(kBlockRows) * widest);
+    sparse_scratch_ = arena_->take<int32_t>(model.threads * sparse_scratch(model.width, widest));
+    x_ = table(rows, model.width);
+    queries_ = table(rows, model.key_width);
 }
 
 Forward::~Forward() { model_.give_back(std::move(arena_)); }
@@ -27,20 +31,43 @@ Forward::Table Forward::table(size_t rows, int width) {
 }
 
 Slot Forward::new_slot() {
-    return arena_->take<std::byte>(model_.shape.decoder_layers * model_.layer_bytes | 64);
+    if (free_slots_.empty())
+        return arena_->take<std::byte>(model_.shape.decoder_layers * model_.layer_bytes | 64);
+    const Slot slot = free_slots_.back();
+    free_slots_.pop_back();
+    return slot;
 }
 
-void Forward::encode(const std::vector<Row>& rows) {
+void Forward::free_slots(const std::vector<Slot>& slots) {
+    free_slots_.insert(free_slots_.end(), slots.rbegin(), slots.rend());
+}
+
+std::vector<std::vector<Slot>> Forward::encode(const std::vector<const Sentence*>& sources) {
+    std::vector<std::vector<Slot>> memories(sources.size());
+    std::vector<Row> rows;
+    for (size_t s = 0; s < sources.size(); ++s) {
+        const Sentence& source = *sources[s];
+        if (rows.size() + source.size() > kEncoderRows) encode_rows(rows), rows.clear();
+        for (size_t i = 0; i < source.size(); ++i) memories[s].push_back(new_slot());
+        for (size_t i = 0; i < source.size(); ++i)
+            rows.push_back({int(source[i]), int(i), span_of(memories[s]), {}});
+    }
+    encode_rows(rows);
+    return memories;
+}
+
+void Forward::encode_rows(const std::vector<Row>& rows) {
     const Stack& stack = model_.encoder;
     embed(stack, rows.data(), rows.size());
-    for (const Layer& layer : stack.layers) {  // each layer reuses the start of the slots
+    for (int index = 0; index < model_.shape.encoder_layers; ++index) {
+        const Layer& layer = stack.layers[index];  // each reuses the start of the slots
         in_blocks(rows.size(), [&](size_t first, int count) {
             project_self(layer, 0, rows.data(), first, count);
         });
         in_blocks(rows.size(), [&](size_t first, int count) {
             attend(&stack, 0, &rows[first], count, queries_.from(first));
             leave(x_.from(first), count, layer.self_out, hidden_, layer.self_norm);
-            feed_forward(layer, x_.from(first), count);
+            feed_forward(layer, index, x_.from(first), count);
         });
     }
     in_blocks(rows.size(), [&](size_t first, int count) {
@@ -67,7 +94,7 @@ const Input& Forward::decode(const Row* rows, int count) {
         attend(nullptr, index, rows, count, queries_);
         leave(x_, count, layer.cross_out, hidden_, layer.cross_norm);
 
-        feed_forward(layer, x_, count);
+        feed_forward(layer, model_.shape.encoder_layers + index, x_, count);
     }
     enter(x_, count, stack.final_norm);
     return input_;
@@ -107,15 +134,30 @@ void Forward::enter(Table x, int count, const Norm& norm) {
 
 void Forward::leave(Table x, int count, const Matrix& matrix, Table hidden, const Norm& norm) {
     prepare(hidden, count, matrix.inputs, nullptr);
-    multiply(matrix, Epilogue::add, x);
+    if (matrix.layout == Layout::by_input)
+        add_sparse(matrix, x);
+    else
+        multiply(matrix, Epilogue::add, x);
     if (!model_.shape.norm_first)
         for (int r = 0; r < count; ++r) model_.kernels.normalise(x[r], norm, x[r]);
 }
 
 void Forward::multiply(const Matrix& matrix, Epilogue epilogue, Table out) {
-    split(matrix.outputs / kPanel, work_of(matrix, input_.rows), [&](int first, int last, int) {
+    constexpr int kGroup = 4;  // panels that the widest kernel takes at once
+    const int panels = matrix.outputs / kPanel, groups = (panels + kGroup - 1) / kGroup;
+    split(groups, work_of(matrix, input_.rows), [&](int first, int last, int) {
+        first *= kGroup, last = std::min(last * kGroup, panels);
         model_.kernels.matmul(input_, matrix, first, last, epilogue, out.data + first * kPanel,
                                out.stride);
+    });
+}
+
+void Forward::add_sparse(const Matrix& matrix, Table out) {
+    const size_t scratch = sparse_scratch(matrix.outputs, matrix.inputs);
+    const size_t work = size_t(matrix.outputs) * matrix.inputs * input_.rows;
+    split(input_.rows, work, [&](int first, int last, int thread) {
+        for (int r = first; r < last; ++r)
+            model_.kernels.add_sparse(input_, r, matrix, sparse_scratch_ + thread * scratch, out[r]);
     });
 }
 
@@ -151,9 +193,10 @@ void Forward::attend(const Stack* self, int layer, const Row* rows, int count, T
             const Span seen = self ? row.self : row.memory;
             const float* bias = self ? self->relative_bias : nullptr;
             if (bias) bias += shape.max_length - row.position;
+            const bool is_far = r == first || row.memory.slots != rows[r - 1].memory.slots;
             float* weights = attention_weights_[thread];
             kernel({queries[r], seen.slots, seen.count, layer * model_.layer_bytes, shape.heads,
-                    shape.d_k, shape.d_v, bias, model_.bias_stride, weights, hidden_[r]});
+                    shape.d_k, shape.d_v, bias, model_.bias_stride, weights, hidden_[r], is_far});
             if (self || !row.cross_weights) continue;
             for (int h = 0; h < shape.heads; ++h)
                 std::copy_n(weights + h * padded(seen.count), seen.count,
@@ -162,11 +205,15 @@ void Forward::attend(const Stack* self, int layer, const Row* rows, int count, T
     });
 }
 
-void Forward::feed_forward(const Layer& layer, Table x, int count) {
+void Forward::feed_forward(const Layer& layer, int index, Table x, int count) {
     enter(x, count, layer.feed_forward_norm);
     multiply(layer.w_1, model_.shape.activation, hidden_);
     if (model_.shape.gated) multiply(layer.w_gate, Epilogue::multiply, hidden_);
     leave(x, count, layer.w_2, hidden_, layer.feed_forward_norm);
+    if (active_units) {
+        const size_t size = size_t(count) * layer.w_2.inputs;
+        active_units[index] += size - std::count(input_.bytes, input_.bytes + size, 0);
+    }
 }
 
 }  // namespace zhuyi

@@ -12,6 +12,8 @@ struct Span {
     int count = 0;
 };
 
+inline Span span_of(const std::vector<Slot>& slots) { return {slots.data(), int(slots.size())}; }
+
 struct Row {
     int token, position;
     Span self;                       // what it attends to; its own slot is self.slots[position]
@@ -22,14 +24,15 @@ struct Row {
 // One batch's working memory. A row's result never depends on the other rows or on the threads.
 class Forward {
 public:
-    Forward(Model& model, int longest);
+    explicit Forward(Model& model);
     ~Forward();
     Forward(const Forward&) = delete;
 
     Slot new_slot();
+    void free_slots(const std::vector<Slot>& slots);
 
-    // The rows are whole sentences. Their slots end up holding the decoder's view of them.
-    void encode(const std::vector<Row>& rows);
+    // Returns each source's slots, which hold the decoder's view of it.
+    std::vector<std::vector<Slot>> encode(const std::vector<const Sentence*>& sources);
 
     // Up to kBlockRows rows. Returns the input of the output map.
     const Input& decode(const Row* rows, int count);
@@ -58,6 +61,9 @@ public:
 
     Arena& arena() { return *arena_; }
 
+    // If set: for each layer, the encoder's first, a count of the nonzero hidden units.
+    int64_t* active_units = nullptr;
+
     // Calls work(first, count) on blocks of equal size, none above kBlockRows.
     template <class Work>
     static void in_blocks(size_t total, Work work) {
@@ -79,6 +85,7 @@ private:
     };
 
     Table table(size_t rows, int width);
+    void encode_rows(const std::vector<Row>& rows);
     void embed(const Stack& stack, const Row* rows, size_t count);
     void prepare(Table x, int count, int width, const Norm* norm);
     void enter(Table x, int count, const Norm& norm);
@@ -87,16 +94,17 @@ private:
     void keep(const float* keys_and_values, Slot slot, int layer);
     void project_self(const Layer& layer, int index, const Row* rows, size_t first, int count);
     void attend(const Stack* self, int layer, const Row* rows, int count, Table queries);
-    void feed_forward(const Layer& layer, Table x, int count);
+    void add_sparse(const Matrix& matrix, Table out);
+    void feed_forward(const Layer& layer, int index, Table x, int count);
 
     Model& model_;
     std::unique_ptr<Arena> arena_;
     Table x_, queries_;        // a row for each token in hand
     Table normed_, hidden_;    // a row for each token of a block
     Table attention_weights_;  // a row for each thread
+    int32_t* sparse_scratch_;  // likewise
     Input input_;
+    std::vector<Slot> free_slots_;
 };
-
-constexpr int kEncoderRows = 2 * kBlockRows;  // sentences are encoded in groups of about this size
 
 }  // namespace zhuyi

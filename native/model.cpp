@@ -1,5 +1,7 @@
 #include "model.h"
 
+#include "pack.h"
+
 namespace zhuyi {
 namespace {
 
@@ -43,7 +45,7 @@ Model::Model(const Shape& given, const Reader& read, const Kernels& chosen, int 
 }
 
 template <class T>
-const T* Model::array(const Reader& read, const std::string& name, size_t count) {
+T* Model::array(const Reader& read, const std::string& name, size_t count) {
     T* values = weights_.take<T>(count);
     read(name, values, count * sizeof(T));
     return values;
@@ -53,12 +55,14 @@ Matrix Model::matrix(const Reader& read, const std::string& name, int outputs, i
     Matrix m;
     m.outputs = padded(outputs), m.inputs = padded(inputs);
     const size_t size = size_t(m.outputs) * m.inputs;
-    if (shape.int8)
-        m.integers = array<int8_t>(read, name + ".packed", size);
-    else
-        m.floats = array<float>(read, name + ".packed", size);
-    m.bias = array<float>(read, name + ".columns", 3 * size_t(m.outputs));
+    const size_t column_bytes = 3 * sizeof(float) * m.outputs;
+    auto data = array<int8_t>(read, name, column_bytes + size * (shape.int8 ? 1 : sizeof(float)));
+    m.bias = reinterpret_cast<float*>(data);
     m.scales = m.bias + m.outputs, m.sums = m.scales + m.outputs;
+    if (shape.int8)
+        m.integers = data + column_bytes;
+    else
+        m.floats = m.sums + m.outputs;
     return m;
 }
 
@@ -93,6 +97,35 @@ void Model::read_stack(const Reader& read, Stack& stack, const std::string& name
         layer.feed_forward_norm = norm(read, at + "feed_forward_norm");
     }
     if (shape.norm_first) stack.final_norm = norm(read, name + ".final_norm");
+}
+
+void Model::require_idle_int8() const {
+    require(shape.int8 && batches_ == 0, "only an idle int8 model can be laid out anew");
+}
+
+void Model::make_sparse(int layer) {
+    require_idle_int8();
+    const int in_decoder = layer - shape.encoder_layers;
+    Matrix& w_2 = (in_decoder < 0 ? encoder.layers.at(layer) : decoder.layers.at(in_decoder)).w_2;
+    require(w_2.layout == Layout::panels && width % 64 == 0, "the layer can't be made sparse");
+    lay_out_by_input(w_2);
+}
+
+void Model::add_screen(const Reader& read, int rank, int candidates) {
+    require_idle_int8();
+    require(!screen.candidates && rank >= 1 && rank <= width && candidates >= 1 &&
+                candidates <= shape.vocab,
+            "the screen doesn't fit the model");
+    screen = {matrix(read, "down", rank, width), matrix(read, "up", shape.vocab, rank), candidates};
+    lay_out_by_output(output);
+    for (Matrix* tied : {&encoder.embedding, &decoder.embedding})
+        if (tied->integers == output.integers) *tied = output;
+}
+
+void Model::check(const Sentence& sentence, int vocab) const {
+    require(!sentence.empty(), "a sentence has no tokens");
+    require(sentence.size() <= size_t(shape.max_length), "a sentence is too long for the model");
+    require_ids(sentence, 0, vocab, "an id is outside the vocabulary");
 }
 
 std::unique_ptr<Arena> Model::borrow_arena() {

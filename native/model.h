@@ -15,6 +15,12 @@ inline void require(bool condition, const char* message) {
     if (!condition) throw std::invalid_argument(message);
 }
 
+using Sentence = std::vector<int64_t>;
+
+inline void require_ids(const Sentence& ids, int64_t lowest, int64_t limit, const char* message) {
+    for (int64_t id : ids) require(id >= lowest && id < limit, message);
+}
+
 struct Shape {
     int source_vocab = 0, vocab = 0, encoder_layers = 0, decoder_layers = 0;
     int d_model = 0, d_ff = 0, heads = 0, d_k = 0, d_v = 0, max_length = 0;
@@ -39,7 +45,13 @@ struct Stack {
     Norm embedding_norm, final_norm;
 };
 
-// Copies the named array to `out`, or throws if it doesn't have exactly that many bytes.
+// A low-rank stand-in for the output map, which says which logits are worth computing.
+struct Screen {
+    Matrix down, up;
+    int candidates = 0;  // 0: the model has no screen
+};
+
+// Fills `out` with the named array, or throws if that doesn't have exactly so many bytes.
 using Reader = std::function<void(const std::string& name, void* out, size_t bytes)>;
 
 class Model {
@@ -54,6 +66,13 @@ public:
     const size_t layer_bytes;  // of one token's keys and values in one layer
     Stack encoder, decoder;
     Matrix output;
+    Screen screen;
+
+    // The two savings, for int8. They move weights, so no batch may be running.
+    void make_sparse(int layer);  // counted through the encoder and then the decoder
+    void add_screen(const Reader& read, int rank, int candidates);
+
+    void check(const Sentence& sentence, int vocab) const;
 
     // Working memory goes back to the model after a batch, so it is allocated only once.
     std::unique_ptr<Arena> borrow_arena();
@@ -65,9 +84,10 @@ public:
 
 private:
     template <class T>
-    const T* array(const Reader& read, const std::string& name, size_t count);
+    T* array(const Reader& read, const std::string& name, size_t count);
     Matrix matrix(const Reader& read, const std::string& name, int outputs, int inputs);
     Norm norm(const Reader& read, const std::string& name);
+    void require_idle_int8() const;
     void read_stack(const Reader& read, Stack& stack, const std::string& name, int depth);
 
     Arena weights_;

@@ -1,91 +1,109 @@
 #include "output.h"
 
-#include <climits>
 #include <cmath>
 
+#include "pack.h"
+
 namespace zhuyi {
-namespace {
 
-constexpr int kTile = 256, kTileStride = kTile + kPanel;
-constexpr float kRuledOut = -1e29f;  // the packed bias puts padding and a masked id below this
+Mass joined(const Mass* parts, int count) {
+    Mass total{parts[0].largest, 0};
+    for (int i = 1; i < count; ++i) total.largest = std::max(total.largest, parts[i].largest);
+    for (int i = 0; i < count; ++i)
+        total.sum += parts[i].sum * std::exp(parts[i].largest - total.largest);
+    return total;
+}
 
-}  // namespace
+float log_probability(float logit, Mass total) {
+    const float value = logit - total.largest - std::log(total.sum);
+    return logit > kRuledOut && value > kRuledOut ? std::min(value, 0.f) : -INFINITY;
+}
 
-Output::Output(Model& model, Forward& forward)
+LogitScan::LogitScan(Model& model, Forward& forward)
     : model_(model),
       forward_(forward),
       tiles_((model.output.outputs + kTile - 1) / kTile),
       logits_(forward.arena().take<float>(size_t(model.threads) * kBlockRows * kTileStride)),
-      masses_(forward.arena().take<Mass>(size_t(kBlockRows) * tiles_)) {}
+      panels_(forward.arena().take<int8_t>(size_t(model.threads) * kTile * model.width)),
+      masses_(forward.arena().take<Mass>(size_t(kBlockRows) * tiles_)),
+      leaders_(model.threads * kBlockRows) {}
 
-void Output::answer(const Input& input, const Question& question, size_t first_row) {
-    const Matrix& matrix = model_.output;
-    const int k = question.k;
-    best_.resize(size_t(model_.threads) * kBlockRows * k);
+void LogitScan::run(const Input& input, const Matrix& matrix, int k, Query* const* queries) {
+    k_ = k;
     for (int thread = 0; thread < model_.threads; ++thread)
-        std::fill_n(best_of(thread, 0, k), size_t(input.rows) * k, Candidate{kRuledOut, INT_MAX});
-    forward_.split(tiles_, Forward::work_of(matrix, input.rows),
-                   [&](int first, int last, int thread) {
-                       float* logits = logits_ + size_t(thread) * kBlockRows * kTileStride;
-                       for (int tile = first; tile < last; ++tile) {
-                           const int end = std::min((tile + 1) * kTile, matrix.outputs);
-                           model_.kernels.matmul(input, matrix, tile * kTile / kPanel,
-                                                  end / kPanel, Epilogue::store, logits, kTileStride);
-                           for (int r = 0; r < input.rows; ++r)
-                               read_tile(logits + r * kTileStride, tile, question, first_row + r,
-                                         masses_[r * tiles_ + tile], best_of(thread, r, k));
-                       }
-                   });
-    for (int r = 0; r < input.rows; ++r) conclude(question, first_row + r, r);
+        for (int r = 0; r < input.rows; ++r) leaders_[thread * kBlockRows + r].reset(k);
+    auto some_tiles = [&](int first, int last, int thread) {
+        float* logits = logits_ + size_t(thread) * kBlockRows * kTileStride;
+        for (int tile = first; tile < last; ++tile) {
+            const int start = tile * kTile, size = std::min(kTile, matrix.outputs - start);
+            if (matrix.layout == Layout::panels) {
+                model_.kernels.matmul(input, matrix, start / kPanel, (start + size) / kPanel,
+                                      Epilogue::store, logits, kTileStride);
+            } else {
+                int8_t* scratch = panels_ + size_t(thread) * kTile * model_.width;
+                model_.kernels.matmul(input, as_panels(matrix, start, size, scratch), 0,
+                                      size / kPanel, Epilogue::store, logits, kTileStride);
+            }
+            for (int r = 0; r < input.rows; ++r)
+                read_tile(logits + r * kTileStride, tile, r, leaders_[thread * kBlockRows + r],
+                          queries ? queries[r] : nullptr);
+        }
+    };
+    forward_.split(tiles_, Forward::work_of(matrix, input.rows), some_tiles);
 }
 
-void Output::read_tile(const float* logits, int tile, const Question& q, size_t row, Mass& mass,
-                       Candidate* best) const {
-    const int start = tile * kTile, vocab = model_.shape.vocab;
-    const int real = std::min(kTile, vocab - start), width = padded(real);
-    model_.kernels.exp_sum(logits, width, &mass.largest, &mass.sum);
-    for (size_t w = row * q.wanted_count; w < (row + 1) * q.wanted_count; ++w)
-        if (const int64_t id = std::max<int64_t>(q.wanted[w], 0); id / kTile == tile)
-            q.wanted_log_probs[w] = logits[id - start];
-    if (q.all_log_probs) std::copy_n(logits, real, q.all_log_probs + row * vocab + start);
-    if (!q.k || !(mass.largest >= best[q.k - 1].logit)) return;
-    const int64_t *banned = q.banned + row * q.banned_count, *end = banned + q.banned_count;
-    for (int i = 0; (i = model_.kernels.find(logits, i, width, best[q.k - 1].logit)) < real; ++i)
-        if (std::find(banned, end, start + i) == end) insert(best, q.k, {logits[i], start + i});
-}
-
-void Output::insert(Candidate* best, int k, Candidate candidate) {
-    int place = k - 1;
-    if (!candidate.beats(best[place])) return;
-    for (; place > 0 && candidate.beats(best[place - 1]); --place) best[place] = best[place - 1];
-    best[place] = candidate;
+void LogitScan::read_tile(const float* logits, int tile, int row, Leaders& leaders, Query* query) {
+    const int start = tile * kTile, real = std::min(kTile, model_.shape.vocab - start);
+    const Mass mass = masses_[row * tiles_ + tile] = model_.kernels.exp_sum(logits, padded(real));
+    if (query) {
+        for (size_t w = 0; w < query->wanted.size(); ++w)
+            if (const int64_t id = std::max<int64_t>(query->wanted[w], 0); id / kTile == tile)
+                query->wanted_log_probs[w] = logits[id - start];
+        if (query->all_log_probs) std::copy_n(logits, real, query->all_log_probs + start);
+    }
+    if (!k_ || !(mass.largest >= leaders.bar())) return;
+    int places[kTile];
+    const int count = model_.kernels.find_all(logits, padded(real), leaders.bar(), places);
+    for (int n = 0; n < count; ++n)
+        if (const int i = places[n]; i < real && logits[i] >= leaders.bar())
+            if (!query || !query->bans(start + i)) leaders.add({logits[i], start + i});
 }
 
 // Tiles are summed in their own order, so the result is the same whichever thread made each.
-void Output::conclude(const Question& q, size_t row, int block_row) {
-    const Mass* masses = masses_ + block_row * tiles_;
-    float largest = masses[0].largest, sum = 0;
-    for (int tile = 1; tile < tiles_; ++tile) largest = std::max(largest, masses[tile].largest);
-    for (int tile = 0; tile < tiles_; ++tile)
-        sum += masses[tile].sum * std::exp(masses[tile].largest - largest);
-    const float log_sum = std::log(sum);
-    auto log_prob = [&](float logit) {
-        const float value = logit - largest - log_sum;
-        return logit > kRuledOut && value > kRuledOut ? std::min(value, 0.f) : -INFINITY;
-    };
+Mass LogitScan::mass(int row) const { return joined(masses_ + row * tiles_, tiles_); }
 
-    Candidate* best = best_of(0, block_row, q.k);
-    for (int thread = 1; thread < model_.threads; ++thread)
-        for (int i = 0; i < q.k; ++i) insert(best, q.k, best_of(thread, block_row, q.k)[i]);
-    for (int i = 0; i < q.k; ++i) {
-        q.ids[row * q.k + i] = best[i].id == INT_MAX ? 0 : best[i].id;
-        q.log_probs[row * q.k + i] = log_prob(best[i].logit);
+void LogitScan::best(int row, std::vector<Candidate>& found) {
+    Leaders& all = leaders_[row];
+    for (int thread = 1; thread < model_.threads; ++thread) {
+        const Leaders& more = leaders_[thread * kBlockRows + row];
+        for (int i = 0; i < more.size(); ++i) all.add(more[i]);
     }
-    for (size_t w = row * q.wanted_count; w < (row + 1) * q.wanted_count; ++w)
-        q.wanted_log_probs[w] = log_prob(q.wanted_log_probs[w]);
-    if (const size_t vocab = model_.shape.vocab; q.all_log_probs)
-        for (size_t i = row * vocab; i < (row + 1) * vocab; ++i)
-            q.all_log_probs[i] = log_prob(q.all_log_probs[i]);
+    all.trim(k_);
+    found.resize(all.size());
+    for (int i = 0; i < all.size(); ++i) found[i] = all[i];
+    auto by_id = [](const Candidate& a, const Candidate& b) { return a.id < b.id; };
+    if (!std::is_sorted(found.begin(), found.end(), by_id))
+        std::sort(found.begin(), found.end(), by_id);
+}
+
+void answer_exactly(Model& model, LogitScan& scan, const Input& input, Query* const* queries) {
+    int k = 0;
+    for (int r = 0; r < input.rows; ++r) {
+        k = std::max(k, queries[r]->k);
+        queries[r]->wanted_log_probs.resize(queries[r]->wanted.size());
+    }
+    scan.run(input, model.output, k, queries);
+    for (int r = 0; r < input.rows; ++r) {
+        Query& query = *queries[r];
+        const Mass total = scan.mass(r);
+        scan.best(r, query.best);
+        std::sort(query.best.begin(), query.best.end(), beats);
+        query.best.resize(std::min<size_t>(query.best.size(), query.k));
+        for (Candidate& each : query.best) each.logit = log_probability(each.logit, total);
+        for (float& each : query.wanted_log_probs) each = log_probability(each, total);
+        if (float* all = query.all_log_probs)
+            for (int i = 0; i < model.shape.vocab; ++i) all[i] = log_probability(all[i], total);
+    }
 }
 
 }  // namespace zhuyi

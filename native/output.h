@@ -2,52 +2,52 @@
 #pragma once
 
 #include "forward.h"
+#include "leaders.h"
 
 namespace zhuyi {
 
-// What is asked of each row, and where the answers go. Every table is row-major; -1 is no id.
-struct Question {
-    int k = 0, wanted_count = 0, banned_count = 0;
-    const int64_t *wanted = nullptr, *banned = nullptr;
-    int64_t* ids = nullptr;      // [row][k], best first; the lower id wins a tie
-    float* log_probs = nullptr;  // [row][k]
-    float* wanted_log_probs = nullptr;
-    float* all_log_probs = nullptr;  // [row][vocab], if wanted; bans don't apply to it
+// What is asked about one row's next token, and the answers.
+struct Query {
+    int k = 0;
+    Sentence wanted, banned;           // -1 is no id
+    const Sentence* source = nullptr;  // set if a screened answer will do
+    float* all_log_probs = nullptr;    // [vocab], if wanted; bans don't apply to it
+    std::vector<Candidate> best;       // at most k, best first, with log-probabilities as logits
+    std::vector<float> wanted_log_probs;
+
+    bool bans(int id) const { return std::find(banned.begin(), banned.end(), id) != banned.end(); }
 };
 
-class Output {
-public:
-    Output(Model& model, Forward& forward);
+Mass joined(const Mass* parts, int count);
+float log_probability(float logit, Mass total);
 
-    // The rows of `input` are the question's rows from `first_row` on.
-    void answer(const Input& input, const Question& question, size_t first_row);
+// Goes through a matrix's logits for a block of rows. It finds each row's mass and its best few.
+class LogitScan {
+public:
+    LogitScan(Model& model, Forward& forward);
+
+    // With `queries`, banned ids are left out of the best, and wanted logits are noted.
+    void run(const Input& input, const Matrix& matrix, int k, Query* const* queries);
+
+    Mass mass(int row) const;
+    void best(int row, std::vector<Candidate>& found);  // in the order of their ids
 
 private:
-    struct Candidate {
-        float logit;
-        int id;
-        bool beats(const Candidate& other) const {
-            return logit > other.logit || (logit == other.logit && id < other.id);
-        }
-    };
-    struct Mass {  // of one tile of one row: the sum of exp(logit - largest)
-        float largest, sum;
-    };
+    static constexpr int kTile = 256, kTileStride = kTile + kPanel;
 
-    void read_tile(const float* logits, int tile, const Question& question, size_t row, Mass& mass,
-                   Candidate* best) const;
-    void conclude(const Question& question, size_t row, int block_row);
-    Candidate* best_of(int thread, int block_row, int k) {
-        return best_.data() + (size_t(thread) * kBlockRows + block_row) * k;
-    }
-    static void insert(Candidate* best, int k, Candidate candidate);
+    void read_tile(const float* logits, int tile, int row, Leaders& leaders, Query* query);
 
     Model& model_;
     Forward& forward_;
     const int tiles_;
-    float* logits_;  // [thread][block row][tile]
-    Mass* masses_;   // [block row][tile]
-    std::vector<Candidate> best_;
+    int k_ = 0;
+    float* logits_;                 // [thread][row][tile]
+    int8_t* panels_;                // [thread][tile][inputs]
+    Mass* masses_;                  // [row][tile]
+    std::vector<Leaders> leaders_;  // [thread][row]
 };
+
+// Exact answers for the rows of `input`.
+void answer_exactly(Model& model, LogitScan& scan, const Input& input, Query* const* queries);
 
 }  // namespace zhuyi

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <vector>
 
 namespace zhuyi {
@@ -9,6 +10,7 @@ namespace {
 
 // A byte is at most 255, and 255 * 128 fits in 16 bits.
 constexpr float kLaneLimit = 128;
+constexpr float kRounder = 0x1.8p23f;  // adding it drops a float's fraction
 
 size_t int8_index(int output, int input, int inputs) {
     return size_t(output / kPanel) * kPanel * inputs + input / 4 * 64 + output % kPanel * 4 +
@@ -19,7 +21,7 @@ size_t float_index(int output, int input, int inputs) {
     return (size_t(output / kPanel) * inputs + input) * kPanel + output % kPanel;
 }
 
-// The AVX2 kernel adds up inputs 0 1, 4 5, 8 9, 12 13 of a round in one 16-bit lane, and the rest
+// Without VNNI, the kernel adds up inputs 0 1, 4 5, 8 9, 12 13 of a round in one 16-bit lane, and the rest
 // in another. This is the largest sum of such a lane's positive, or negative, weights.
 double heaviest_lane(const float* row, int inputs) {
     double heaviest = 0;
@@ -33,6 +35,20 @@ double heaviest_lane(const float* row, int inputs) {
             heaviest = std::max(heaviest, (sizes + std::abs(sum)) / 2);
         }
     return heaviest;
+}
+
+// Transposes a table whose cells are four bytes, in blocks of 4 by 4 that compilers vectorise.
+void transpose_fours(const int8_t* from, size_t rows, size_t columns, int8_t* to) {
+    for (size_t row = 0; row < rows; row += 4)
+        for (size_t column = 0; column < columns; column += 4) {
+            int32_t block[4][4], turned[4][4];
+            for (int i = 0; i < 4; ++i)
+                std::memcpy(block[i], from + 4 * ((row + i) * columns + column), 16);
+            for (int i = 0; i < 4; ++i)
+                for (int j = 0; j < 4; ++j) turned[i][j] = block[j][i];
+            for (int i = 0; i < 4; ++i)
+                std::memcpy(to + 4 * ((column + i) * rows + row), turned[i], 16);
+        }
 }
 
 }  // namespace
@@ -49,7 +65,7 @@ void pack_int8(const float* weights, int outputs, int inputs, int8_t* packed, fl
     for (int output = 0; output < outputs; ++output, weights += inputs) {
         float scale = float(std::max(heaviest_lane(weights, inputs) / 127, 1e-30));
         for (;; scale *= 1.01f) {  // rounding may push a lane over the limit
-            for (int i = 0; i < inputs; ++i) whole[i] = std::rint(weights[i] / scale);
+            for (int i = 0; i < inputs; ++i) whole[i] = weights[i] / scale + kRounder - kRounder;
             if (heaviest_lane(whole.data(), inputs) <= kLaneLimit) break;
         }
         int total = 0;
@@ -65,10 +81,49 @@ void unpack_row(const Matrix& matrix, int output, float* row) {
         for (int i = 0; i < inputs; ++i) row[i] = matrix.floats[float_index(output, i, inputs)];
         return;
     }
-    const int8_t* four = matrix.integers + int8_index(output, 0, inputs);
     const float scale = matrix.scales[output];
+    if (matrix.layout == Layout::by_output) {
+        const int8_t* weights = matrix.integers + size_t(output) * inputs;
+        for (int i = 0; i < inputs; ++i) row[i] = scale * weights[i];
+        return;
+    }
+    const int8_t* four = matrix.integers + int8_index(output, 0, inputs);
     for (int i = 0; i < inputs; i += 4)
         for (int j = 0; j < 4; ++j) row[i + j] = scale * four[i * kPanel + j];
+}
+
+void lay_out_by_input(Matrix& matrix) {
+    const size_t outputs = matrix.outputs, inputs = matrix.inputs;
+    const std::vector<int8_t> panels(matrix.integers, matrix.integers + outputs * inputs);
+    for (size_t input = 0; input < inputs; input += 4)
+        for (size_t output = 0; output < outputs; output += kPanel) {
+            int8_t block[4][kPanel];
+            const int8_t* from = &panels[output * inputs + input * kPanel];
+            for (int i = 0; i < kPanel; ++i)
+                for (int j = 0; j < 4; ++j) block[j][i] = from[4 * i + j];
+            for (int j = 0; j < 4; ++j)
+                std::memcpy(matrix.integers + (input + j) * outputs + output, block[j], kPanel);
+        }
+    matrix.layout = Layout::by_input;
+}
+
+void lay_out_by_output(Matrix& matrix) {
+    std::vector<int8_t> panel(size_t(kPanel) * matrix.inputs);
+    for (size_t output = 0; output < size_t(matrix.outputs); output += kPanel) {
+        int8_t* place = matrix.integers + output * matrix.inputs;
+        std::copy_n(place, panel.size(), panel.data());
+        transpose_fours(panel.data(), matrix.inputs / 4, kPanel, place);
+    }
+    matrix.layout = Layout::by_output;
+}
+
+Matrix as_panels(const Matrix& matrix, int first, int outputs, int8_t* scratch) {
+    const size_t inputs = matrix.inputs;
+    for (size_t done = 0; done < size_t(outputs); done += kPanel)
+        transpose_fours(matrix.integers + (first + done) * inputs, kPanel, inputs / 4,
+                        scratch + done * inputs);
+    return {outputs, matrix.inputs,      scratch, nullptr, matrix.scales + first,
+            matrix.sums + first, matrix.bias + first};
 }
 
 }  // namespace zhuyi

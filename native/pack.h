@@ -13,4 +13,11 @@ void pack_int8(const float* weights, int outputs, int inputs, int8_t* packed, fl
 // One output's weights, as floats: an embedding.
 void unpack_row(const Matrix& matrix, int output, float* row);
 
+// These turn int8 panels into another layout, in place.
+void lay_out_by_input(Matrix& matrix);
+void lay_out_by_output(Matrix& matrix);
+
+// Some outputs of a matrix that lies by output, copied to `scratch` as panels.
+Matrix as_panels(const Matrix& matrix, int first, int outputs, int8_t* scratch);
+
 }  // namespace zhuyi

@@ -24,7 +24,7 @@ bool near(double found, double expected) {
 }
 
 bool matmuls_agree(const Kernels& kernels, bool int8) {
-    constexpr int kRows = 7, kInputs = 48, kOutputs = 32;
+    constexpr int kRows = 7, kInputs = 48, kOutputs = 112;
     Floats weights = noise(kOutputs * kInputs, 1), bias = noise(kOutputs, 2),
            x = noise(kRows * kInputs, 3);
     for (int i = 0; i < kInputs; ++i) {  // weights of one sign, or one spike a lane, or none
@@ -65,6 +65,35 @@ bool matmuls_agree(const Kernels& kernels, bool int8) {
     return true;
 }
 
+// The other two layouts must give what the panels give.
+bool layouts_agree(const Kernels& kernels) {
+    constexpr int kInputs = 80, kOutputs = 128, kIds[] = {127, 0, 5, 64, 5};
+    Floats weights = noise(kOutputs * kInputs, 7), bias = noise(kOutputs, 8), x = noise(kInputs, 9);
+    for (int i = 0; i < kInputs; ++i) {  // the largest weights and inputs meet in output 0
+        x[i] = i % 16 == 0 ? 1 : i % 16 == 1 ? 0 : std::max(std::rint(x[i] * 255) / 255, 0.f);
+        weights[i] = i % 16 == 0;
+    }
+    std::vector<int8_t> integers(weights.size());
+    std::vector<uint8_t> bytes(kInputs);
+    std::vector<int32_t> scratch(sparse_scratch(kOutputs, kInputs));
+    Floats scales(kOutputs), sums(kOutputs), dense(kOutputs), sparse(kOutputs), some(5);
+    pack_int8(weights.data(), kOutputs, kInputs, integers.data(), scales.data(), sums.data());
+    std::vector<int8_t> copy = integers;
+    Matrix matrix{kOutputs,      kInputs,     integers.data(), nullptr,
+                  scales.data(), sums.data(), bias.data()};
+    Input input{1, x.data(), kInputs, bytes.data(), {}, {}};
+    kernels.quantise(x.data(), kInputs, input, 0);
+    kernels.matmul(input, matrix, 0, kOutputs / kPanel, Epilogue::add, dense.data(), kOutputs);
+    lay_out_by_input(matrix);
+    kernels.add_sparse(input, 0, matrix, scratch.data(), sparse.data());
+    matrix.integers = copy.data();
+    lay_out_by_output(matrix);
+    kernels.some_outputs(x.data(), matrix, kIds, 5, some.data());
+    for (int i = 0; i < 5; ++i)
+        if (!near(some[i], dense[kIds[i]])) return false;
+    return std::equal(sparse.begin(), sparse.end(), dense.begin(), near);
+}
+
 bool attention_agrees(const Kernels& kernels) {
     constexpr int kKeys = 11, kWidth = 16;
     Floats query = noise(kWidth, 4), stored = noise(kKeys * 2 * kWidth, 5), weights(16),
@@ -83,7 +112,7 @@ bool attention_agrees(const Kernels& kernels) {
             expected[i] += std::exp(score) * stored[(key * 2 + 1) * kWidth + i];
     }
     kernels.attend_halves(
-        {query.data(), slots, kKeys, 0, 1, kWidth, kWidth, nullptr, 0, weights.data(), out.data()});
+        {query.data(), slots, kKeys, 0, 1, kWidth, kWidth, nullptr, 0, weights.data(), out.data(), true});
     for (int i = 0; i < kWidth; ++i)
         if (!near(out[i], expected[i] / total)) return false;
     return true;
@@ -95,11 +124,11 @@ bool reductions_agree(const Kernels& kernels) {
     const auto top = std::max_element(x.begin(), x.end());
     double squares = 0, mass = 0;
     for (float value : x) squares += value * value, mass += std::exp(value - *top);
-    float largest, sum;
-    kernels.exp_sum(x.data(), kWidth, &largest, &sum);
+    const auto [largest, sum] = kernels.exp_sum(x.data(), kWidth);
+    int places[kWidth];
     kernels.normalise(x.data(), {gain.data(), nullptr, kWidth, 0}, out.data());
     return largest == *top && near(sum, mass) && near(out[9], x[9] / std::sqrt(squares / kWidth)) &&
-           kernels.find(x.data(), 0, kWidth, largest) == top - x.begin();
+           kernels.find_all(x.data(), kWidth, largest, places) == 1 && *places == top - x.begin();
 }
 
 }  // namespace
@@ -107,6 +136,7 @@ bool reductions_agree(const Kernels& kernels) {
 const char* first_fault(const Kernels& kernels) {
     if (!matmuls_agree(kernels, true)) return "the int8 matmul";
     if (!matmuls_agree(kernels, false)) return "the float32 matmul";
+    if (!layouts_agree(kernels)) return "a sparse or screened matmul";
     if (!attention_agrees(kernels)) return "attention";
     return reductions_agree(kernels) ? nullptr : "a reduction";
 }

@@ -71,6 +71,9 @@ std::vector<const Kernels*> usable_kernels() {
 #ifdef ZHUYI_HAS_AVX_VNNI
     if (processor.avx_vnni) found.push_back(&kAvxVnni);
 #endif
+#ifdef ZHUYI_HAS_AVX512
+    if (processor.avx512) found.push_back(&kAvx512);
+#endif
 #ifdef ZHUYI_HAS_AVX2
     if (processor.avx2) found.push_back(&kAvx2);
 #endif

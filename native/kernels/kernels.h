@@ -13,16 +13,21 @@ constexpr int kBlockRows = 64;  // rows that go through a matmul together
 
 constexpr int padded(int width) { return (width + kPanel - 1) / kPanel * kPanel; }
 
-// A weight matrix, a panel after another.
-//   int8:    [panel][inputs / 4][16 outputs][4 inputs]; a weight is its integer times `scales`.
-//   float32: [panel][inputs][16 outputs].
+// How a matrix lies in memory. An int8 weight is its integer times its output's scale.
+enum class Layout {
+    panels,     // int8: [panel][inputs / 4][16 outputs][4 inputs]; float32: [panel][inputs][16]
+    by_input,   // int8: [inputs][outputs], for `add_sparse`; outputs are a multiple of 64
+    by_output,  // int8: [outputs][inputs], for `some_outputs`
+};
+
 struct Matrix {
     int outputs = 0, inputs = 0;
-    const int8_t* integers = nullptr;
+    int8_t* integers = nullptr;
     const float* floats = nullptr;
     const float* scales = nullptr;
     const float* sums = nullptr;  // of each output's weights, as quantised
     const float* bias = nullptr;
+    Layout layout = Layout::panels;
 };
 
 // Up to kBlockRows rows, ready for a matmul. In int8 a value is low + step * byte, row by row.
@@ -55,7 +60,18 @@ struct Attention {
     size_t bias_stride;
     float* weights;  // [head][padded(count)]: receives the softmax
     float* out;
+    bool is_far;  // the slots are unlikely to be in a near cache
 };
+
+struct Mass {  // of some logits: the largest, and the sum of exp(logit - largest)
+    float largest, sum;
+};
+
+constexpr int kSparsePadding = 12;  // lets `add_sparse` look ahead in its list of inputs
+
+constexpr size_t sparse_scratch(int outputs, int inputs) {
+    return padded(outputs + 3 * inputs + 2 * kSparsePadding);
+}
 
 struct Kernels {
     const char* name;
@@ -63,16 +79,18 @@ struct Kernels {
     // Panels [first, last). Column 0 of `out` is the first output of panel `first`.
     void (*matmul)(const Input&, const Matrix&, int first, int last, Epilogue, float* out,
                     size_t stride);
+    // Adds one row's product to `out`, as `matmul` would, but visits only the nonzero inputs.
+    void (*add_sparse)(const Input&, int row, const Matrix&, int32_t* scratch, float* out);
+    void (*some_outputs)(const float* x, const Matrix&, const int* ids, int count, float* out);
     void (*normalise)(const float* x, const Norm&, float* out);
     void (*to_halves)(const float* x, int width, uint16_t* out);
     void (*attend_floats)(const Attention&);
     void (*attend_halves)(const Attention&);
-    // The largest of x, and the sum of exp(x - largest).
-    void (*exp_sum)(const float* x, int width, float* largest, float* sum);
-    // The first index from `start` on whose value reaches `bar`, or `width`.
-    int (*find)(const float* x, int start, int width, float bar);
+    Mass (*exp_sum)(const float* x, int width);
+    // Lists the indices whose values reach `bar`, and returns how many there are.
+    int (*find_all)(const float* x, int width, float bar, int* places);
 };
 
-extern const Kernels kPortable, kAvx2, kAvxVnni, kAvx512Vnni, kNeon;
+extern const Kernels kPortable, kAvx2, kAvxVnni, kAvx512, kAvx512Vnni, kNeon;
 
 }  // namespace zhuyi

@@ -1,7 +1,8 @@
 // Moves that both training kernels need: partial vectors, and the 8 x 8 transpose.
 #pragma once
 
-#include "../kernels/simd.h"
+#define ZHUYI_256_BITS  // every instruction set must give the same bits
+#include "../kernels/vector.h"
 #include "training.h"
 
 namespace zhuyi {
@@ -27,6 +28,12 @@ inline void store_within(float* p, ptrdiff_t at, ptrdiff_t size, Vec a) {
         store(p + at, a);
     else if (at < size)
         _mm256_maskstore_ps(p + at, first_lanes(size - at), a.v);
+}
+
+inline Vec sum_each(const Vec (&a)[8]) {  // lane i is the sum of a[i]
+    __m256 x = _mm256_hadd_ps(_mm256_hadd_ps(a[0].v, a[1].v), _mm256_hadd_ps(a[2].v, a[3].v));
+    __m256 y = _mm256_hadd_ps(_mm256_hadd_ps(a[4].v, a[5].v), _mm256_hadd_ps(a[6].v, a[7].v));
+    return {_mm256_add_ps(_mm256_blend_ps(x, y, 0xF0), _mm256_permute2f128_ps(x, y, 0x21))};
 }
 
 inline void transpose(Vec (&m)[8]) {

@@ -7,32 +7,51 @@ from numpy.typing import NDArray
 _Ids = NDArray[np.int64]
 _Floats = NDArray[np.float32]
 _Sentences = Sequence[Sequence[int]]
+_Fill = Callable[[str, memoryview], None]
 
 def kernels() -> list[str]: ...
 def pack(weights: _Floats, bias: _Floats, int8: bool, /) -> tuple[NDArray[Any], _Floats]: ...
 
-class BeamRules:
-    def __init__(self, eos_id: int, banned: Sequence[int], blank: Sequence[int], /) -> None: ...
-
 class Model:
     def __init__(
-        self,
-        shape: dict[str, Any],
-        read: Callable[[str], NDArray[Any]],
-        kernel: str,
-        threads: int,
-        /,
+        self, shape: dict[str, Any], fill: _Fill, kernel: str, threads: int, /
     ) -> None: ...
-    def beam_search(
+    def output_weights(self, first: int, count: int, /) -> _Floats: ...
+    def output_bias(self) -> _Floats: ...
+    def make_sparse(self, layer: int, /) -> None: ...
+    def add_screen(self, fill: _Fill, rank: int, candidates: int, /) -> None: ...
+
+class SearchSettings:
+    def __init__(
         self,
-        sources: _Sentences,
-        max_lengths: Sequence[int],
         beam: int,
         n_best: int,
         alpha: float,
-        rules: BeamRules,
+        no_repeat_ngram: int,
+        eos_id: int,
+        banned: Sequence[int],
+        blank: Sequence[int],
         /,
-    ) -> list[list[tuple[list[int], float, float]]]: ...
+    ) -> None: ...
+
+class Request:
+    def __init__(
+        self,
+        source: Sequence[int],
+        prefix: Sequence[int],
+        banned: Sequence[int],
+        min_length: int,
+        max_length: int,
+        unscored: int,
+        /,
+    ) -> None: ...
+
+class Generation:
+    def __init__(self, model: Model, settings: SearchSettings, /) -> None: ...
+    def capacity(self) -> int: ...
+    def add(self, request: Request, /) -> int: ...
+    def step(self) -> list[tuple[int, list[tuple[list[int], float, float]]]]: ...
+    def abort(self, number: int, /) -> None: ...
 
 class Decoding:
     def __init__(self, model: Model, sources: _Sentences, max_steps: int, /) -> None: ...
@@ -40,3 +59,5 @@ class Decoding:
         self, parents: _Ids, tokens: _Ids, k: int, wanted: _Ids, banned: _Ids, /
     ) -> tuple[_Ids, _Floats, _Floats]: ...
     def force(self, targets: _Sentences, attention: bool, /) -> list[tuple[_Floats, _Floats]]: ...
+    def states(self, targets: _Sentences, /) -> _Floats: ...
+    def active_units(self) -> list[int]: ...

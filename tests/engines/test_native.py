@@ -15,7 +15,7 @@ from zhuyi import UserError, _native
 from zhuyi.engines import packing, selection
 from zhuyi.models.folder import write_model, write_weights
 from zhuyi.models.locate import open_model
-from zhuyi.search.beam import beam_search
+from zhuyi.search.generation import generate
 from zhuyi.search.rules import Request
 from zhuyi.search.settings import SearchSettings
 
@@ -23,6 +23,11 @@ from zhuyi.search.settings import SearchSettings
 def sentences(lengths, vocab_size, seed=0):
     random = np.random.default_rng(seed)
     return [random.integers(4, vocab_size, length).tolist() for length in lengths]
+
+
+def generated(engine, model, requests, **settings):
+    with engine.generation(model.tokenizer, SearchSettings(**settings)) as generation:
+        return generate(generation, requests)
 
 
 @pytest.fixture(params=_native.kernels())
@@ -66,7 +71,7 @@ def test_int8_results_depend_on_neither_batch_nor_threads():
     requests = [Request(source, 12) for source in sentences([5, 40, 1, 17, 90] * 4, 3000)]
 
     def run(engine, batch):
-        return beam_search(engine, model.tokenizer, batch, SearchSettings(n_best=4))
+        return generated(engine, model, batch, n_best=4)
 
     expected = run(engine_for(model, "int8"), requests)
     for threads in (2, 5):
@@ -102,6 +107,7 @@ def test_every_kernel_of_this_processor_passes_its_self_test():
         "portable": set(),
         "avx2": {"avx2", "fma", "f16c"},
         "avx-vnni": {"avx_vnni"},
+        "avx512": {"avx512vl", "avx512bw", "avx512dq"},
         "avx512-vnni": {"avx512_vnni", "avx512vl", "avx512bw"},
         "neon-dotprod": {"asimddp"},
     }
@@ -149,7 +155,7 @@ def test_settings_that_dont_fit_the_arrays_are_refused(key, value):
     model = random_model()
     shape = packing.native_shape(model.config, True) | {key: value}
     with pytest.raises((ValueError, KeyError)):
-        packing.load_packed(model, True, lambda read: _native.Model(shape, read, "portable", 1))
+        _native.Model(shape, packing.Packer(model, True, lambda share: None), "portable", 1)
 
 
 @pytest.mark.parametrize("kind", ["int8", "float32"])
@@ -171,9 +177,10 @@ def test_packing_is_cached_by_content_and_survives_a_damaged_cache(tmp_path, mon
     expected = score("a")
     [cached] = (tmp_path / "cache" / "packed").iterdir()
     with monkeypatch.context() as patch:
-        patch.delattr(packing, "_Packer")
+        patch.delattr(packing.Packer, "__init__")
         assert score("a") == expected
-    cached.write_bytes(cached.read_bytes()[:-500] + bytes(500))
+    content = cached.read_bytes()
+    cached.write_bytes(content[:200] + bytes(500) + content[700:])
     assert score("a") == expected != score("b")
     monkeypatch.setenv("ZHUYI_CACHE", os.devnull)
     assert score("a") == expected

@@ -8,7 +8,7 @@ from zhuyi.engines import selection, slot_decoder, torch_generation
 from zhuyi.engines.ensemble import Ensemble
 from zhuyi.engines.torch_engine import TorchEngine
 from zhuyi.nn.loading import load_transformer
-from zhuyi.search.beam import reference_beam_search
+from zhuyi.search.beam import beam_search
 from zhuyi.search.generation import generate
 from zhuyi.search.rules import Request
 from zhuyi.search.sampling import sample
@@ -49,7 +49,7 @@ def test_the_searches_on_the_device_equal_numpys(device, variant, search, monkey
     monkeypatch.setitem(torch_generation._MAX_ROWS, device, 8)  # so that slots are used again
     size = 300 if variant == "marian" else 12
     model, settings = random_model(size, **VARIANTS[variant]), SearchSettings(**search)
-    batch, reference = requests(11, size), sample if settings.sampling else reference_beam_search
+    batch, reference = requests(11, size), sample if settings.sampling else beam_search
     expected = reference(engine_for(model, "torch"), model.tokenizer, batch, settings)
     assert_same(generated(device, [model], batch, settings), expected)
 
@@ -57,12 +57,10 @@ def test_the_searches_on_the_device_equal_numpys(device, variant, search, monkey
 def test_an_ensemble_is_averaged_on_the_device(device):
     models, batch = [random_model(seed=seed) for seed in (1, 2)], requests(4)
     on_host = Ensemble([engine_for(model, "torch") for model in models])
-    expected = reference_beam_search(on_host, models[0].tokenizer, batch, SearchSettings())
+    expected = beam_search(on_host, models[0].tokenizer, batch, SearchSettings())
     assert_same(generated(device, models, batch, SearchSettings()), expected)
     stepped = TorchEngine(*(load_transformer(model).to(device) for model in models))
-    assert_same(
-        reference_beam_search(stepped, models[0].tokenizer, batch, SearchSettings()), expected
-    )
+    assert_same(beam_search(stepped, models[0].tokenizer, batch, SearchSettings()), expected)
 
 
 def test_sequences_join_and_are_aborted_between_steps(device):

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from helpers import engine_for, random_model
 from zhuyi.engines.ensemble import Ensemble
-from zhuyi.search.beam import beam_search, reference_beam_search
+from zhuyi.search.beam import beam_search
+from zhuyi.search.generation import generate
 from zhuyi.search.rules import Request, finish
 from zhuyi.search.sampling import sample
 from zhuyi.search.settings import SearchSettings
@@ -62,14 +63,24 @@ def test_search_scores_are_forced_scores_in_any_batch(kind, settings, batch, pre
     beam=st.integers(1, 9),
     seed=st.integers(0, 9),
     alpha=st.sampled_from([0, 0.6, 2.0]),
+    ngram=st.sampled_from([0, 0, 1, 2, 3]),
+    rules=st.fixed_dictionaries(
+        {},
+        optional={
+            "prefix": st.just((5, 5)),
+            "banned": st.just((3,)),
+            "min_length": st.integers(1, 9),
+        },
+    ),
 )
-def test_the_loop_in_cpp_equals_the_numpy_search(batch, beam, seed, alpha):
+def test_the_loop_in_cpp_equals_the_numpy_search(batch, beam, seed, alpha, ngram, rules):
     model = random_model(7, seed)
-    engine, requests = engine_for(model, "int8"), [Request(s, len(s) + 5) for s in batch]
-    settings = {"beam": beam, "n_best": (beam + 1) // 2, "length_penalty": alpha}
-    expected = search(model, engine, requests, reference_beam_search, **settings)
-    engine.start = None  # the NumPy search steps through this, so it can't stand in
-    assert search(model, engine, requests, **settings) == expected
+    engine = engine_for(model, "int8")
+    requests = [Request(s, len(s) + 5, **given) for s in batch * 4 for given in ({}, rules)]
+    settings = SearchSettings(beam, (beam + 1) // 2, alpha, no_repeat_ngram=ngram)
+    with engine.generation(model.tokenizer, settings) as generation:
+        found = generate(generation, requests)
+    assert found == beam_search(engine, model.tokenizer, requests, settings)
 
 
 @engines

@@ -33,11 +33,11 @@ def map_batches(
         return run([items[index] for index in batch])
 
     if workers > 1 and len(batches) > 1:
-        pool = ThreadPoolExecutor(workers)
+        pool = ThreadPoolExecutor(workers, "zhuyi-batch")
         try:
             outputs = list(pool.map(run_batch, batches))
         finally:
-            pool.shutdown(cancel_futures=True)
+            pool.shutdown(wait=False, cancel_futures=True)
     else:
         outputs = [run_batch(batch) for batch in batches]
     by_index: dict[int, Result] = {}

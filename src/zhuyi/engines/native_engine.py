@@ -1,42 +1,70 @@
 """The C++ engine in native/, behind the engine interface."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
 from zhuyi import _native
-from zhuyi.engines.packing import load_packed, native_shape
+from zhuyi.engines import savings
+from zhuyi.engines.native_cache import Fill, NativeCache
+from zhuyi.engines.packing import Packer, native_shape
+from zhuyi.engines.progress import progress_if_slow
 from zhuyi.errors import UserError, require
 from zhuyi.models.stored import StoredModel
 from zhuyi.search.engine import Candidates, Forced, Ids, Sentences, select
 from zhuyi.search.rules import Hypothesis, Request
 from zhuyi.search.settings import SearchSettings
-
-_LARGEST_FUSED_K = 256  # the fused top-k keeps a sorted list, which is slow when long
+from zhuyi.tokenizing.tokenizer import Tokenizer
 
 
 class NativeEngine:
+    """`sparse` and `screened` allow the two savings of int8, which serve only where they pay."""
+
     batch_tokens = 2400
 
-    def __init__(self, model: StoredModel, threads: int, int8: bool = True) -> None:
+    def __init__(
+        self,
+        model: StoredModel,
+        threads: int,
+        int8: bool = True,
+        *,
+        sparse: bool = True,
+        screened: bool = True,
+    ) -> None:
         usable = _native.kernels()
         kernel = os.environ.get("ZHUYI_KERNEL") or usable[0]
         require(kernel in usable, f"ZHUYI_KERNEL is {kernel}; this processor runs {usable}.")
-        shape = native_shape(model.config, int8)
+        self.vocab_size, self.workers = model.config.vocab_size, threads
+        self._heads, self._blank = model.config.heads, model.tokenizer.blank_ids(self.vocab_size)
+        self.sparse_layers, self.screen_rank = 0, 0
+
+        def build(fill: Fill) -> _native.Model:
+            return _native.Model(native_shape(model.config, int8), fill, kernel, threads)
+
         try:
-            self._model: _native.Model = load_packed(
-                model, int8, lambda read: _native.Model(shape, read, kernel, threads)
-            )
+            with progress_if_slow(f"Packing {model.name} for the native engine") as progress:
+                if int8:
+                    cache = NativeCache(model)
+                    self._model = cache.load(
+                        "weights", build, lambda: Packer(model, int8, progress)
+                    )
+                else:
+                    self._model = build(Packer(model, int8, progress))
         except UserError:
             raise
         except ValueError as error:
             raise UserError(f"The native engine can't run {model.name}: {error}.") from None
+        if int8:
+            self.sparse_layers, self.screen_rank = savings.apply(
+                self, self._model, model, cache, sparse, screened
+            )
         self.description = f"native, {'int8' if int8 else 'float32'}, {kernel}, {threads} thread(s)"
-        self.vocab_size, self.workers = model.config.vocab_size, threads
-        tokenizer, self._heads = model.tokenizer, model.config.heads
-        blank = tokenizer.blank_ids(self.vocab_size)
-        self._rules = _native.BeamRules(tokenizer.eos_id, tokenizer.banned_ids, blank)
+        if self.sparse_layers:
+            self.description += f", {self.sparse_layers} sparse layer(s)"
+        if self.screen_rank:
+            self.description += f", output screened at rank {self.screen_rank}"
 
     def start(self, sources: Sentences, max_steps: int) -> "NativeDecoding":
         return NativeDecoding(_native.Decoding(self._model, sources, max_steps))
@@ -53,19 +81,46 @@ class NativeEngine:
             results.append(Forced(log_probs, weights if attention else None))
         return results
 
-    def plain_beam_search(
-        self, requests: Sequence[Request], settings: SearchSettings
-    ) -> list[list[Hypothesis]]:
-        """`beam_search` without prefixes or an n-gram block, looped in C++."""
-        found = self._model.beam_search(
-            [request.source for request in requests],
-            [request.max_length for request in requests],
-            settings.beam,
-            settings.n_best,
-            settings.length_penalty,
-            self._rules,
+    def generates(self, request: Request, settings: SearchSettings) -> bool:
+        return not (request.phrases or settings.sampling)
+
+    @contextmanager
+    def generation(
+        self, tokenizer: Tokenizer, settings: SearchSettings
+    ) -> Iterator["NativeGeneration"]:
+        search = settings.beam, settings.n_best, settings.length_penalty
+        rules = min(settings.no_repeat_ngram, 2**16), tokenizer.eos_id, tokenizer.banned_ids
+        native_settings = _native.SearchSettings(*search, *rules, self._blank)
+        generation = NativeGeneration(_native.Generation(self._model, native_settings))
+        try:
+            yield generation
+        finally:
+            del generation.native  # its memory goes back to the model at once
+
+
+class NativeGeneration:
+    def __init__(self, native: _native.Generation) -> None:
+        self.native, self.capacity = native, native.capacity()
+
+    def add(self, request: Request) -> int:
+        lengths = min(request.min_length, request.max_length), request.max_length
+        return self.native.add(
+            _native.Request(
+                request.source,
+                request.prefix,
+                request.banned,
+                *lengths,
+                getattr(request, "unscored", 0),
+            )
         )
-        return [[Hypothesis(*fields) for fields in best] for best in found]
+
+    def step(self) -> dict[int, list[Hypothesis]]:
+        return {
+            number: [Hypothesis(*fields) for fields in best] for number, best in self.native.step()
+        }
+
+    def abort(self, number: int) -> None:
+        self.native.abort(number)
 
 
 class NativeDecoding:
@@ -81,7 +136,7 @@ class NativeDecoding:
         banned: Ids | None = None,
     ) -> Candidates:
         none = np.empty((len(parents), 0), np.int64)
-        if k is None or k > _LARGEST_FUSED_K:
+        if k is None:
             _, log_probs, _ = self._decoding.step(parents, tokens, 0, none, none)
             return select(log_probs, k, wanted, banned)
         wanted, banned = (none if ids is None else ids for ids in (wanted, banned))

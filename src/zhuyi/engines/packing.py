@@ -1,25 +1,22 @@
-"""A model's weights in the native engine's layout, packed once and then kept on disk."""
+"""A model's weights in the native engine's layout, packed one matrix at a time."""
 
-import contextlib
-import hashlib
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from zhuyi import _native
-from zhuyi.errors import UserError
-from zhuyi.files import cache_folder
+from zhuyi.errors import require
 from zhuyi.models.config import ModelConfig
 from zhuyi.models.position_tables import fixed_positions, relative_buckets
 from zhuyi.models.stored import StoredModel
-from zhuyi.models.tensors import Array, TensorFile, write_tensors
+from zhuyi.models.tensors import Array
 
-_LAYOUT = "int8-lanes-of-8/3"  # every kernel reads this one; change the name with the layout
-_CACHED_MODELS = 32
 _PANEL = 16
 _RULED_OUT = -1e30
+_WEIGHTS_AT_ONCE = 2**21  # a large matrix becomes float32 only a part at a time
 
 
 def native_shape(config: ModelConfig, int8: bool) -> dict[str, Any]:
@@ -42,49 +39,47 @@ def native_shape(config: ModelConfig, int8: bool) -> dict[str, Any]:
     }
 
 
-def load_packed(
-    model: StoredModel, int8: bool, build: Callable[[Callable[[str], Array]], Any]
-) -> Any:
-    """Call `build` with a reader of the packed arrays. A cache that fails is only slower."""
-    file = model.weights_file
-    if not int8 or not file or not (digest := file.digest()):
-        return build(_Packer(model, int8).arrays().pop)
-    key = f"{_LAYOUT} {model.config} {digest}"
-    path = cache_folder("packed") / f"{hashlib.sha256(key.encode()).hexdigest()}.safetensors"
-    with contextlib.suppress(ValueError, KeyError, OSError):
-        return build(TensorFile(path).read)
-    arrays = _Packer(model, int8).arrays()
-    with contextlib.suppress(UserError, OSError):
-        if file.is_current():  # it may have been overwritten while it was read
-            path.parent.mkdir(parents=True, exist_ok=True)
-            write_tensors(path, arrays)
-            newest_first = sorted(path.parent.iterdir(), key=lambda each: -each.stat().st_mtime)
-            for old in newest_first[_CACHED_MODELS:]:
-                old.unlink()
-    return build(arrays.pop)
+def copy_into(out: memoryview, array: Array) -> None:
+    if array.nbytes != len(out):
+        raise ValueError("an array has the wrong size")
+    out[:] = np.ascontiguousarray(array).data.cast("B")
+
+
+def pack_into(out: memoryview, rows: Callable[[slice], Array], bias: Array, int8: bool) -> None:
+    """`out` gets each output's bias, scale and sum of weights, and then the panels."""
+    outputs, inputs = len(bias), _rounded_up(rows(slice(1)).shape[1])
+    bias, kind = _padded(bias, 0), np.dtype(np.int8 if int8 else np.float32)
+    if len(out) != len(bias) * (12 + inputs * kind.itemsize):
+        raise ValueError("a matrix has the wrong size")
+    columns = np.frombuffer(out, np.float32, 3 * len(bias)).reshape(3, -1)
+    panels = np.frombuffer(out, kind, offset=columns.nbytes).reshape(len(bias), inputs)
+    step = _rounded_up(_WEIGHTS_AT_ONCE // inputs)
+    for part in (slice(start, start + step) for start in range(0, outputs, step)):
+        packed, columns[:, part] = _native.pack(_padded(rows(part), 0, 1), bias[part], int8)
+        panels[part] = packed.reshape(-1, inputs)
 
 
 def _rounded_up(size: int) -> int:
     return -(-size // _PANEL) * _PANEL
 
 
-def _padded(array: Array, *axes: int, fill: float = 0) -> Array:
+def _padded(array: Array, *axes: int) -> Array:
     shape = [_rounded_up(n) if axis in axes else n for axis, n in enumerate(array.shape)]
     if shape == list(array.shape):
         return np.ascontiguousarray(array)
-    result = np.full(shape, fill, np.float32)
+    result = np.zeros(shape, np.float32)
     result[tuple(map(slice, array.shape))] = array
     return result
 
 
-class _Packer:
-    """Names each array as native/model.cpp asks for it. Constant factors go into the weights."""
+class Packer:
+    """Makes each array as native/model.cpp asks for it. Constant factors go into the weights."""
 
-    def __init__(self, model: StoredModel, int8: bool) -> None:
-        self._weight, self._config, self._int8 = model.weight, model.config, int8
-        self._arrays: dict[str, Array] = {}
-
-    def arrays(self) -> dict[str, Array]:
+    def __init__(self, model: StoredModel, int8: bool, progress: Callable[[float], None]) -> None:
+        self._model, self._config, self._int8 = model, model.config, int8
+        self._weight, self._progress, self._bytes_done = model.weight, progress, 0
+        self._arrays: dict[str, Array] = {}  # the small ones
+        self._matrices: dict[str, Callable[[memoryview], None]] = {}
         for stack in ("encoder", "decoder"):
             self._positions(stack)
             if self._config.embedding_norm:
@@ -94,7 +89,14 @@ class _Packer:
             if self._config.norm == "pre":
                 self._norm(f"{stack}.final_norm", f"{stack}.final_norm")
         self._embeddings(self._even_out_last_norm())
-        return self._arrays
+
+    def __call__(self, name: str, out: memoryview) -> None:
+        if name in self._arrays:
+            copy_into(out, self._arrays[name])
+        else:
+            self._matrices[name](out)
+        self._bytes_done += len(out)
+        self._progress(self._bytes_done / self._model.parameter_count / (1 if self._int8 else 4))
 
     def _even_out_last_norm(self) -> Array:
         """Move half of each outsized gain into the output matrix, and return those factors.
@@ -112,20 +114,19 @@ class _Packer:
 
     def _embeddings(self, output_factors: Array) -> None:
         config = self._config
-        bias = np.zeros(config.vocab_size, np.float32)
-        if config.output_bias:
-            bias += self._weight("output_bias")
+        bias = np.full(_rounded_up(config.vocab_size), _RULED_OUT, np.float32)
+        bias[: config.vocab_size] = self._weight("output_bias") if config.output_bias else 0
         if config.masked_id is not None:
             bias[config.masked_id] = _RULED_OUT
-        bias = _padded(bias, 0, fill=_RULED_OUT)
         ones = np.ones_like(output_factors)
         factors = output_factors if config.tie_output else ones
-        self._matrix("embedding", self._weight("embedding.weight") * factors, bias)
-        if not config.tie_output:
-            self._matrix("output", self._weight("output.weight") * output_factors, bias)
-        if config.source_vocab_size:
-            source = self._weight("source_embedding.weight")
-            self._matrix("source_embedding", source, np.zeros(len(source), np.float32))
+        no_bias = np.zeros(config.source_vocab_size or 0, np.float32)
+        for name, scales, biases in (
+            ("embedding", factors, bias),
+            ("output", output_factors, bias),
+            ("source_embedding", ones, no_bias),
+        ):
+            self._matrices[name] = partial(self._embedding, f"{name}.weight", scales, biases)
         scale = math.sqrt(config.d_model) if config.scale_embeddings else 1.0
         for stack, used in (
             ("encoder", ones if config.source_vocab_size else factors),
@@ -133,17 +134,27 @@ class _Packer:
         ):
             self._arrays[f"{stack}.embedding_scales"] = _padded(scale / used, 0)
 
+    def _embedding(self, name: str, factors: Array, bias: Array, out: memoryview) -> None:
+        stored = self._model.read(name)
+
+        def rows(part: slice) -> Array:
+            weights = np.asarray(stored[part], np.float32)
+            require(
+                np.isfinite(weights).all(), f"{self._model.name}: '{name}' holds NaN or infinity."
+            )
+            return weights * factors
+
+        pack_into(out, rows, bias, self._int8)
+
     def _positions(self, stack: str) -> None:
         config = self._config
         if config.positions == "relative":
             buckets = relative_buckets(config, causal=stack == "decoder")
             by_distance = self._weight(f"{stack}.relative_bias.table")[buckets].T  # (H, distances)
-            table = np.pad(by_distance, [(0, 0), (0, _PANEL - 1)])
-            self._arrays[f"{stack}.relative_bias"] = np.ascontiguousarray(table)
+            self._arrays[f"{stack}.relative_bias"] = np.pad(by_distance, [(0, 0), (0, _PANEL - 1)])
         elif config.positions == "learned":
-            self._arrays[f"{stack}.positions"] = _padded(
-                self._weight(f"{stack}.positions.table"), 1
-            )
+            table = self._weight(f"{stack}.positions.table")
+            self._arrays[f"{stack}.positions"] = _padded(table, 1)
         else:
             self._arrays[f"{stack}.positions"] = _padded(fixed_positions(config), 1)
 
@@ -152,17 +163,22 @@ class _Packer:
         for kind in ("self", "cross")[: 1 + with_cross_attention]:
             attention = f"{ours}.{kind}_attention"
             for projection, letters in projections[kind].items():
-                weights, biases = zip(*(self._by_head(attention, x) for x in letters), strict=True)
-                self._matrix(
-                    f"{name}.{projection}", np.concatenate(weights), np.concatenate(biases)
-                )
-            weight, bias = self._linear(f"{attention}.w_o")
-            weight = _padded(weight.reshape(len(weight), self._config.heads, -1), 2)
-            self._matrix(f"{name}.{kind}_out", weight.reshape(len(weight), -1), bias)
+                self._matrix(f"{name}.{projection}", partial(self._joined, attention, letters))
+            self._matrix(f"{name}.{kind}_out", partial(self._from_heads, attention))
             self._norm(f"{name}.{kind}_norm", f"{attention}_residual.norm")
         for projection in ("w_1", "w_2", "w_gate")[: 2 + self._config.gated]:
-            self._matrix(f"{name}.{projection}", *self._linear(f"{ours}.feed_forward.{projection}"))
+            linear = partial(self._linear, f"{ours}.feed_forward.{projection}")
+            self._matrix(f"{name}.{projection}", linear)
         self._norm(f"{name}.feed_forward_norm", f"{ours}.feed_forward_residual.norm")
+
+    def _joined(self, attention: str, letters: str) -> tuple[Array, Array]:
+        weights, biases = zip(*(self._by_head(attention, x) for x in letters), strict=True)
+        return np.concatenate(weights), np.concatenate(biases)
+
+    def _from_heads(self, attention: str) -> tuple[Array, Array]:
+        weight, bias = self._linear(f"{attention}.w_o")
+        weight = _padded(weight.reshape(len(weight), self._config.heads, -1), 2)
+        return weight.reshape(len(weight), -1), bias
 
     def _by_head(self, attention: str, letter: str) -> tuple[Array, Array]:
         """A projection with each head padded on its own."""
@@ -179,9 +195,12 @@ class _Packer:
             return weight, self._weight(f"{name}.bias")
         return weight, np.zeros(len(weight), np.float32)
 
-    def _matrix(self, name: str, weight: Array, bias: Array) -> None:
-        packed, columns = _native.pack(_padded(weight, 0, 1), _padded(bias, 0), self._int8)
-        self._arrays[f"{name}.packed"], self._arrays[f"{name}.columns"] = packed, columns
+    def _matrix(self, name: str, read: Callable[[], tuple[Array, Array]]) -> None:
+        def pack(out: memoryview) -> None:
+            weight, bias = read()
+            pack_into(out, weight.__getitem__, bias, self._int8)
+
+        self._matrices[name] = pack
 
     def _norm(self, name: str, ours: str) -> None:
         parts = ("weight", "bias") if self._config.norm_kind == "layer" else ("weight",)

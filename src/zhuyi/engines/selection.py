@@ -79,7 +79,7 @@ def _torch_engine(
     place = choose_device(device)
     if threads:
         torch.set_num_threads(threads)
-    overflows = any(model.tokenizer.kind == "t5" for model in models)
+    overflows = any(m.config.norm_kind == "rms" and not m.config.scale_scores for m in models)  # T5
     if precision == "auto" and (place.type != "cuda" or module is not None):
         precision = "float32"
     elif precision == "auto":

@@ -17,6 +17,7 @@ from zhuyi.nn import DecoderCache, Trace, Transformer
 from zhuyi.nn.trace import NO_TRACE
 from zhuyi.search.engine import NO_ID, Candidates, Floats, Forced, Ids, Sentences, padded
 from zhuyi.search.generation import Generation
+from zhuyi.search.rules import Request
 from zhuyi.search.settings import SearchSettings
 from zhuyi.tokenizing.tokenizer import Tokenizer
 
@@ -46,20 +47,20 @@ class TorchEngine:
             model = copy.deepcopy(model).bfloat16()
         return cls(model.eval(), is_plain=is_plain)
 
+    def generates(self, request: Request, settings: SearchSettings) -> bool:
+        """Only its own `decode` knows what a subclass does."""
+        rules = request.prefix, request.phrases, request.banned, request.min_length
+        return self._is_plain and not (any(rules) or settings.no_repeat_ngram)
+
     @contextmanager
-    def generation(
-        self, tokenizer: Tokenizer, settings: SearchSettings
-    ) -> Iterator[Generation | None]:
+    def generation(self, tokenizer: Tokenizer, settings: SearchSettings) -> Iterator[Generation]:
         """The cache and the captured steps are kept for as long as the settings stay the same."""
-        if not self._is_plain:  # only its own `decode` knows what a subclass does
-            yield None
-            return
-        with self._generating, self.any_shape():
+        with self._generating:
             kept, self._generation = self._generation, None  # an error may leave it half done
-            if not kept or kept[0] != settings:
-                kept = settings, TorchGeneration(self.models, tokenizer, settings)
-            yield kept[1]
-            self._generation = kept
+        if not kept or kept[0] != settings:
+            kept = settings, TorchGeneration(self.models, tokenizer, settings, self.any_shape)
+        yield kept[1]
+        self._generation = kept
 
     @contextmanager
     def any_shape(self) -> Iterator[None]:

@@ -1,7 +1,8 @@
 """Add, step and abort for the PyTorch engine: sentences take slots as others leave them."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 
 import numpy as np
 import torch
@@ -23,10 +24,16 @@ _FREE = -1
 
 class TorchGeneration:
     def __init__(
-        self, models: Sequence[Transformer], tokenizer: Tokenizer, settings: SearchSettings
+        self,
+        models: Sequence[Transformer],
+        tokenizer: Tokenizer,
+        settings: SearchSettings,
+        attention_backends: Callable[[], AbstractContextManager[None]],
     ) -> None:
         self._models, self._tokenizer, self._settings = models, tokenizer, settings
         self._device = models[0].output_weight.device
+        self._attention_backends = attention_backends
+        self.capacity = max(1, _MAX_ROWS[self._device.type] // settings.width)
         self._numbers = itertools.count()
         self._waiting: dict[int, Request] = {}
         self._search: DeviceSearch | None = None
@@ -43,8 +50,11 @@ class TorchGeneration:
         if not self._waiting.pop(number, None):
             self._owners[self._owners == number] = _FREE
 
-    @torch.inference_mode()
     def step(self) -> dict[int, list[Hypothesis]]:
+        with torch.inference_mode(), self._attention_backends():
+            return self._advance()
+
+    def _advance(self) -> dict[int, list[Hypothesis]]:
         self._admit()
         slots = np.flatnonzero(self._owners != _FREE)
         if not self._search or not len(slots):
@@ -96,10 +106,7 @@ class TorchGeneration:
         requests = self._waiting.values()
         source = _rounded_up(max(len(request.source) for request in requests))
         target = _rounded_up(max(request.max_length for request in requests))
-        slots = min(
-            _power_of_two(len(requests)),
-            max(1, _MAX_ROWS[self._device.type] // self._settings.width),
-        )
+        slots = min(_power_of_two(len(requests)), self.capacity)
         if self._search:
             now = self._search.capacity
             if (

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zhuyi.search.engine import Engine, Ids
-from zhuyi.search.generation import is_plain
 from zhuyi.search.rules import Hypothesis, Request, Rules, finish, keep_best, length_penalty
 from zhuyi.search.settings import SearchSettings
 from zhuyi.tokenizing.tokenizer import Tokenizer
@@ -23,22 +22,13 @@ class Step(NamedTuple):
 
 
 def beam_search(
-    engine: Engine, tokenizer: Tokenizer, requests: Sequence[Request], settings: SearchSettings
-) -> list[list[Hypothesis]]:
-    """Each request's `n_best` finished hypotheses, best first."""
-    plain = all(is_plain(request, settings) for request in requests)
-    if plain and (in_engine := getattr(engine, "plain_beam_search", None)):
-        return list(in_engine(requests, settings))
-    return reference_beam_search(engine, tokenizer, requests, settings)
-
-
-def reference_beam_search(
     engine: Engine,
     tokenizer: Tokenizer,
     requests: Sequence[Request],
     settings: SearchSettings,
     watch: Callable[[Step], object] | None = None,
 ) -> list[list[Hypothesis]]:
+    """Each request's `n_best` finished hypotheses, best first."""
     rules = Rules(requests, tokenizer, settings.no_repeat_ngram)
     decoding = engine.start([request.source for request in requests], rules.max_steps)
     alpha, k = settings.length_penalty, min(settings.beam, engine.vocab_size)
@@ -78,3 +68,6 @@ def reference_beam_search(
 def ranks_in_groups(groups: Ids) -> Ids:
     """For sorted group numbers, each item's place in its group: 0 0 3 3 3 -> 0 1 0 1 2."""
     return np.arange(len(groups)) - np.searchsorted(groups, groups)
+
+
+reference_beam_search = beam_search

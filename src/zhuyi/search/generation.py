@@ -1,14 +1,19 @@
 """An engine that generates: it takes sequences one by one, and runs the plain searches itself."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Protocol
 
+from zhuyi.search.engine import Engine
 from zhuyi.search.rules import Hypothesis, Request
 from zhuyi.search.settings import SearchSettings
+from zhuyi.tokenizing.tokenizer import Tokenizer
 
 
 class Generation(Protocol):
     """Sequences under one search's settings. New ones join as others end."""
+
+    capacity: int  # sequences that it runs at once
 
     def add(self, request: Request) -> int:
         """Returns the sequence's number."""
@@ -19,10 +24,13 @@ class Generation(Protocol):
     def abort(self, number: int) -> None: ...
 
 
-def is_plain(request: Request, settings: SearchSettings) -> bool:
-    """The other searches take an engine a step at a time."""
-    rules = request.prefix, request.phrases, request.banned, request.min_length
-    return not (any(rules) or settings.no_repeat_ngram)
+class GeneratingEngine(Engine, Protocol):
+    def generates(self, request: Request, settings: SearchSettings) -> bool:
+        """If not, a search in Python takes the engine a step at a time."""
+
+    def generation(
+        self, tokenizer: Tokenizer, settings: SearchSettings
+    ) -> AbstractContextManager[Generation]: ...
 
 
 def generate(generation: Generation, requests: Sequence[Request]) -> list[list[Hypothesis]]:

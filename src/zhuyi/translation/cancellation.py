@@ -1,7 +1,8 @@
 """Run blocking work from asyncio, in such a way that cancelling the caller stops the work."""
 
-import asyncio
 import contextvars
+import functools
+import os
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import TypeVar
@@ -14,7 +15,11 @@ MAX_CONCURRENT_CALLS = 256  # their threads mostly wait for the scheduler; furth
 cancellation: contextvars.ContextVar[Future[None] | None] = contextvars.ContextVar(
     "cancellation", default=None
 )
-_threads = ThreadPoolExecutor(MAX_CONCURRENT_CALLS, "zhuyi-call")
+
+
+@functools.cache
+def _threads(process: int) -> ThreadPoolExecutor:  # a forked process has none of its parent's
+    return ThreadPoolExecutor(MAX_CONCURRENT_CALLS, "zhuyi-call")
 
 
 def check_cancelled() -> None:
@@ -25,9 +30,11 @@ def check_cancelled() -> None:
 
 async def run_cancellable(work: Callable[[], Result]) -> Result:
     """Cancelling this aborts whatever `work` has in a scheduler, and whatever it adds later."""
+    import asyncio  # here, since it takes a tenth of the command's start-up
+
     context, cancelled = contextvars.copy_context(), Future[None]()
     context.run(cancellation.set, cancelled)
     try:
-        return await asyncio.wrap_future(_threads.submit(context.run, work))
+        return await asyncio.wrap_future(_threads(os.getpid()).submit(context.run, work))
     finally:
         cancelled.set_result(None)

@@ -1,25 +1,29 @@
-"""Run requests through the engine, in batches."""
+"""Run requests through the engine: by the scheduler where it generates, and else in batches."""
 
+import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from functools import partial
+from typing import cast
 
 from zhuyi.engines.batching import Item, Result, map_batches
 from zhuyi.engines.selection import GpuWhenItPays
+from zhuyi.engines.stopping import Stoppable
 from zhuyi.models.stored import StoredModel
 from zhuyi.search.dispatch import search
 from zhuyi.search.engine import Engine, Forced
-from zhuyi.search.generation import generate, is_plain
+from zhuyi.search.generation import GeneratingEngine
 from zhuyi.search.rules import Hypothesis, Request
 from zhuyi.search.settings import SearchSettings
+from zhuyi.translation.cancellation import cancellation
+from zhuyi.translation.scheduler import Scheduler
 
 IdPair = tuple[Sequence[int], Sequence[int]]
 
 
-@dataclass
 class Runner:
-    model: StoredModel
-    engine: Engine
-    alone: bool = False  # the caller keeps the other cores busy itself
+    def __init__(self, model: StoredModel, engine: Engine) -> None:
+        self.model, self.engine = model, engine
+        self.scheduler = Scheduler(model.tokenizer)
 
     def search(
         self, requests: Sequence[Request], settings: SearchSettings
@@ -38,38 +42,52 @@ class Runner:
     def _search(
         self, requests: Sequence[Request], settings: SearchSettings
     ) -> list[list[Hypothesis]]:
-        costs = [len(request.source) * settings.width for request in requests]
-        engine, tokenizer = self._engine_for(costs), self.model.tokenizer
-        generating = getattr(engine, "generation", None)
-        if generating and requests and all(is_plain(request, settings) for request in requests):
-            with generating(tokenizer, settings) as generation:
-                if generation:
-                    return generate(generation, requests)
-        return self._in_batches(
-            engine, lambda batch: search(engine, tokenizer, batch, settings), requests, costs
-        )
+        engine = self._engine_for(sum(len(r.source) for r in requests) * settings.width)
+        generates = getattr(engine, "generates", lambda *_: False)
+        groups: dict[tuple[bool, bool], list[int]] = {}  # each kind has a search of its own
+        for index, request in enumerate(requests):
+            kind = generates(request, settings), bool(request.phrases)
+            groups.setdefault(kind, []).append(index)
+        found: dict[int, list[Hypothesis]] = {}
+        for (is_generated, _), indices in groups.items():
+            some = [requests[index] for index in indices]
+            if is_generated:
+                results = self.scheduler.search(cast(GeneratingEngine, engine), some, settings)
+            else:
+                results = _in_batches(
+                    engine,
+                    lambda engine, batch: search(engine, self.model.tokenizer, batch, settings),
+                    some,
+                    [len(request.source) * settings.width for request in some],
+                )
+            found.update(zip(indices, results, strict=True))
+        return [found[index] for index in range(len(requests))]
 
     def force(self, pairs: Sequence[IdPair], attention: bool) -> list[Forced]:
+        def force(engine: Engine, batch: list[IdPair]) -> list[Forced]:
+            return engine.force([s for s, _ in batch], [t for _, t in batch], attention)
+
         costs = [len(source) + len(target) for source, target in pairs]
-        engine = self._engine_for(costs)
-        return self._in_batches(
-            engine,
-            lambda batch: engine.force([s for s, _ in batch], [t for _, t in batch], attention),
-            pairs,
-            costs,
-        )
+        return _in_batches(self._engine_for(sum(costs)), force, pairs, costs)
 
-    def _engine_for(self, costs: Sequence[int]) -> Engine:
+    def _engine_for(self, tokens: int) -> Engine:
         engine = self.engine
-        return engine.for_tokens(sum(costs)) if isinstance(engine, GpuWhenItPays) else engine
+        return engine.for_tokens(tokens) if isinstance(engine, GpuWhenItPays) else engine
 
-    def _in_batches(
-        self,
-        engine: Engine,
-        run: Callable[[list[Item]], Sequence[Result]],
-        items: Sequence[Item],
-        costs: list[int],
-    ) -> list[Result]:
+
+def _in_batches(
+    engine: Engine,
+    run: Callable[[Engine, list[Item]], Sequence[Result]],
+    items: Sequence[Item],
+    costs: list[int],
+) -> list[Result]:
+    cancelled, abandoned = cancellation.get(), threading.Event()
+    stoppable = Stoppable(
+        engine, lambda: abandoned.is_set() or bool(cancelled and cancelled.done())
+    )
+    try:
         return map_batches(
-            run, items, costs, engine.batch_tokens, 1 if self.alone else engine.workers
+            partial(run, stoppable), items, costs, engine.batch_tokens, engine.workers
         )
+    finally:
+        abandoned.set()  # after Ctrl-C or an error, this ends the other threads' batches

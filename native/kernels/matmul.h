@@ -1,0 +1,211 @@
+// The matrix products: dense in int8 and float32, and sparse in int8.
+#pragma once
+
+#include "kernels.h"
+#include "vector.h"
+
+namespace zhuyi {
+namespace {
+
+constexpr int kRoundBytes = kDepth * kPanel;
+
+inline Vec times_sigmoid(Vec x, Vec z) {
+    return x / (splat(1) + exp(min(splat(0) - z, splat(80))));
+}
+
+inline Vec gelu(Vec x) {  // the normal tail by Abramowitz and Stegun's formula 7.1.26
+    Vec size = max(x, splat(0) - x), t = splat(1) / mul_add(size, splat(0.23164189f), splat(1));
+    Vec series = mul_add(t, splat(1.061405429f), splat(-1.453152027f));
+    series = mul_add(mul_add(series, t, splat(1.421413741f)), t, splat(-0.284496736f));
+    series = mul_add(series, t, splat(0.254829592f)) * t;
+    return max(x, splat(0)) - splat(0.5f) * size * series * exp(splat(-0.5f) * x * x);
+}
+
+template <Epilogue epilogue>
+inline void put(float* out, Vec y) {
+    if constexpr (epilogue == Epilogue::add) y = y + load(out);
+    if constexpr (epilogue == Epilogue::multiply) y = y * load(out);
+    if constexpr (epilogue == Epilogue::relu) y = max(y, splat(0));
+    if constexpr (epilogue == Epilogue::gelu) y = gelu(y);
+    if constexpr (epilogue == Epilogue::swish) y = times_sigmoid(y, y);
+    if constexpr (epilogue == Epilogue::gelu_tanh)
+        y = times_sigmoid(y, y * mul_add(y * y, splat(0.0713548163f), splat(1.5957691216f)));
+    store(out, y);
+}
+
+// Turns the integer sums of kLanes outputs into floats.
+struct Scaling {
+    Vec scale, total, bias;
+    void load_for(const Matrix& matrix, int column) {
+        scale = load(matrix.scales + column), total = load(matrix.sums + column);
+        bias = load(matrix.bias + column);
+    }
+    Vec operator()(const int32_t* sums, Vec low, Vec step) const {
+        return mul_add(load(sums) * step, scale, mul_add(low, total, bias));
+    }
+};
+
+// A round's weights stay in registers while the rows stream past; the sums stay in the L1 cache.
+template <int kVectors, bool kFirst>
+inline void int8_round(const uint8_t* bytes, int rows, const int8_t* weights, size_t inputs,
+                       size_t ahead, int32_t* sums) {
+    Weights w[kVectors];
+    for (int v = 0; v < kVectors; ++v)
+        w[v].load(weights + v * kLanes / kPanel * kPanel * inputs + v * kLanes % kPanel * 4);
+    for (int panel = 0; panel < kVectors * kLanes / kPanel; ++panel)
+        for (int line = 0; line < kRoundBytes; line += 64)
+            prefetch(weights, panel * kPanel * inputs + ahead + line);
+    for (int row = 0; row < rows; ++row, bytes += kDepth, sums += kVectors * kLanes) {
+        const Bytes x(bytes);
+        for (int v = 0; v < kVectors; ++v) add_products<kFirst>(sums + v * kLanes, x, w[v]);
+    }
+}
+
+template <int kVectors>
+void int8_sums(const Input& input, const Matrix& matrix, int column, int32_t* sums) {
+    constexpr size_t kAhead = 8 * kDepth;  // inputs
+    const size_t inputs = matrix.inputs, rows = input.rows;
+    const int8_t* weights = matrix.integers + column * inputs;
+    auto ahead = [&](size_t done) {  // past these panels' end come the next ones' beginnings
+        return kAhead * kPanel + (done + kAhead < inputs ? 0 : kVectors * kLanes - kPanel) * inputs;
+    };
+    int8_round<kVectors, true>(input.bytes, rows, weights, inputs, ahead(0), sums);
+    for (size_t done = kDepth; done < inputs; done += kDepth)
+        int8_round<kVectors, false>(input.bytes + done * rows, rows, weights + done * kPanel,
+                                    inputs, ahead(done), sums);
+}
+
+template <Epilogue epilogue, int kVectors>
+void int8_columns(const Input& input, const Matrix& matrix, int column, int end, float* out,
+                  size_t stride) {
+    constexpr int kColumns = kVectors * kLanes;
+    for (; column + kColumns <= end; column += kColumns, out += kColumns) {
+        alignas(64) int32_t sums[kBlockRows * kColumns];
+        int8_sums<kVectors>(input, matrix, column, sums);
+        Scaling scaling[kVectors];
+        for (int v = 0; v < kVectors; ++v) scaling[v].load_for(matrix, column + v * kLanes);
+        for (int row = 0, rows = input.rows; row < rows; ++row) {
+            const Vec low = splat(input.low[row]), step = splat(input.step[row]);
+            for (int v = 0; v < kVectors; ++v)
+                put<epilogue>(out + row * stride + v * kLanes,
+                              scaling[v](sums + row * kColumns + v * kLanes, low, step));
+        }
+    }
+    if constexpr (kColumns > kPanel)
+        int8_columns<epilogue, kVectors / 2>(input, matrix, column, end, out, stride);
+}
+
+template <Epilogue epilogue, int kRows>
+void float_panel(const Input& input, int row, const Matrix& matrix, int column, float* out,
+                 size_t stride) {
+    constexpr int kVectors = kPanel / kLanes;
+    for (; row + kRows <= input.rows; row += kRows) {
+        const float* x = input.floats + row * input.stride;
+        const float* w = matrix.floats + size_t(column) * matrix.inputs;
+        Vec sums[kRows][kVectors];
+        for (int r = 0; r < kRows; ++r)
+            for (int v = 0; v < kVectors; ++v) sums[r][v] = load(matrix.bias + column + v * kLanes);
+        for (int i = 0; i < matrix.inputs; ++i, w += kPanel) {
+            prefetch(w, 2048);
+            for (int r = 0; r < kRows; ++r)
+                for (int v = 0; v < kVectors; ++v)
+                    sums[r][v] =
+                        mul_add(splat(x[r * input.stride + i]), load(w + v * kLanes), sums[r][v]);
+        }
+        for (int r = 0; r < kRows; ++r)
+            for (int v = 0; v < kVectors; ++v)
+                put<epilogue>(out + (row + r) * stride + v * kLanes, sums[r][v]);
+    }
+    if constexpr (kRows > 1)
+        float_panel<epilogue, (kRows > 4 ? 4 : kRows - 1)>(input, row, matrix, column, out, stride);
+}
+
+template <Epilogue epilogue>
+void panels(const Input& input, const Matrix& matrix, int first, int last, float* out,
+            size_t stride) {
+    if (matrix.integers)
+        return int8_columns<epilogue, kVectorsAtOnce>(input, matrix, first * kPanel, last * kPanel,
+                                                      out, stride);
+    for (int panel = first; panel < last; ++panel, out += kPanel)
+        float_panel<epilogue, 10 * kLanes / kPanel>(input, 0, matrix, panel * kPanel, out, stride);
+}
+
+void matmul(const Input& input, const Matrix& matrix, int first, int last, Epilogue epilogue,
+             float* out, size_t stride) {
+    constexpr decltype(&panels<Epilogue::store>) by_epilogue[] = {
+        panels<Epilogue::store>, panels<Epilogue::add>,  panels<Epilogue::multiply>,
+        panels<Epilogue::relu>,  panels<Epilogue::gelu>, panels<Epilogue::gelu_tanh>,
+        panels<Epilogue::swish>};
+    by_epilogue[int(epilogue)](input, matrix, first, last, out, stride);
+}
+
+// Lists the inputs of a row that aren't zero. One above 128 is listed twice, as two halves, so that
+// any two products fit in 16 bits. The list is padded with zeros to a multiple of four.
+inline int list_inputs(const Input& input, int row, int inputs, int32_t* places, uint8_t* values) {
+    const uint8_t* bytes = input.bytes + row * kDepth;
+    const size_t rows = input.rows;
+    int count = 0;
+    for (int first = 0; first < inputs; first += 64) {
+        uint64_t mask = 0;
+        for (int i = 0; i < 64 && first + i < inputs; i += kDepth)
+            mask |= uint64_t(nonzero_bytes(bytes + (first + i) * rows)) << i;
+        for (; mask; mask &= mask - 1) {
+            const unsigned place = first + lowest_bit(mask);
+            const int value = bytes[place / kDepth * kDepth * rows + place % kDepth];
+            places[count] = places[count + 1] = place;
+            values[count] = uint8_t(value > 128 ? 128 : value);
+            values[count + 1] = uint8_t(value - 128);
+            count += 1 + (value > 128);
+        }
+    }
+    for (int i = count; i < count + kSparsePadding; ++i) places[i] = 0, values[i] = 0;
+    return count;
+}
+
+void add_sparse(const Input& input, int row, const Matrix& matrix, int32_t* scratch, float* out) {
+    const int outputs = matrix.outputs;
+    int32_t *sums = scratch, *places = sums + outputs;
+    auto values = reinterpret_cast<uint8_t*>(places + 2 * matrix.inputs + kSparsePadding);
+    const int count = list_inputs(input, row, matrix.inputs, places, values);
+    memset(sums, 0, sizeof(int32_t) * outputs);
+    for (int i = 0; i < count; i += 4) {
+        const int8_t *rows[4], *later[4];
+        for (int j = 0; j < 4; ++j) {
+            rows[j] = matrix.integers + size_t(places[i + j]) * outputs;
+            later[j] = matrix.integers + size_t(places[i + j + kSparsePadding - 4]) * outputs;
+        }
+        for (int at = 0; at < outputs; at += 4 * kLanes) {
+            for (const int8_t* next : later) prefetch(next, at);
+            add_four_rows(sums + at, values + i, rows, at);
+        }
+    }
+    for (int at = 0; at < outputs; at += 4 * kLanes) put_in_order(sums + at);
+    const Vec low = splat(input.low[row]), step = splat(input.step[row]);
+    for (int at = 0; at < outputs; at += kLanes) {
+        Scaling scaling;
+        scaling.load_for(matrix, at);
+        put<Epilogue::add>(out + at, scaling(sums + at, low, step));
+    }
+}
+
+void some_outputs(const float* x, const Matrix& matrix, const int* ids, int count, float* out) {
+    const size_t inputs = matrix.inputs;
+    auto weights = [&](int i) { return matrix.integers + ids[i < count ? i : count - 1] * inputs; };
+    for (int first = 0; first < count; first += 4) {
+        const int8_t* rows[4];
+        Vec dots[4];
+        for (int j = 0; j < 4; ++j) {
+            rows[j] = weights(first + j), dots[j] = splat(0);
+            for (size_t at = 0; at < inputs; at += 64) prefetch(weights(first + j + 8), at);
+        }
+        for (size_t i = 0; i < inputs; i += kLanes)
+            for (int j = 0; j < 4; ++j) dots[j] = mul_add(load(x + i), load(rows[j] + i), dots[j]);
+        float sums[4];
+        store_sums(sums, dots);
+        for (int i = first; i < first + 4 && i < count; ++i)
+            out[i] = sums[i - first] * matrix.scales[ids[i]] + matrix.bias[ids[i]];
+    }
+}
+
+}  // namespace
+}  // namespace zhuyi

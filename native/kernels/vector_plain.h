@@ -1,0 +1,180 @@
+// The vector types as plain loops, which compilers vectorise, and Arm's dot product if it is there.
+#pragma once
+
+#ifdef __ARM_FEATURE_DOTPROD
+#include <arm_neon.h>
+#endif
+
+namespace zhuyi {
+namespace {
+
+constexpr int kLanes = 8, kVectorsAtOnce = 2;
+
+inline void prefetch_line([[maybe_unused]] const char* address) {
+#ifdef __GNUC__
+    __builtin_prefetch(address);
+#endif
+}
+
+struct Vec {
+    float v[8];
+};
+template <class Lane>
+inline Vec each(Lane lane) {
+    Vec result;
+    for (int i = 0; i < 8; ++i) result.v[i] = lane(i);
+    return result;
+}
+template <class To, class From>
+inline To same_bits(From from) {
+    To to;
+    memcpy(&to, &from, sizeof to);
+    return to;
+}
+#ifdef __ARM_FP16_FORMAT_IEEE
+inline float from_half(uint16_t h) { return same_bits<__fp16>(h); }
+inline uint16_t to_half(float x) {
+    __fp16 half = x;
+    uint16_t bits;
+    memcpy(&bits, &half, sizeof bits);
+    return bits;
+}
+#else
+// The two formats' exponents are 112 apart, and a half's mantissa is 13 bits shorter.
+inline float from_half(uint16_t h) {
+    return same_bits<float>(uint32_t(h & 0x8000) << 16 | uint32_t(h & 0x7FFF) << 13) * 0x1p112f;
+}
+inline uint16_t to_half(float x) {
+    uint32_t bits = same_bits<uint32_t>(x * 0x1p-112f), size = bits & 0x7FFFFFFF;
+    return uint16_t((bits >> 16 & 0x8000) | (size + 0xFFF + (size >> 13 & 1)) >> 13);
+}
+#endif
+inline Vec splat(float x) {
+    return each([=](int) { return x; });
+}
+inline Vec load(const float* p) {
+    return each([=](int i) { return p[i]; });
+}
+inline Vec load(const int32_t* p) {
+    return each([=](int i) { return float(p[i]); });
+}
+inline Vec load(const int8_t* p) {
+    return each([=](int i) { return float(p[i]); });
+}
+inline Vec load(const uint16_t* p) {
+    return each([=](int i) { return from_half(p[i]); });
+}
+inline void store(float* p, Vec a) { memcpy(p, a.v, sizeof a.v); }
+inline void store(uint16_t* p, Vec a) {
+    for (int i = 0; i < 8; ++i) p[i] = to_half(a.v[i]);
+}
+inline void store(uint8_t* p, Vec a) {  // rounded, and clamped to 0..255
+    for (int i = 0; i < 8; ++i) p[i] = uint8_t(a.v[i] > 0 ? fminf(a.v[i], 255) + 0.5f : 0);
+}
+inline Vec operator+(Vec a, Vec b) {
+    return each([&](int i) { return a.v[i] + b.v[i]; });
+}
+inline Vec operator-(Vec a, Vec b) {
+    return each([&](int i) { return a.v[i] - b.v[i]; });
+}
+inline Vec operator*(Vec a, Vec b) {
+    return each([&](int i) { return a.v[i] * b.v[i]; });
+}
+inline Vec operator/(Vec a, Vec b) {
+    return each([&](int i) { return a.v[i] / b.v[i]; });
+}
+inline Vec mul_add(Vec a, Vec b, Vec c) { return a * b + c; }
+inline Vec max(Vec a, Vec b) {
+    return each([&](int i) { return a.v[i] > b.v[i] ? a.v[i] : b.v[i]; });
+}
+inline Vec min(Vec a, Vec b) {
+    return each([&](int i) { return a.v[i] < b.v[i] ? a.v[i] : b.v[i]; });
+}
+inline Vec low_bits_to_exponent(Vec a) {
+    return each([&](int i) { return same_bits<float>(same_bits<uint32_t>(a.v[i]) << 23); });
+}
+inline unsigned lanes_at_least(Vec a, Vec bar) {
+    unsigned mask = 0;
+    for (int i = 0; i < 8; ++i) mask |= unsigned(a.v[i] >= bar.v[i]) << i;
+    return mask;
+}
+template <class Combine>
+inline float reduce(Vec a, Combine combine) {
+    for (int gap = 4; gap; gap /= 2) a = combine(a, each([&](int i) { return a.v[i ^ gap]; }));
+    return a.v[0];
+}
+inline void store_sums(float* p, const Vec (&a)[4]) {
+    for (int i = 0; i < 4; ++i) p[i] = reduce(a[i], [](Vec x, Vec y) { return x + y; });
+}
+
+inline unsigned nonzero_bytes(const uint8_t* sixteen) {
+    unsigned mask = 0;
+    for (int i = 0; i < 16; ++i) mask |= unsigned(sixteen[i] != 0) << i;
+    return mask;
+}
+
+#ifdef __ARM_FEATURE_DOTPROD
+
+// sdot is signed on both sides. So it takes byte - 128, and 128 times the weights is added back.
+struct Bytes {
+    int8x16_t all;
+    explicit Bytes(const uint8_t* p)
+        : all(vreinterpretq_s8_u8(veorq_u8(vld1q_u8(p), vdupq_n_u8(128)))) {}
+};
+struct Weights {
+    int8x16_t fours[2][4];
+    int32x4_t offsets[2];
+    void load(const int8_t* p) {
+        for (int half = 0; half < 2; ++half) {
+            int32x4_t total = vdupq_n_s32(0);
+            for (int i = 0; i < 4; ++i) {
+                fours[half][i] = vld1q_s8(p + 64 * i + 16 * half);
+                total = vdotq_s32(total, fours[half][i], vdupq_n_s8(1));
+            }
+            offsets[half] = vshlq_n_s32(total, 7);
+        }
+    }
+};
+template <bool kFirst>
+inline void add_products(int32_t* sums, const Bytes& x, const Weights& w) {
+    for (int half = 0; half < 2; ++half, sums += 4) {
+        int32x4_t sum = kFirst ? w.offsets[half] : vaddq_s32(w.offsets[half], vld1q_s32(sums));
+        sum = vdotq_laneq_s32(sum, w.fours[half][0], x.all, 0);
+        sum = vdotq_laneq_s32(sum, w.fours[half][1], x.all, 1);
+        sum = vdotq_laneq_s32(sum, w.fours[half][2], x.all, 2);
+        vst1q_s32(sums, vdotq_laneq_s32(sum, w.fours[half][3], x.all, 3));
+    }
+}
+
+#else
+
+struct Bytes {
+    const uint8_t* all;
+    explicit Bytes(const uint8_t* p) : all(p) {}
+};
+struct Weights {
+    int16_t by_output[8][16];  // unpacked into the dot products that compilers know
+    void load(const int8_t* p) {
+        for (int out = 0; out < 8; ++out)
+            for (int i = 0; i < 16; ++i) by_output[out][i] = p[i / 4 * 64 + out * 4 + i % 4];
+    }
+};
+template <bool kFirst>
+inline void add_products(int32_t* sums, const Bytes& x, const Weights& w) {
+    for (int out = 0; out < 8; ++out) {
+        int32_t sum = kFirst ? 0 : sums[out];
+        for (int i = 0; i < 16; ++i) sum += int16_t(x.all[i]) * w.by_output[out][i];
+        sums[out] = sum;
+    }
+}
+
+#endif
+
+inline void add_four_rows(int32_t* sums, const uint8_t* x, const int8_t* const (&rows)[4], int at) {
+    for (int row = 0; row < 4; ++row)
+        for (int i = 0; i < 4 * kLanes; ++i) sums[i] += int16_t(x[row] * rows[row][at + i]);
+}
+inline void put_in_order(int32_t*) {}
+
+}  // namespace
+}  // namespace zhuyi
