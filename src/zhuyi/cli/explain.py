@@ -1,7 +1,7 @@
 import logging
 from pathlib import Path
 
-from zhuyi.cli.options import Numbers, Text, as_typed, given_texts
+from zhuyi.cli.options import Flag, Numbers, Text, as_typed, given_texts
 from zhuyi.files import require_not_an_input
 from zhuyi.system import require_extra
 
@@ -16,8 +16,10 @@ def explain(
     beam: int = 4,
     layers: Numbers = (),
     heads: Numbers = (),
+    without: tuple[str, ...] = (),
+    history: Flag = False,
 ) -> None:
-    """Write a page that walks through a real translation, number by number. It works offline.
+    """Write an offline page that walks through a real translation and takes the model apart.
 
     Args:
         text: The sentences to explain, one an argument.
@@ -29,6 +31,9 @@ def explain(
         beam: Hypotheses kept at each step of the search.
         layers: Show only these layers, counted from 1.
         heads: Show only these heads, counted from 1.
+        without: Take a part of the model away first: positions, scaling, causal-mask, a layer
+            such as encoder-layer-2, or a head such as cross-layer-1-head-3. Repeat it for several.
+        history: Also show the model learning. It must have been trained with --keep-snapshots.
     """
     require_not_an_input(output, Path(model) if model else None)
     require_extra("torch", "torch", "The explainer")
@@ -43,5 +48,7 @@ def explain(
         beam=beam,
         layers=layers,
         heads=heads,
+        without=without,
+        history=history,
     ).save(output)
     logging.getLogger(__name__).info("Wrote %s. Open it in a browser.", output)

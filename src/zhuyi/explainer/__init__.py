@@ -1,1 +1,1 @@
-"""One run's real tensors: as arrays, as a page, and as figures."""
+"""One run's real tensors, as arrays, a page and figures, and runs with parts taken away."""

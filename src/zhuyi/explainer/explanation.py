@@ -1,56 +1,70 @@
-"""Run the production model with a trace, and keep what it computed."""
+"""`zhuyi.explain`, and what it returns."""
 
 import html
+import logging
 import os
-import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
-import torch
-
-from zhuyi.engines.torch_engine import TorchEngine
 from zhuyi.errors import require
+from zhuyi.explainer.experiments import Experiment, affordable_parts, one_part_at_a_time
+from zhuyi.explainer.history import History, replay, snapshot_folders
 from zhuyi.explainer.html import page
-from zhuyi.explainer.search_tree import search_with_tree
-from zhuyi.explainer.traced_run import Sentence, TracedRun, label
+from zhuyi.explainer.page_arrays import page_arrays
+from zhuyi.explainer.page_facts import page_facts
+from zhuyi.explainer.parts import read_parts
+from zhuyi.explainer.subject import Subject
+from zhuyi.explainer.traced_run import TracedRun
+from zhuyi.explainer.tracing import trace_sentences
 from zhuyi.files import write_atomically
 from zhuyi.keywords import text_list
-from zhuyi.languages import base_code
-from zhuyi.models.directions import Direction, choose
+from zhuyi.models.directions import choose
 from zhuyi.models.locate import default_model, open_model
 from zhuyi.models.stored import StoredModel
-from zhuyi.nn import Trace
-from zhuyi.nn.loading import load_transformer
-from zhuyi.search.rules import Request
 from zhuyi.search.settings import SearchSettings
 from zhuyi.settings import build, user_path
-from zhuyi.translation.translator import TextTranslator, checked_text
+from zhuyi.translation.translator import TextTranslator
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MAX_SENTENCES = 8
-MAX_TOKENS = 128
 MAX_BEAM = 8
+MAX_OPERATIONS = 5e12  # for one page's experiments: a minute or two on a CPU
 
-_LONGER_EXAMPLES = {
-    "zh": "我昨天在图书馆读了一本新书。",
-    "en": "Two children are playing with a dog in the park.",
-    "de": "Zwei Kinder spielen im Park mit einem Hund.",
-    "fr": "Deux enfants jouent avec un chien dans le parc.",
-}
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, repr=False)
 class Explanation(TracedRun):
     """A traced run that can be saved as a page, plotted, or shown in a notebook."""
 
+    history: History | None = None
+
     def __repr__(self) -> str:
         return f"<Explanation of {self.sentences[0].source!r}: {len(self.arrays)} arrays>"
 
+    @cached_property
+    def experiments(self) -> list[list[Experiment]]:
+        """For each text: the run as it is, and then without each part in turn."""
+        parts = affordable_parts(self.subject, self.trials, self.shown_parts, MAX_OPERATIONS)
+        if left_out := len(self.shown_parts) - len(parts):
+            log.warning(
+                "Leaving out %d of %d experiments, which would take too long. To run those that "
+                "you want, show fewer layers (--layers 1 2) or heads (--heads 1 2).",
+                left_out,
+                len(self.shown_parts),
+            )
+        return one_part_at_a_time(self.subject, self.trials, parts)
+
     def html(self) -> str:
-        return page(self)
+        advice = (
+            "Show fewer layers (--layers 1 2) or heads (--heads 1 2), or use fewer or shorter "
+            "sentences."
+        )
+        arrays = page_arrays(self, self.history, advice)
+        return page(page_facts(self, self.experiments, self.history), arrays)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_atomically(user_path(path), self.html().encode())
@@ -77,12 +91,24 @@ def explain(
     beam: int = 4,
     layers: Sequence[int] = (),
     heads: Sequence[int] = (),
+    without: str | Sequence[str] = (),
+    history: bool = False,
 ) -> Explanation:
-    """Trace the model's own translation of each text, or the given `target`s."""
+    """Trace the model's own translation of each text, or the given `target`s.
+
+    `without` takes parts of the model away first: "positions", "scaling", "causal-mask", a layer
+    such as "encoder-layer-2", or a head such as "cross-layer-1-head-3". `history` adds the
+    snapshots of the model's training run to the page.
+    """
     texts = text_list(text, "text")
     targets = None if target is None else text_list(target, "target")
     beam = build(SearchSettings, {"beam": beam}).beam
     layers, heads = _numbers(layers, "layers"), _numbers(heads, "heads")
+    names = list(without) if isinstance(without, set | frozenset) else without
+    require(
+        isinstance(history, bool),
+        "'history' must be True or False. The training run is the folder given as 'model'.",
+    )
     if isinstance(model, TextTranslator):
         require(
             not model.engine.description.startswith("an ensemble"),
@@ -91,7 +117,19 @@ def explain(
         stored = model.model
     else:
         stored = open_model(default_model(source_lang, target_lang) if model is None else model)
-    return explain_stored(stored, texts, targets, source_lang, target_lang, beam, layers, heads)
+    folders = snapshot_folders(stored) if history else []
+    explanation = explain_stored(
+        stored,
+        texts,
+        targets,
+        source_lang,
+        target_lang,
+        beam,
+        layers,
+        heads,
+        text_list(names, "without"),
+    )
+    return replace(explanation, history=replay(explanation, folders)) if history else explanation
 
 
 def _numbers(values: int | Iterable[int], name: str) -> list[int]:
@@ -109,74 +147,15 @@ def explain_stored(
     beam: int = 4,
     layers: Sequence[int] = (),
     heads: Sequence[int] = (),
+    without: Sequence[str] = (),
 ) -> Explanation:
-    config, tokenizer = model.config, model.tokenizer
-    require(1 <= len(texts) <= MAX_SENTENCES, f"Give 1 to {MAX_SENTENCES} sentences to explain.")
-    require(not targets or len(targets) == len(texts), "Give one --target for each text, or none.")
+    config = model.config
     require(1 <= beam <= MAX_BEAM, f"The explainer draws beams of 1 to {MAX_BEAM}.")
     depth = max(config.encoder_layers, config.decoder_layers)
     for name, chosen, most in (("layers", layers, depth), ("heads", heads, config.heads)):
         require(all(1 <= n <= most for n in chosen), f"This model has {name} 1 to {most}.")
-    direction = choose(model.directions, source_lang, target_lang, model.name)
-    limit = min(MAX_TOKENS, config.max_length)
-    texts, given = (
-        [checked_text(t, n).strip() for n, t in enumerate(side, 1)]
-        for side in (texts, targets or ())
-    )
-    require(all(texts), "There is no text to explain.")
-    sources = [model.encode(text, direction) for text in texts]
-    wanted = [[*tokenizer.encode_target(text), tokenizer.eos_id] for text in given]
-    longest = max(map(len, sources + wanted))
-    require(
-        longest <= limit,
-        f"That is {longest} tokens, and the explainer takes {limit}. Try a shorter sentence.",
-    )
-    asked = len(texts)
-    if asked == 1 and (longer := _longer_example(model, texts[0], direction, limit)):
-        texts.append(longer)
-        sources.append(model.encode(longer, direction))
-
-    engine, sentences = TorchEngine(load_transformer(model)), []
-    for index, (text, source) in enumerate(zip(texts, sources, strict=True)):
-        # The added example is only there for its length, so a model that rambles is cut short.
-        extra = SearchSettings.max_extra_tokens if index < asked else max(len(source) // 2, 8)
-        request = Request(source, min(len(source) + extra, limit))
-        ids, tree = search_with_tree(engine, tokenizer, request, beam)
-        is_own = index >= len(given) or given[index] == tokenizer.decode_line(ids)
-        ids = [*ids, tokenizer.eos_id] if is_own else wanted[index]
-        sentences.append(
-            Sentence(
-                text,
-                tokenizer.decode_line(ids),
-                source,
-                ids,
-                [label(tokenizer.source_pieces, id_) for id_ in source],
-                [label(tokenizer.target_pieces, id_) for id_ in ids],
-                index >= asked,
-                tree if is_own else None,
-            )
-        )
-
-    trace = Trace()
-    source_ids, source_lengths = engine.pad(sources)
-    target_ids, target_lengths = engine.pad([sentence.target_ids for sentence in sentences])
-    with torch.inference_mode():
-        engine.model(source_ids, target_ids, source_lengths, target_lengths, trace=trace)
-    arrays = {name: tensor.numpy() for name, tensor in trace.tensors.items()}
-    name = re.sub(r"^.*[/\\](?=.)", "", model.name.rstrip("/\\"))  # a page is shared; a path isn't
-    chosen_layers, chosen_heads = (tuple(sorted(set(each))) for each in (layers, heads))
-    return Explanation(
-        name, config, sentences, arrays, tokenizer.target_pieces, chosen_layers, chosen_heads
-    )
-
-
-def _longer_example(model: StoredModel, text: str, direction: Direction, limit: int) -> str | None:
-    """A sentence a little longer than `text`, so that `text` gets padded."""
-    units, gap = (text.split(), " ") if " " in text else (list(text), "")
-    repeated = (gap.join([text, *(units * 3)[:count]]) for count in range(1, 3 * len(units) + 1))
-    stock = _LONGER_EXAMPLES.get(base_code(direction.source or "und"), text)
-    needed = len(model.encode(text, direction)) + 2
-    for candidate in (stock, *repeated):
-        if needed <= (length := len(model.encode(candidate, direction))):
-            return candidate if length <= limit else None
-    return None
+    parts = read_parts(without, config)
+    subject = Subject(model, choose(model.directions, source_lang, target_lang, model.name), beam)
+    sentences, arrays = trace_sentences(subject, texts, targets or (), parts)
+    shown_layers, shown_heads = (tuple(sorted(set(each))) for each in (layers, heads))
+    return Explanation(subject, sentences, arrays, parts, shown_layers, shown_heads)

@@ -3,26 +3,25 @@
 import logging
 import math
 from collections.abc import Iterable
+from itertools import pairwise
 
 from matplotlib import font_manager
 from matplotlib.figure import Figure
 
 from zhuyi.errors import require
+from zhuyi.explainer.parts import ATTENTION_KINDS, depth_of
 from zhuyi.explainer.traced_run import TracedRun
-
-_KINDS = {
-    "encoder": ("encoder", "self_attention"),
-    "decoder": ("decoder", "self_attention"),
-    "cross": ("decoder", "cross_attention"),
-}
 
 log = logging.getLogger(__name__)
 
 
 def plot_attention(run: TracedRun, kind: str, layer: int | None, sentence: int) -> Figure:
-    require(kind in _KINDS, f"Unknown kind '{kind}'. Choose one of {', '.join(_KINDS)}.")
-    stack, block = _KINDS[kind]
-    depth, count = getattr(run.config, f"{stack}_layers"), len(run.sentences)
+    require(
+        kind in ATTENTION_KINDS,
+        f"Unknown kind '{kind}'. Choose one of {', '.join(ATTENTION_KINDS)}.",
+    )
+    stack, block = ATTENTION_KINDS[kind]
+    depth, count = depth_of(run.config, stack), len(run.sentences)
     layer = depth if layer is None else layer
     require(1 <= layer <= depth, f"The {stack} has layers 1 to {depth}.")
     require(1 <= sentence <= count, f"There are sentences 1 to {count}.")
@@ -31,16 +30,21 @@ def plot_attention(run: TracedRun, kind: str, layer: int | None, sentence: int) 
         [token.lstrip("▁") or token for token in side]
         for side in (shown.source_tokens, shown.target_tokens)
     )
-    # A decoder row is named after the token that it predicts, a column after the one it reads.
-    rows = source if kind == "encoder" else target
-    columns = ["<start>", *target[:-1]] if kind == "decoder" else source
+    # As on the page, a decoder position is named after the token it reads and the one it writes.
+    positions = [f"{read} → {written}" for read, written in pairwise(["<start>", *target])]
+    rows = source if kind == "encoder" else positions
+    columns = positions if kind == "decoder" else source
     weights = run[f"{stack}.{layer - 1}.{block}.weights"][
         sentence - 1, :, : len(rows), : len(columns)
     ]
 
     across = min(len(weights), 4)
     down = math.ceil(len(weights) / across)
-    size = (across * (0.25 * len(columns) + 0.6) + 2, down * (0.25 * len(rows) + 0.6) + 1)
+    left, below = (0.09 * max(map(len, labels)) for labels in (rows, columns))  # inches
+    size = (
+        across * (0.25 * len(columns) + 0.6) + left + 1.2,
+        down * (0.25 * len(rows) + below + 0.6) + 0.3,
+    )
     figure = Figure(figsize=size, layout="compressed")
     grid = figure.subplots(down, across, sharey=True, squeeze=False)
     text = {"fontfamily": _fonts_for([*rows, *columns]), "parse_math": False}

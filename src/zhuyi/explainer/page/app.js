@@ -1,37 +1,54 @@
 // The frame around the views: the header, the tour, and redrawing.
+import { answerView } from "./answer-view.js";
 import { attentionView } from "./attention-view.js";
 import { facts } from "./data.js";
 import { decodingView } from "./decoding-view.js";
-import { el, say } from "./dom.js";
+import { el, prose } from "./dom.js";
+import { experimentsView } from "./experiments-view.js";
 import { headsView } from "./heads-view.js";
+import { historyView } from "./history-view.js";
+import { loadSentence, sentenceForm } from "./live.js";
 import { modelView } from "./model-view.js";
+import { partTitles } from "./parts.js";
 import { positionsView } from "./positions-view.js";
-import { state, t, update } from "./state.js";
+import { predictionView } from "./prediction-view.js";
+import { clearReadout } from "./readout.js";
+import { current, isOffered, readAddress, settle, state, t, update, views, writeAddress } from "./state.js";
 
 const VIEWS = {
+  answer: answerView,
+  experiments: experimentsView,
   model: modelView,
   positions: positionsView,
   attention: attentionView,
   heads: headsView,
+  prediction: predictionView,
   decoding: decodingView,
+  history: historyView,
 };
-const TOUR = Object.keys(VIEWS);
 
-function header() {
-  const sentences = facts.sentences.map((sentence, index) =>
-    el(
-      "button",
-      {
-        id: `sentence-${index}`,
-        class: "sentence",
-        "aria-pressed": index === state.sentence,
-        onclick: () => update({ sentence: index, step: 0 }),
-      },
-      `${sentence.source} → ${sentence.translation}`,
-      sentence.added && el("small", {}, t("added")),
-      !sentence.tree && el("small", {}, t("given")),
-    ),
+function sentenceButton(sentence, index) {
+  const attributes = {
+    id: `sentence-${index}`,
+    class: "sentence",
+    "aria-pressed": index === state.sentence,
+    onclick: () => update({ sentence: index, step: 0, word: -1, token: 0 }),
+  };
+  return el(
+    "button",
+    attributes,
+    [sentence.source, el("i", {}, " → "), sentence.translation],
+    sentence.added && el("small", {}, t("added")),
+    sentence.given && el("small", {}, t("given")),
   );
+}
+
+// The added example waits below the tour, so that the tour stays in one place in every view.
+const isAside = (sentence) => sentence.added && sentence !== current();
+
+function header(problem) {
+  const language = state.language === "en" ? "zh" : "en";
+  const theme = state.theme === "dark" ? "light" : "dark";
   return el(
     "header",
     {},
@@ -39,24 +56,21 @@ function header() {
       "div",
       { class: "top" },
       el("h1", {}, t("title")),
-      el(
-        "button",
-        { id: "language", onclick: () => update({ language: state.language === "en" ? "zh" : "en" }) },
-        t("other-language"),
-      ),
-      el(
-        "button",
-        { id: "theme", onclick: () => update({ dark: !state.dark }) },
-        t(state.dark ? "light" : "dark"),
-      ),
+      el("button", { id: "language", onclick: () => update({ language }) }, t("other-language")),
+      el("button", { id: "theme", onclick: () => update({ theme }) }, t(theme)),
     ),
-    el("p", {}, t("subtitle")),
-    el("div", { class: "sentences", role: "group", "aria-label": t("sentence") }, sentences),
+    facts.live && sentenceForm(problem),
+    el(
+      "div",
+      { class: "sentences", role: "group", "aria-label": t("sentence") },
+      facts.sentences.map((sentence, index) => !isAside(sentence) && sentenceButton(sentence, index)),
+    ),
+    facts.without.length > 0 && prose(t("made-without", partTitles(facts.without)), "warning"),
   );
 }
 
 function tour() {
-  const stops = TOUR.map((view, index) =>
+  const stops = views().map((view) =>
     el(
       "button",
       {
@@ -64,39 +78,69 @@ function tour() {
         "aria-current": view === state.view ? "step" : undefined,
         onclick: () => update({ view }),
       },
-      `${index + 1}. ${t(`view-${view}`)}`,
+      t(`view-${view}`),
     ),
   );
   return el("nav", { id: "tour" }, stops);
 }
 
-function render(anchor) {
-  const focused = document.activeElement.id;
-  const scrolled = window.scrollY;
-  const next = TOUR[TOUR.indexOf(state.view) + 1];
-  document.documentElement.lang = state.language === "zh" ? "zh-Hans" : "en";
-  document.documentElement.style.colorScheme = state.dark ? "dark" : "light";
-  const onward =
-    next &&
-    el(
-      "button",
-      { id: "next", class: "primary", onclick: () => update({ view: next }, "tour") },
-      t("next", t(`view-${next}`)),
-    );
-  const main = el(
+function viewInUse() {
+  const next = views()[views().indexOf(state.view) + 1];
+  const onclick = () => update({ view: next }, "view");
+  return el(
     "main",
-    {},
-    el("h2", { class: "unseen" }, t(`view-${state.view}`)),
+    { id: "view", tabindex: -1, "aria-labelledby": "view-title" },
+    el("h2", { id: "view-title", class: "unseen" }, t(`view-${state.view}`)),
+    facts.sentences.map((each, index) => isAside(each) && isOffered(each) && sentenceButton(each, index)),
     VIEWS[state.view](),
-    onward,
+    next && el("button", { id: "next", class: "primary", onclick }, t("next", t(`view-${next}`))),
   );
-  document.getElementById("app").replaceChildren(header(), tour(), main);
-  say("", t(state.view === "model" ? "model-hint" : "hint"));
-  document.getElementById(anchor ? `view-${state.view}` : focused)?.focus({ preventScroll: true });
-  document.getElementById("tree")?.scrollTo(1e6, 0);
-  if (anchor) document.getElementById(anchor).scrollIntoView();
+}
+
+const byId = (id) => document.getElementById(id);
+const sideScrollers = () => [...document.querySelectorAll("main .scrolls:not(#tree)")];
+let drawnView;
+
+// The reader keeps their place: the focus, what they have typed, and how far things are scrolled.
+function render({ anchor, focus = document.activeElement.id, problem } = {}) {
+  const scrolled = window.scrollY;
+  const sideways = drawnView === state.view ? sideScrollers().map((each) => each.scrollLeft) : [];
+  const typing = byId("own-text")?.value;
+  drawnView = state.view;
+  document.documentElement.lang = state.language === "zh" ? "zh-Hans" : "en";
+  document.documentElement.style.colorScheme = state.theme;
+  clearReadout();
+  const footer = el("footer", {}, t("footer", facts.model));
+  byId("app").replaceChildren(header(problem), tour(), viewInUse(), footer);
+  if (typing) byId("own-text").value = typing;
+  for (const [index, each] of sideScrollers().entries())
+    if (sideways[index]) each.scrollLeft = sideways[index];
+  byId(anchor ?? focus)?.focus({ preventScroll: true });
+  if (anchor) byId(anchor === "view" ? "tour" : anchor).scrollIntoView();
   else window.scrollTo(0, scrolled);
 }
 
+// Back and Forward change the view, but not the language or the theme.
+async function followAddress(visited) {
+  const wanted = { ...readAddress(), ...(visited && { language: state.language, theme: state.theme }) };
+  let problem;
+  try {
+    if (!(await loadSentence(wanted))) return;
+  } catch (error) {
+    problem = error.message;
+    Object.assign(wanted, { typed: state.typed, pair: state.pair });
+  }
+  Object.assign(state, wanted);
+  settle();
+  if (location.hash || visited) writeAddress();
+  render({ focus: visited?.focus, problem });
+}
+
+let drawnWidth = innerWidth;
+addEventListener("resize", () => {
+  if (innerWidth !== drawnWidth && drawnView) render(); // the word lines depend on the width
+  drawnWidth = innerWidth;
+});
+addEventListener("popstate", (event) => followAddress(event.state));
 document.addEventListener("render", (event) => render(event.detail));
-render();
+await followAddress();

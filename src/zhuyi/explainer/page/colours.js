@@ -8,7 +8,7 @@ const SCALES = {
 
 // `share` runs from -1 to 1. Weights have a scale of their own, from 0 to 1.
 export function colourOf(share, isWeight) {
-  const scale = SCALES[state.dark ? "dark" : "light"];
+  const scale = SCALES[state.theme];
   const end = isWeight ? scale.weight : share < 0 ? scale.negative : scale.positive;
   const amount = Math.min(Math.abs(share), 1);
   return scale.zero.map((start, channel) => start + (end[channel] - start) * amount);
@@ -16,4 +16,7 @@ export function colourOf(share, isWeight) {
 
 export const cssColour = (share, isWeight) => `rgb(${colourOf(share, isWeight).join(" ")})`;
 
-export const inkOn = (share) => (Math.abs(share) > 0.6 !== state.dark ? "#fff" : "#16181d");
+export const inkOn = (share) => (Math.abs(share) > 0.6 !== (state.theme === "dark") ? "#fff" : "#16181d");
+
+// The style of an element that is shaded by a weight or a probability.
+export const shaded = (share) => `background:${cssColour(share, true)};color:${inkOn(share)}`;

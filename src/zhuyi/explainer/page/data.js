@@ -1,8 +1,9 @@
-// The trace: facts about the run, and its arrays.
-import { range } from "./dom.js";
+// The trace: facts about the run, and its arrays. A live page swaps it for another sentence's.
+import { range } from "./numbers.js";
 
-export const facts = JSON.parse(document.getElementById("facts").textContent);
-export const config = facts.config;
+export let facts;
+export let config;
+let planes; // the low bytes of all numbers, then their middle bytes, then their high bytes
 
 async function inflate(base64) {
   const text = atob(base64);
@@ -12,29 +13,36 @@ async function inflate(base64) {
   return new Uint8Array(await new Response(stream).arrayBuffer());
 }
 
-// The low bytes of all 16-bit floats, then their high bytes.
-const planes = await inflate(document.getElementById("numbers").textContent);
-const HALVES = Float32Array.from(range(65536), (bits) => {
-  const exponent = (bits >> 10) & 31;
-  const fraction = (bits & 1023) / 1024;
-  return (bits >> 15 ? -1 : 1) * (exponent ? 2 ** (exponent - 15) * (1 + fraction) : 2 ** -14 * fraction);
+export const readTrace = async (page) => ({
+  facts: JSON.parse(page.getElementById("facts").textContent),
+  planes: await inflate(page.getElementById("numbers").textContent),
 });
 
-export const traced = (name) => name in facts.arrays;
+export function useTrace(trace) {
+  ({ facts, planes } = trace);
+  config = facts.config;
+}
 
-// The last two axes of an array, as rows. `leading` picks the sentence and the head.
-export function rowsOf(name, ...leading) {
-  const { shape, start, scale } = facts.arrays[name];
+export const firstTrace = await readTrace(document);
+useTrace(firstTrace);
+
+export const isTraced = (name) => `0/${name}` in facts.arrays;
+
+export const isRemoved = (part) => facts.without.includes(part);
+
+// The last two axes of one sentence's array, as rows. `head` is a place in facts.heads.
+export function rowsOf(name, sentence, head) {
+  const { shape, start } = facts.arrays[`${sentence}/${name}`];
   const [rows, columns] = shape.slice(-2);
-  const slice = shape
-    .slice(0, -2)
-    .reduce((index, size, axis) => index * size + (size > 1 ? leading[axis] : 0), 0);
-  const high = planes.length / 2;
+  const first = start + (shape.length > 2 ? head * rows * columns : 0);
+  const size = planes.length / 3;
+  const bits = new Uint32Array(rows * columns);
+  for (let index = 0, at = first; index < bits.length; index++, at++)
+    bits[index] = (planes[at] << 8) | (planes[size + at] << 16) | (planes[2 * size + at] << 24);
+  const values = new Float32Array(bits.buffer);
   return range(rows).map((row) => {
-    const first = start + (slice * rows + row) * columns;
-    const values = new Array(columns);
-    for (let at = first; at < first + columns; at++)
-      values[at - first] = scale * HALVES[planes[at] | (planes[high + at] << 8)];
-    return values;
+    const plain = new Array(columns);
+    for (let column = 0; column < columns; column++) plain[column] = values[row * columns + column];
+    return plain;
   });
 }

@@ -1,69 +1,79 @@
-// View 5: the translation is written a token at a time.
+// The translation is written a token at a time.
 import { realWeights } from "./blocks.js";
-import { cssColour, inkOn } from "./colours.js";
+import { shaded } from "./colours.js";
+import { controls } from "./controls.js";
 import { facts } from "./data.js";
-import { digits, el, say, section, sideBySide, svg, total } from "./dom.js";
-import { current, state, t, update } from "./state.js";
+import { el, fill, section, sideBySide, svg } from "./dom.js";
+import { digits, mean, percent } from "./numbers.js";
+import { say } from "./readout.js";
+import { current, lastStep, linesLayer, state, t, writeAddress } from "./state.js";
 
-const SECONDS_A_STEP = 1.2;
+const SECONDS_PER_STEP = 1.2;
 const NODE = { width: 108, height: 24, across: 140, down: 32 };
-let timer;
 
-function player(last) {
-  clearTimeout(timer);
-  if (state.playing)
-    timer = setTimeout(
-      () => state.playing && update({ step: state.step + 1, playing: state.step + 1 < last }),
-      1000 * SECONDS_A_STEP,
-    );
-  const go = (id, step) =>
-    el(
-      "button",
-      { id, onclick: () => update({ step: Math.max(0, Math.min(step, last)), playing: false }) },
-      t(id),
-    );
-  const toggle = () => update({ playing: !state.playing, step: state.step < last ? state.step : 0 });
-  return el(
-    "div",
-    { class: "controls" },
-    el(
-      "div",
-      { class: "picker" },
-      el("button", { id: "play", class: "primary", onclick: toggle }, t(state.playing ? "pause" : "play")),
-      go("back", state.step - 1),
-      go("forward", state.step + 1),
-      go("restart", 0),
-      el("span", {}, t("step-of", state.step, last)),
-    ),
-  );
+// Only the stage is redrawn at each step. The buttons stay, so a click that spans a step counts.
+function player(stage, last) {
+  const counter = el("span", { id: "step-count" });
+  const play = el("button", { id: "play", class: "primary" });
+  let timer;
+
+  function draw(playing) {
+    clearTimeout(timer);
+    timer =
+      playing && setTimeout(() => stage.isConnected && go(state.step + 1, true), 1000 * SECONDS_PER_STEP);
+    const label = t(playing ? "pause" : "play");
+    if (play.textContent !== label) play.textContent = label;
+    counter.textContent = t("step-of", state.step, last);
+    fill(stage, stepInView());
+    queueMicrotask(showWinner); // once the stage is in the page
+  }
+
+  function go(step, playing = false) {
+    state.step = Math.max(0, Math.min(step, last));
+    writeAddress();
+    draw(playing && state.step < last);
+  }
+
+  play.onclick = () => (timer ? go(state.step) : go(state.step < last ? state.step + 1 : 0, true));
+  const button = (id, step) => el("button", { id, onclick: () => go(step()) }, t(id));
+  const buttons = [
+    button("back", () => state.step - 1),
+    button("forward", () => state.step + 1),
+    button("restart", () => 0),
+  ];
+  draw(false);
+  return controls(el("div", { class: "picker" }, play, buttons, counter));
+}
+
+// The search may go on long after the winner has ended, so the tree follows the winner.
+function showWinner() {
+  const wins = document.querySelectorAll("#tree .wins").length;
+  const tree = document.getElementById("tree");
+  tree?.scrollTo((wins + 0.5) * NODE.across - tree.clientWidth, 0);
 }
 
 function sourceAttention(position) {
-  const layer = facts.layers.decoder.at(-1);
-  const rows = facts.heads.map((_, head) => realWeights("cross", layer, head)[position]);
+  const rows = facts.heads.map((_, head) => realWeights("cross", linesLayer(), head)[position]);
   const chips = current().source_tokens.map((token, column) => {
-    const weight = total(rows.map((row) => row[column])) / rows.length;
-    return el(
-      "span",
-      { class: "chip", style: `background:${cssColour(weight, true)};color:${inkOn(weight)}` },
-      token,
-      el("small", {}, weight.toFixed(2)),
-    );
+    const weight = mean(rows.map((row) => row[column]));
+    return el("span", { class: "chip", style: shaded(weight) }, token, el("small", {}, percent(weight)));
   });
-  return el("div", { id: "source-attention" }, el("h4", {}, t("looks-at", layer + 1)), chips);
+  const title = t("looks-at", current().target_tokens[position], linesLayer() + 1);
+  return el("div", { id: "source-attention", class: "grows" }, el("h4", {}, title), chips);
 }
 
 function candidates(position) {
-  const lines = current().candidates[position].map(({ token, p, chosen }) =>
+  const likeliest = current().predictions.at(-1)[position];
+  const rows = likeliest.map(({ token, p, chosen }) =>
     el(
       "tr",
       { class: chosen ? "current" : undefined },
       el("th", {}, token),
-      el("td", {}, el("i", { style: `width:${100 * p}%` })),
-      el("td", {}, digits(p), chosen && " ✓"),
+      el("td", { class: "bars" }, el("i", { style: `width:${100 * p}%` })),
+      el("td", {}, percent(p), chosen && " ✓"),
     ),
   );
-  return el("div", {}, el("h4", {}, t("candidates")), el("table", { class: "candidates" }, lines));
+  return el("div", {}, el("h4", {}, t("candidates")), el("table", { class: "candidates" }, rows));
 }
 
 function beamTree(steps) {
@@ -72,7 +82,12 @@ function beamTree(steps) {
     nodes.map((node, index) => {
       const [x, y] = place(depth, index);
       const [parentX, parentY] = place(depth - 1, node.parent);
-      const tell = () => say(`${node.token}: ${t(`fate-${node.fate}`)}`, t("log-prob", digits(node.logProb)));
+      const tell = (event) =>
+        say(
+          event.currentTarget,
+          `${node.token}: ${t(`fate-${node.fate}`)}`,
+          t("log-prob", digits(node.logProb)),
+        );
       return svg(
         "g",
         {
@@ -108,23 +123,32 @@ function beamTree(steps) {
   );
 }
 
-export function decodingView() {
-  const { source_tokens: source, target_tokens: target, tree } = current();
-  const last = Math.max(target.length, tree?.length ?? 0);
-  state.step = Math.min(state.step, last);
+function stepInView() {
+  const { source_tokens: source, target_tokens: target, tree, given } = current();
   const position = Math.min(state.step, target.length) - 1;
   const chips = (tokens, newest) =>
     tokens.map((token, index) => el("span", { class: index === newest ? "chip newest" : "chip" }, token));
   if (state.step === 0)
-    return [player(last), section(t("encoder-once-title"), t("encoder-once"), chips(source))];
+    return section("encoder-once", t("encoder-once-title"), t("encoder-once"), chips(source));
+  const noTree = given ? "no-beam" : "no-beam-pipeline";
   return [
-    player(last),
     section(
+      "decoder-step",
       t("decoder-step-title"),
       t(state.step > target.length ? "search-goes-on" : "decoder-step"),
       el("div", { id: "written" }, chips(target.slice(0, position + 1), state.step - 1)),
       sideBySide(candidates(position), sourceAttention(position)),
     ),
-    section(t("beam-title"), t(tree ? "beam-intro" : "no-beam"), tree && beamTree(tree.slice(0, state.step))),
+    section(
+      "beam",
+      t("beam-title"),
+      t(tree ? "beam-intro" : noTree),
+      tree && beamTree(tree.slice(0, state.step)),
+    ),
   ];
+}
+
+export function decodingView() {
+  const stage = el("div");
+  return [player(stage, lastStep()), stage];
 }

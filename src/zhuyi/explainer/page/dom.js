@@ -1,11 +1,13 @@
 // Building elements. Children that are strings become text nodes, so text never becomes markup.
 
+const flatten = (children) => children.flat(Infinity).filter((child) => child || child === 0);
+
 function dress(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
     else if (value !== undefined) element.setAttribute(name, value);
   }
-  element.append(...children.flat(Infinity).filter((child) => child || child === 0));
+  element.append(...flatten(children));
   return element;
 }
 
@@ -15,36 +17,41 @@ export const el = (tag, attributes = {}, ...children) =>
 export const svg = (tag, attributes = {}, ...children) =>
   dress(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-export const range = (count) => Array.from({ length: count }, (_, index) => index);
+export const fill = (element, ...children) => element.replaceChildren(...flatten(children));
 
-export const total = (values) => values.reduce((sum, value) => sum + value, 0);
+export const classes = (flags) =>
+  Object.keys(flags)
+    .filter((name) => flags[name])
+    .join(" ");
 
-// Three significant digits, which the page's 16-bit numbers can vouch for.
-export function digits(value) {
-  if (value === -Infinity) return "−∞";
-  const size = Math.abs(value);
-  const text = size !== 0 && size < 1e-3 ? value.toExponential(1) : String(Number(value.toPrecision(3)));
-  return text.replace(/-/g, "−");
-}
+// W_Q gets its subscript. This is for the page's own words, and never for a user's.
+export const subscripted = (text) =>
+  text.split(/_([A-Za-z0-9]+)/).map((part, index) => (index % 2 ? el("sub", {}, part) : part));
 
-// The bar at the foot of the window: a headline, and the arithmetic behind it.
-export function say(headline, detail = "") {
-  document.getElementById("readout").replaceChildren(el("strong", {}, headline), el("span", {}, detail));
-}
+export const prose = (text, kind) => el("p", { class: kind }, el("span", {}, subscripted(text)));
 
-export function section(title, explanation, ...content) {
-  return el("section", {}, el("h3", {}, title), explanation && el("p", {}, explanation), content);
-}
+export const formula = (...equations) =>
+  el(
+    "p",
+    { class: "formula" },
+    equations.map((equation) => el("span", {}, subscripted(equation))),
+  );
 
-// W_Q gets its subscript.
-export function formula(text) {
-  const parts = text.split(/_(\w+)/).map((part, index) => (index % 2 ? el("sub", {}, part) : part));
-  return el("p", { class: "formula" }, parts);
-}
+// A section's id makes it a place that `update` can scroll to.
+export const section = (id, title, explanation, ...content) =>
+  el(
+    "section",
+    { id, tabindex: -1 },
+    el("h3", {}, subscripted(title)),
+    explanation && prose(explanation),
+    content,
+  );
 
 export const sideBySide = (...items) =>
   el(
     "div",
     { class: "side-by-side" },
-    items.map((item) => (typeof item === "string" ? el("span", { class: "sign" }, item) : item)),
+    flatten(items).map((item) =>
+      typeof item === "string" ? el("span", { class: "sign" }, subscripted(item)) : item,
+    ),
   );

@@ -1,12 +1,37 @@
-// View 4: all heads, the rest of the layer, and every layer at a glance.
-import { blockInView, realWeights, tracedMatrix } from "./blocks.js";
-import { config, facts, rowsOf } from "./data.js";
-import { digits, el, formula, say, section, sideBySide, svg } from "./dom.js";
+// All heads, every layer at a glance, and the rest of the layer.
+import { sumOfCells } from "./arithmetic.js";
+import { blockInView, blockNotes, keyStackOf, realWeights, tracedMatrix, valuesOf } from "./blocks.js";
+import { blockPickers } from "./controls.js";
+import { config, facts } from "./data.js";
+import { el, formula, prose, section, sideBySide } from "./dom.js";
 import { heatMap, matrix } from "./matrix.js";
-import { blockPickers, current, stackOf, state, t, update } from "./state.js";
+import { joinSentences, stackOf, state, t, update } from "./state.js";
+import { realTokens } from "./tokens.js";
+import { wordLines } from "./word-lines.js";
+
+const ACTIVATIONS = { relu: "ReLU", gelu: "GELU", gelu_tanh: "GELU", swish: "Swish" };
+
+const plusBias = (name) => (config.biases ? ` + b_${name}` : "");
+
+const perHead = (name) => facts.heads.map((_, head) => valuesOf(name, head));
+
+function allHeads({ path, queries, keys }) {
+  const maps = perHead(`${path}.weights`).map((values, head) =>
+    matrix({
+      name: `${path}.weights-${head}`,
+      title: t("head-n", facts.heads[head] + 1),
+      values,
+      rows: queries,
+      columns: keys,
+      isWeight: true,
+      small: true,
+    }),
+  );
+  return section("all-heads", t("heads-title"), t("heads-intro", config.heads), sideBySide(maps));
+}
 
 function overview() {
-  const lines = facts.layers[stackOf(state.kind)].map((layer) => {
+  const rows = facts.layers[stackOf(state.kind)].map((layer) => {
     const cells = facts.heads.map((number, head) => {
       const attributes = {
         id: `overview-${layer}-${head}`,
@@ -18,136 +43,103 @@ function overview() {
     });
     return el("tr", {}, el("th", {}, t("layer-n", layer + 1)), cells);
   });
-  const heading = el(
-    "tr",
-    {},
-    el("td"),
-    facts.heads.map((number) => el("th", {}, t("head-n", number + 1))),
+  const heading = facts.heads.map((number) => el("th", {}, t("head-n", number + 1)));
+  const lines = wordLines({
+    id: "line",
+    queries: realTokens(stackOf(state.kind)),
+    keys: realTokens(keyStackOf(state.kind)),
+    weights: realWeights(state.kind, state.layer, state.head),
+    titles: [t("lines-queries"), t("lines-keys")],
+    upright: true,
+  });
+  return section(
+    "overview",
+    t("overview-title"),
+    t("overview-intro"),
+    sideBySide(
+      el(
+        "div",
+        { class: "scrolls" },
+        el("table", { class: "overview" }, el("tr", {}, el("td"), heading), rows),
+      ),
+      el("div", { class: "panel" }, lines),
+    ),
+    prose(t("caveat"), "aside caveat"),
   );
-  return el("div", { class: "scrolls" }, el("table", { class: "overview" }, heading, lines));
 }
 
-function wordLines({ queries, keys }) {
-  const weights = realWeights(state.kind, state.layer, state.head);
-  const left = state.kind === "cross" ? current().target_tokens : weights.map((_, row) => queries[row].text);
-  const right = weights[0].map((_, column) => keys[column].text);
-  const y = (index) => 36 + 22 * index;
-  const groups = weights.map((row, r) => {
-    const tell = () => say(left[r], right.map((token, c) => `${token} ${digits(row[c])}`).join(" · "));
-    const lines = row.map(
-      (weight, c) =>
-        weight > 0.02 &&
-        svg("line", {
-          x1: 118,
-          y1: y(r),
-          x2: 232,
-          y2: y(c),
-          "stroke-opacity": weight,
-          "stroke-width": 1 + 3 * weight,
-        }),
-    );
-    return svg(
-      "g",
-      { tabindex: 0, onpointerenter: tell, onfocus: tell },
-      svg("text", { x: 112, y: y(r), "text-anchor": "end" }, left[r]),
-      lines,
-    );
+function joinedHeads({ path, queries }) {
+  const outputs = perHead(`${path}.heads`);
+  const joined = matrix({
+    name: `${path}.joined`,
+    title: t("joined"),
+    values: queries.map((_, row) => outputs.flatMap((head) => head[row])),
+    rows: queries,
+    width: 300,
+    note: (_, column) => t("head-n", facts.heads[Math.floor(column / config.d_v)] + 1),
   });
-  return svg(
-    "svg",
-    {
-      class: "word-lines",
-      width: 350,
-      height: y(Math.max(left.length, right.length)),
-      role: "group",
-      "aria-label": t("lines-title"),
-    },
-    svg(
-      "text",
-      { class: "heading", x: 112, y: 10, "text-anchor": "end" },
-      t(state.kind === "cross" ? "lines-writes" : "lines-looks"),
+  return section(
+    "joined",
+    t("joined-title"),
+    joinSentences(t("joined-intro"), facts.heads.length < config.heads && t("some-heads")),
+    formula(`Concat(head_1 … head_h)·W_O${plusBias("O")}`),
+    sideBySide(
+      joined,
+      `· W_O${plusBias("O")} =`,
+      tracedMatrix(`${path}.output`, t("output"), queries, { width: 300 }),
     ),
-    svg("text", { class: "heading", x: 238, y: 10 }, t("lines-at")),
-    groups,
-    right.map((token, c) => svg("text", { x: 238, y: y(c) }, token)),
   );
 }
 
 function residual(id, path, rows) {
-  const show = (name) => tracedMatrix(`${path}.${name}`, t(name), rows);
-  const post = config.norm === "post";
-  const content = section(
-    t(id, t(post ? "add-norm" : "add")),
+  const show = (name, title, more) => tracedMatrix(`${path}.${name}`, title, rows, { width: 200, ...more });
+  const sum = sumOfCells(valuesOf(`${path}.residual`), valuesOf(`${path}.output`));
+  const normLast = config.norm === "post";
+  return section(
+    id,
+    t(id, t(normLast ? "add-norm" : "add")),
     t(`residual-${config.norm}`),
-    formula(post ? "LayerNorm(x + Sublayer(x))" : "x + Sublayer(Norm(x))"),
+    formula(normLast ? "Norm(x + Sublayer(x))" : "x + Sublayer(Norm(x))"),
     sideBySide(
-      post ? [show("sum"), show("normed")] : [tracedMatrix(`${path}.input`, "Norm(x)", rows), show("sum")],
+      [show("residual", "x"), "+", show("output", t("output")), "=", show("sum", t("sum"), { sum })],
+      normLast && ["→", show("normed", t("normed"))],
     ),
   );
-  content.id = id;
-  return content;
+}
+
+function feedForward(path, rows) {
+  const x = config.norm === "pre" ? "Norm(x)" : "x";
+  const bent = `${ACTIVATIONS[config.activation]}(${x}·W_1${plusBias(1)})`;
+  return section(
+    "feed-forward",
+    t("feed-forward"),
+    t("feed-forward-intro", config.d_ff),
+    formula(
+      `h = ${bent}${config.gated ? ` ⊙ (${x}·W_gate${plusBias("gate")})` : ""}`,
+      `${t("output")} = h·W_2${plusBias(2)}`,
+    ),
+    sideBySide(
+      tracedMatrix(`${path}.input`, x, rows, { width: 200 }),
+      "→",
+      tracedMatrix(`${path}.hidden`, t("hidden"), rows, { width: 220 }),
+      "→",
+      tracedMatrix(`${path}.output`, t("output"), rows, { width: 200 }),
+    ),
+  );
 }
 
 export function headsView() {
   const block = blockInView();
-  const { path, queries, keys } = block;
-  const perHead = (name) => facts.heads.map((_, head) => rowsOf(`${path}.${name}`, state.sentence, head));
-  const outputs = perHead("heads");
-  const joined = queries.map((_, row) => outputs.flatMap((head) => head[row]));
-  const whichHead = (_, column) => t("head-n", facts.heads[Math.floor(column / config.d_v)] + 1);
-  const maps = perHead("weights").map((values, head) =>
-    matrix({
-      name: `${path}.weights-${head}`,
-      title: t("head-n", facts.heads[head] + 1),
-      values,
-      rows: queries,
-      columns: keys,
-      isWeight: true,
-      small: true,
-    }),
-  );
   const feed = `${stackOf(state.kind)}.${state.layer}.feed_forward`;
-  const feedForward = section(
-    t("feed-forward"),
-    t("feed-forward-intro", config.d_ff),
-    formula(
-      config.gated
-        ? `(${config.activation}(x·W₁) ⊙ x·W_gate)·W₂`
-        : `${config.activation}(x·W₁${config.biases ? " + b₁" : ""})·W₂${config.biases ? " + b₂" : ""}`,
-    ),
-    sideBySide(
-      tracedMatrix(`${feed}.input`, "x", queries, { width: 200 }),
-      "→",
-      tracedMatrix(`${feed}.hidden`, t("hidden"), queries, { width: 280 }),
-      "→",
-      tracedMatrix(`${feed}.output`, t("output"), queries, { width: 200 }),
-    ),
-  );
-  feedForward.id = "feed-forward";
   return [
     blockPickers(),
-    section(t("heads-title"), t("heads-intro", config.heads), sideBySide(maps)),
-    section(
-      t("joined-title"),
-      t("joined-intro"),
-      formula("Concat(head₁ … headₕ)·W_O"),
-      sideBySide(
-        matrix({
-          name: `${path}.joined`,
-          title: t("joined"),
-          values: joined,
-          rows: queries,
-          width: 340,
-          why: whichHead,
-        }),
-        "· W_O =",
-        tracedMatrix(`${path}.output`, t("output"), queries, { width: 340 }),
-      ),
-    ),
-    residual("attention-residual", path, queries),
-    state.kind === "decoder" && el("p", { class: "lead" }, t("cross-comes-between")),
-    feedForward,
-    residual("feed-forward-residual", feed, queries),
-    section(t("overview-title"), t("overview-intro"), sideBySide(overview(), wordLines(block))),
+    blockNotes(),
+    allHeads(block),
+    overview(),
+    joinedHeads(block),
+    residual("attention-residual", block.path, block.queries),
+    state.kind === "decoder" && prose(t("cross-comes-between"), "aside"),
+    feedForward(feed, block.queries),
+    residual("feed-forward-residual", feed, block.queries),
   ];
 }

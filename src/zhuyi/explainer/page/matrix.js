@@ -1,9 +1,13 @@
-// A matrix as a heat map. Point at a cell, or move to it with the arrow keys, to read it.
+// A matrix as a heat map. Point at a cell to read it; click it, or use the arrow keys, to pin it.
 import { colourOf, cssColour, inkOn } from "./colours.js";
-import { digits, el, say } from "./dom.js";
+import { classes, el, subscripted } from "./dom.js";
+import { decimals, digits } from "./numbers.js";
+import { clearReadout, isPinned, pin, say } from "./readout.js";
 import { t } from "./state.js";
+import { tokenLabel, tokenName } from "./tokens.js";
 
 const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
+const MAX_NUMBERED_COLUMNS = 24;
 
 export function heatMap(values, reach, isWeight) {
   const canvas = el("canvas", { width: values[0].length, height: values.length });
@@ -32,87 +36,105 @@ function reachOf(values) {
   return Float32Array.from(sizes, Math.abs).sort()[Math.floor(sizes.length * 0.995)] || 1;
 }
 
-const labels = (kind, tokens) =>
-  el(
-    "div",
-    { class: kind },
-    tokens.map((token) =>
-      el("span", { class: token.pad ? "pad" : undefined, title: token.text }, token.text),
-    ),
-  );
-
 // Numbers and mask patterns lie over the colours, where the cells are large enough.
 function overlay({ values, maskAt }, reach, withNumbers) {
   const cells = values.flatMap((row, r) =>
     row.map((value, c) => {
       const mask = maskAt?.(r, c);
       if (!mask && !withNumbers) return null;
-      const text = !withNumbers
-        ? ""
-        : value === -Infinity
-          ? "−∞"
-          : value.toFixed(Math.abs(value) < 9.995 ? 2 : 0).replace("-", "−");
       const style = `grid-area:${r + 1}/${c + 1};color:${inkOn(value === -Infinity ? 0 : value / reach)}`;
+      const text = withNumbers && decimals(value, Math.abs(value) < 9.995 ? 2 : 0);
       return el("span", { class: mask && `mask-${mask}`, style }, text);
     }),
   );
   return el("div", { class: "overlay", "aria-hidden": true }, cells);
 }
 
+// The area that answers the pointer and the keys.
+function readableCells({ title, values, rows, columns, sum, note, whatIf }, [width, height], layers) {
+  const cursor = el("div", { class: "cursor", hidden: "" });
+  const sizes = [values.length, values[0].length];
+  const holdsPin = () => cursor.classList.contains("pinned");
+  let at = [0, 0];
+
+  function unpin() {
+    cursor.classList.remove("pinned");
+    cursor.hidden = true;
+  }
+
+  function show(place, pinned) {
+    if (pinned) clearReadout();
+    else if (isPinned()) return;
+    at = place.map((index, axis) => Math.max(0, Math.min(index, sizes[axis] - 1)));
+    const [r, c] = at;
+    cursor.hidden = false;
+    cursor.classList.toggle("pinned", pinned);
+    cursor.style.translate = `${c * width}px ${r * height}px`;
+    const value = digits(values[r][c]);
+    const cell = `${tokenName(rows[r])}, ${columns ? tokenName(columns[c]) : t("dimension", c)}`;
+    const headline = [whatIf && el("mark", {}, t("what-if")), subscripted(title), ` [${cell}] = ${value}`];
+    // A sum ends in the cell's own value, which the model worked out with more digits.
+    const terms = sum?.(r, c);
+    const detail = terms ? [`${terms} ≈ `, el("b", {}, value)] : note?.(r, c);
+    if (pinned) pin(cursor, headline, detail, unpin);
+    else say(cursor, headline, detail);
+  }
+
+  function placeOf(event) {
+    const box = event.currentTarget.getBoundingClientRect();
+    return [Math.floor((event.clientY - box.top) / height), Math.floor((event.clientX - box.left) / width)];
+  }
+
+  const toggle = (place) => (holdsPin() && String(place) === String(at) ? clearReadout() : show(place, true));
+
+  function onkeydown(event) {
+    if (event.key in ARROWS) {
+      show(
+        ARROWS[event.key].map((change, axis) => at[axis] + change),
+        true,
+      );
+      cursor.scrollIntoView({ block: "nearest", inline: "nearest" });
+    } else if (event.key === "Enter" || event.key === " ") toggle(at);
+    else return;
+    event.preventDefault();
+  }
+
+  function onfocus(event) {
+    if (!event.currentTarget.matches(":focus-visible") || holdsPin()) return;
+    clearReadout();
+    show(at, false);
+  }
+
+  const leave = () => holdsPin() || unpin();
+  const attributes = {
+    class: "cells",
+    tabindex: 0,
+    role: "application",
+    "aria-label": `${title.replaceAll("_", " ")}. ${t("keys-hint")}`,
+    onpointermove: (event) => show(placeOf(event), false),
+    onclick: (event) => toggle(placeOf(event)),
+    onpointerleave: leave,
+    onblur: leave,
+    onfocus,
+    onkeydown,
+  };
+  return el("div", attributes, layers, cursor);
+}
+
 // `rows` and `columns` are tokens; without `columns`, the columns are a vector's dimensions.
-// `why(row, column)` gives the arithmetic behind a cell, and `maskAt` the mask that covers it.
+// For a row and a column, `sum` gives the arithmetic behind the cell, `note` words about it where
+// there is no sum, and `maskAt` the mask that covers it.
 export function matrix(options) {
-  const { name, title, values, rows, columns, isWeight, why, width = 240, whatIf } = options;
+  const { name, title, values, rows, columns, isWeight, width = 220, whatIf } = options;
   const [height, length] = [values.length, values[0].length];
-  const withNumbers = Boolean(columns) && length <= 16 && !options.small;
+  const withNumbers = Boolean(columns) && length <= MAX_NUMBERED_COLUMNS && !options.small;
   const cellWidth = columns ? (withNumbers ? 40 : 17) : Math.min(width / length, 17);
   const cellHeight = withNumbers ? 26 : 17;
   const reach = isWeight ? 1 : (options.reach ?? reachOf(values));
-  const cursor = el("div", { class: "cursor", hidden: "" });
-  let at = [0, 0];
-
-  function point(row, column) {
-    at = [Math.max(0, Math.min(row, height - 1)), Math.max(0, Math.min(column, length - 1))];
-    const [r, c] = at;
-    cursor.hidden = false;
-    cursor.style.translate = `${c * cellWidth}px ${r * cellHeight}px`;
-    const place = `${rows[r].text}, ${columns ? columns[c].text : t("dimension", c)}`;
-    say(`${whatIf ? `${t("what-if")}: ` : ""}${title} [${place}] = ${digits(values[r][c])}`, why?.(r, c));
-  }
-
-  function follow(event) {
-    const box = event.currentTarget.getBoundingClientRect();
-    point(
-      Math.floor((event.clientY - box.top) / cellHeight),
-      Math.floor((event.clientX - box.left) / cellWidth),
-    );
-  }
-
-  function move(event) {
-    if (!(event.key in ARROWS)) return;
-    event.preventDefault();
-    point(...ARROWS[event.key].map((change, axis) => at[axis] + change));
-    cursor.scrollIntoView({ block: "nearest", inline: "nearest" });
-  }
-
-  const hide = () => cursor.setAttribute("hidden", "");
-  const cells = el(
-    "div",
-    {
-      class: "cells",
-      tabindex: 0,
-      role: "application",
-      "aria-label": `${title}. ${t("keys-hint")}`,
-      onpointermove: follow,
-      onpointerdown: follow,
-      onpointerleave: hide,
-      onblur: hide,
-      onfocus: () => point(...at),
-      onkeydown: move,
-    },
-    heatMap(values, reach, isWeight),
-    columns && overlay(options, reach, withNumbers),
-    cursor,
+  const cells = readableCells(
+    options,
+    [cellWidth, cellHeight],
+    [heatMap(values, reach, isWeight), columns && overlay(options, reach, withNumbers)],
   );
   const stops = (isWeight ? [0, 1] : [-1, 0, 1]).map((share) => cssColour(share, isWeight));
   const key = el(
@@ -125,7 +147,7 @@ export function matrix(options) {
   return el(
     "figure",
     {
-      class: whatIf ? "matrix what-if" : "matrix",
+      class: classes({ matrix: true, "what-if": whatIf }),
       "data-name": name,
       style: `--w:${cellWidth}px;--h:${cellHeight}px;--rows:${height};--columns:${length}`,
     },
@@ -133,18 +155,21 @@ export function matrix(options) {
       "figcaption",
       {},
       whatIf && el("mark", {}, t("what-if")),
-      title,
+      subscripted(title),
       el("small", {}, `${height} × ${length}`),
     ),
     el(
       "div",
-      { class: "frame" },
-      el("div"),
-      columns ? labels("column-labels", columns) : el("div"),
-      labels("row-labels", rows),
-      cells,
-      el("div"),
-      key,
+      { class: "scrolls" },
+      el(
+        "div",
+        { class: "frame" },
+        el("div", { class: "row-labels" }),
+        el("div", { class: "column-labels" }, columns?.map(tokenLabel)),
+        el("div", { class: "row-labels" }, rows.map(tokenLabel)),
+        cells,
+      ),
     ),
+    key,
   );
 }

@@ -1,35 +1,38 @@
-// View 1: the two stacks. Data flows upward, as in the paper's figure.
-import { config, facts } from "./data.js";
-import { el, range, section } from "./dom.js";
-import { current, t, update } from "./state.js";
+// The two stacks. Data flows upward, as in the paper's figure.
+import { config, facts, isRemoved } from "./data.js";
+import { classes, el, section } from "./dom.js";
+import { range } from "./numbers.js";
+import { current, joinSentences, t, update } from "./state.js";
 
-function partButton(kind, text, changes, anchor, shown = true) {
-  return el(
-    "button",
-    { class: `part ${kind}`, disabled: shown ? undefined : "", onclick: () => update(changes, anchor) },
-    text,
-  );
+function blockButton(id, kind, text, changes, anchor, shown = true) {
+  const onclick = () => update(changes, anchor);
+  return el("button", { id, class: `part ${kind}`, disabled: shown ? undefined : "", onclick }, text);
 }
 
 // The bracket on the left is the residual path, from below the block to the sum above it.
 function sublayer(stack, layer, kind) {
-  const shown = facts.layers[stack].includes(layer);
   const isAttention = kind !== "feed-forward";
-  const where = { kind: isAttention ? kind : stack, layer };
   const normFirst = config.norm === "pre";
-  const open = (name, text, anchor) => partButton(name, text, { ...where, view: "heads" }, anchor, shown);
+  const open = (role, look, text, view, anchor) => {
+    const changes = { view, kind: isAttention ? kind : stack, layer };
+    const shown = facts.layers[stack].includes(layer);
+    return blockButton(`${role}-${stack}-${layer}-${kind}`, look, text, changes, anchor, shown);
+  };
+  const [view, normAnchor] = isAttention ? ["attention", "step-1"] : ["heads", "feed-forward"];
   return el(
     "div",
-    { class: kind === "cross" ? "sublayer reads-memory" : "sublayer" },
+    { class: classes({ sublayer: true, "reads-memory": kind === "cross" }) },
     open(
       "add",
+      "add",
       t(normFirst ? "add" : "add-norm"),
-      isAttention ? "attention-residual" : "feed-forward-residual",
+      "heads",
+      `${isAttention ? "attention" : kind}-residual`,
     ),
     isAttention
-      ? partButton("attention", t(`kind-${kind}`), { ...where, view: "attention" }, "tour", shown)
-      : open(kind, t(kind), kind),
-    normFirst && open("add", t("norm"), isAttention ? "attention-residual" : "feed-forward-residual"),
+      ? open("block", "attention", t(`kind-${kind}`), view, "view")
+      : open("block", kind, t(kind), view, kind),
+    normFirst && open("norm", "add", t("norm"), view, normAnchor),
   );
 }
 
@@ -37,7 +40,7 @@ function stackDiagram(stack, kinds, top, input) {
   const layers = range(config[`${stack}_layers`]).map((layer) =>
     el(
       "div",
-      { class: "layer" },
+      { class: classes({ layer: true, removed: isRemoved(`${stack}-layer-${layer + 1}`) }) },
       el("small", {}, t("layer-n", layer + 1)),
       kinds.map((kind) => sublayer(stack, layer, kind)),
     ),
@@ -49,7 +52,8 @@ function stackDiagram(stack, kinds, top, input) {
     top,
     config.norm === "pre" && el("div", { class: "note" }, t("final-norm")),
     layers.reverse(),
-    partButton("embedding", embedding, { view: "positions", stack }, "tour"),
+    config.embedding_norm && el("div", { class: "note" }, t("norm")),
+    blockButton(`block-${stack}-embedding`, "embedding", embedding, { view: "positions", stack }, "view"),
     el("div", { class: "note" }, "↑ ", input),
     el("h4", {}, t(stack)),
   );
@@ -57,32 +61,27 @@ function stackDiagram(stack, kinds, top, input) {
 
 export function modelView() {
   const { source, translation } = current();
-  const shape = t(
-    "model-shape",
-    facts.model,
-    config.encoder_layers,
-    config.decoder_layers,
-    config.d_model,
-    config.heads,
-    config.vocab_size,
+  const sizes = ["encoder_layers", "decoder_layers", "d_model", "heads", "vocab_size"].map(
+    (key) => config[key],
   );
+  const memory = el("div", { class: "memory" }, t("memory"));
   const output = [
     el("div", { class: "note" }, "↑ ", translation),
-    partButton("output", t("output-softmax"), { view: "decoding" }, "tour"),
+    blockButton("block-output", "output", t("output-softmax"), { view: "prediction" }, "view"),
   ];
   return section(
+    "model",
     t("model-title"),
     t("model-intro"),
-    el("p", {}, shape, " ", t(`norm-${config.norm}`)),
+    el(
+      "p",
+      {},
+      joinSentences(t("model-shape", facts.model, ...sizes), t(`norm-${config.norm}`), t("model-hint")),
+    ),
     el(
       "div",
       { class: "stacks" },
-      stackDiagram(
-        "encoder",
-        ["feed-forward", "encoder"],
-        el("div", { class: "memory" }, t("memory")),
-        source,
-      ),
+      stackDiagram("encoder", ["feed-forward", "encoder"], memory, source),
       stackDiagram("decoder", ["feed-forward", "cross", "decoder"], output, t("decoder-input")),
     ),
   );

@@ -1,34 +1,35 @@
-// View 2: tokens, embeddings and positions.
-import { tracedMatrix } from "./blocks.js";
-import { config, facts, rowsOf } from "./data.js";
-import { digits, el, formula, range, section, sideBySide, svg } from "./dom.js";
-import { blockOf, picker, slider, state, t, tokensOf } from "./state.js";
+// Tokens, embeddings and positions.
+import { sumOfCells } from "./arithmetic.js";
+import { paddingNote, pathOf, tracedMatrix, valuesOf } from "./blocks.js";
+import { controls, headPicker, picker, slider } from "./controls.js";
+import { config, facts, isRemoved } from "./data.js";
+import { el, fill, formula, prose, section, sideBySide, svg } from "./dom.js";
+import { matrix } from "./matrix.js";
+import { added, decimals, digits, range } from "./numbers.js";
+import { joinSentences, state, t } from "./state.js";
+import { batchLength, paddedTokens, positionLegend, realTokens, tokenLabel, tokenNotes } from "./tokens.js";
 
 function tokenTable(stack) {
-  const lines = facts.sentences.map((sentence, index) => {
-    const ids = stack === "encoder" ? sentence.source_ids : [null, ...sentence.target_ids.slice(0, -1)];
-    const chips = tokensOf(stack, sentence).map((token, place) =>
-      el("td", { class: token.pad ? "mask-key" : undefined }, token.text, el("small", {}, ids[place] ?? "–")),
+  const rows = facts.sentences.map((sentence, index) => {
+    const ids = stack === "encoder" ? sentence.source_ids : [config.start_id, ...sentence.target_ids];
+    const real = realTokens(stack, sentence);
+    const cells = range(batchLength(stack)).map((place) =>
+      real[place]
+        ? el("td", {}, tokenLabel(real[place]), el("small", {}, ids[place] ?? "–"))
+        : el("td", { class: "mask-key" }, t("pad"), el("small", {}, "–")),
     );
-    return el("tr", { class: index === state.sentence ? "current" : undefined }, chips);
+    return el("tr", { class: index === state.sentence ? "current" : undefined }, cells);
   });
-  return el("div", { class: "scrolls", tabindex: 0 }, el("table", { class: "tokens" }, lines));
+  return el("div", { class: "scrolls", tabindex: 0 }, el("table", { class: "tokens" }, rows));
 }
 
 // One sine and cosine pair is a hand on a dial. Both hands come from the model's own table.
 function dial(table, pair) {
-  const hand = (position, kind) => {
-    const [sine, cosine] = table[position].slice(2 * pair, 2 * pair + 2);
-    return svg("line", { class: kind, x1: 0, y1: 0, x2: 44 * sine, y2: -44 * cosine });
-  };
-  const angleAt = (position) => Math.atan2(table[position][2 * pair], table[position][2 * pair + 1]);
-  const [from, to] = [state.position, state.position + state.shift];
-  const turn = (((angleAt(to) - angleAt(from)) * 180) / Math.PI + 360) % 360;
-  const pairAt = (position) =>
-    table[position]
-      .slice(2 * pair, 2 * pair + 2)
-      .map((value) => value.toFixed(2))
-      .join(", ");
+  const pairAt = (position) => table[position].slice(2 * pair, 2 * pair + 2);
+  const [from, to] = [state.position, state.position + state.shift].map(pairAt);
+  const hand = ([sine, cosine], kind) => svg("line", { class: kind, x2: 44 * sine, y2: -44 * cosine });
+  const turn = (((Math.atan2(...to) - Math.atan2(...from)) * 180) / Math.PI + 360) % 360;
+  const written = (values) => `(${values.map((value) => decimals(value)).join(", ")})`;
   return el(
     "figure",
     { class: "dial" },
@@ -44,25 +45,28 @@ function dial(table, pair) {
       {},
       t("dial", 2 * pair, 2 * pair + 1),
       el("b", {}, t("turn", turn.toFixed(0))),
-      `(${pairAt(from)}) → (${pairAt(to)})`,
+      `${written(from)} → ${written(to)}`,
     ),
   );
 }
 
 function rotation(stack) {
-  const table = rowsOf(`${stack}.positions`);
+  const table = valuesOf(`${stack}.positions`);
   const dials = el("div", { class: "side-by-side", id: "dials" });
   const pairs = [...new Set(range(4).map((index) => Math.floor((index * config.d_model) / 20)))];
-  const draw = () => dials.replaceChildren(...pairs.map((pair) => dial(table, pair)));
+  const draw = () =>
+    fill(
+      dials,
+      pairs.map((pair) => dial(table, pair)),
+    );
   const half = Math.floor((table.length - 1) / 2);
-  const sliders = el(
-    "div",
-    { class: "controls" },
+  const sliders = controls(
     slider("position", "pos", half, draw),
     slider("shift", "k", table.length - 1 - half, draw),
   );
   draw();
   return section(
+    "rotation",
     t("rotation-title"),
     t("rotation-intro"),
     formula("PE[pos + k] = R(k) · PE[pos]"),
@@ -72,51 +76,68 @@ function rotation(stack) {
 }
 
 function relativePositions(stack, tokens) {
-  const name = `${blockOf(stack, facts.layers[stack][0])}.bias`;
-  const heads = picker(
-    "head",
-    facts.heads.map((head, place) => [place, head + 1]),
-  );
-  const why = (row, column) => t("distance", digits(column - row));
+  const name = `${pathOf(stack, facts.layers[stack][0])}.bias`;
+  const note = (row, column) => t("distance", digits(column - row));
   return section(
+    "relative",
     t("relative-title"),
     t("relative-intro"),
-    heads,
-    tracedMatrix(name, t("bias"), tokens, { columns: tokens, why }),
+    controls(headPicker()),
+    tracedMatrix(name, t("bias"), tokens, { columns: tokens, note }),
   );
+}
+
+// Embeddings, plus positions unless they are relative, and then a norm if the model has one here.
+function firstInput(stack, tokens) {
+  const show = (name, rows = tokens, more = {}) => tracedMatrix(`${stack}.${name}`, t(name), rows, more);
+  const normed = config.embedding_norm && ["→", show("input")];
+  if (config.positions === "relative") return sideBySide(show("embeddings"), normed);
+  const terms = ["embeddings", "positions"].map((name) => valuesOf(`${stack}.${name}`));
+  const places = tokens.map((_, position) => ({ text: `pos ${position}` }));
+  const sum = sumOfCells(...terms);
+  const result = normed
+    ? matrix({
+        name: `${stack}.sum`,
+        title: t("embeddings-positions"),
+        rows: tokens,
+        values: added(...terms),
+        sum,
+      })
+    : show("input", tokens, { sum });
+  return sideBySide(show("embeddings"), "+", show("positions", places), "=", result, normed);
 }
 
 export function positionsView() {
   const { stack } = state;
-  const tokens = tokensOf(stack);
-  const embeddings = tracedMatrix(`${stack}.embeddings`, t("embeddings"), tokens);
-  const scaled = config.scale_embeddings ? t("embeddings-scaled", config.d_model) : "";
-  const start = stack === "decoder" ? t(config.start_id === null ? "start-zero" : "start-token") : "";
-  const common = [
-    el(
-      "div",
-      { class: "controls" },
-      picker(
-        "stack",
-        ["encoder", "decoder"].map((each) => [each, t(each)]),
-      ),
-    ),
-    section(t("tokens-title"), `${t("tokens-intro")} ${start}`, tokenTable(stack)),
-  ];
-  const intro = `${t("embeddings-intro", config.d_model)} ${scaled}`;
-  if (config.positions === "relative")
-    return [common, section(t("embeddings"), intro, embeddings), relativePositions(stack, tokens)];
-  const places = tokens.map((_, position) => ({ text: `pos ${position}` }));
-  const sum = sideBySide(
-    embeddings,
-    "+",
-    tracedMatrix(`${stack}.positions`, t("positions"), places),
-    "=",
-    tracedMatrix(`${stack}.input`, t("input"), tokens),
+  const tokens = paddedTokens(stack);
+  const isRelative = config.positions === "relative";
+  const start = stack === "decoder" && t(config.start_id === null ? "start-zero" : "start-token");
+  const intro = joinSentences(
+    t("embeddings-intro", config.d_model),
+    config.scale_embeddings && t("embeddings-scaled", config.d_model),
+    !isRelative && t(`positions-${config.positions}`),
+    config.embedding_norm && t("embedding-norm"),
   );
+  const sides = ["encoder", "decoder"].map((each) => [each, t(each)]);
   return [
-    common,
-    section(t("embeddings-positions"), `${intro} ${t(`positions-${config.positions}`)}`, sum),
-    config.positions === "sinusoidal" && rotation(stack),
+    controls(picker("stack", sides)),
+    stack === "decoder" && positionLegend(),
+    section(
+      "tokens",
+      t("tokens-title"),
+      joinSentences(t("tokens-intro"), start),
+      tokenTable(stack),
+      tokenNotes(),
+    ),
+    isRemoved("positions") && prose(t("positions-removed"), "warning"),
+    section(
+      "embeddings",
+      t(isRelative ? "embeddings" : "embeddings-positions"),
+      intro,
+      firstInput(stack, tokens),
+      paddingNote(stack),
+    ),
+    isRelative && relativePositions(stack, tokens),
+    config.positions === "sinusoidal" && !isRemoved("positions") && rotation(stack),
   ];
 }

@@ -1,100 +1,114 @@
-// What the reader has chosen, and the controls that change it.
+// What the reader has chosen. It is kept in the address, for Back, a reload and links.
 import { CHINESE } from "./chinese.js";
 import { facts } from "./data.js";
-import { el, range } from "./dom.js";
 import { ENGLISH } from "./english.js";
 
-export const state = {
+const DEFAULTS = {
+  view: "answer",
   language: navigator.language.startsWith("zh") ? "zh" : "en",
-  dark: matchMedia("(prefers-color-scheme: dark)").matches,
-  view: "model",
+  theme: matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light",
+  typed: "", // on a live page, the reader's own sentence
+  pair: "", // and its languages, as "zh en"
   sentence: 0,
   kind: "encoder", // which attention: encoder, decoder or cross
-  layer: facts.layers.encoder[0],
+  layer: 0,
   head: 0, // a place in facts.heads
+  off: [], // the what-if switches of one head that are off
+  without: [], // the parts of the model that are taken away
+  lines: -1, // the layer whose attention is drawn between the words; -1 for the clearest
+  word: -1, // the chosen word of the translation
+  token: 0, // the position whose prediction is open
   stack: "encoder",
   position: 1,
   shift: 2,
-  off: [], // the what-if switches that are off
   step: 0,
-  playing: false,
+  snapshot: 0,
 };
+const PADDED_VIEWS = ["positions", "attention", "heads"];
+const HAS_ADDRESS = location.protocol !== "about:"; // a notebook's frame has none
 
-export const stackOf = (kind) => (kind === "encoder" ? "encoder" : "decoder");
-export const blockOf = (kind, layer) =>
-  `${stackOf(kind)}.${layer}.${kind === "cross" ? "cross" : "self"}_attention`;
+export const state = { ...DEFAULTS };
+
+export const views = () => [
+  ...["answer", "experiments", "model", ...PADDED_VIEWS, "prediction", "decoding"],
+  ...(facts.history ? ["history"] : []),
+];
+
+// The added example is only there to show padding.
+export const isOffered = (sentence) => !sentence.added || PADDED_VIEWS.includes(state.view);
+
 export const current = () => facts.sentences[state.sentence];
 
-// `anchor` is the id of an element to scroll to.
-export function update(changes, anchor) {
-  const movesOn = ["view", "sentence", "kind", "layer", "head"].some((key) => key in changes);
-  Object.assign(state, movesOn ? { off: [], playing: false } : {}, changes);
-  const layers = facts.layers[stackOf(state.kind)];
-  if (!layers.includes(state.layer)) state.layer = layers.at(-1);
-  document.dispatchEvent(new CustomEvent("render", { detail: anchor }));
-}
+// The search may take more steps than its winner has tokens.
+export const lastStep = () => Math.max(current().target_ids.length, current().tree?.length ?? 0);
+
+export const linesLayer = () => (state.lines < 0 ? current().clearest_layer : state.lines);
+
+export const stackOf = (kind) => (kind === "encoder" ? "encoder" : "decoder");
 
 export function t(key, ...values) {
   const text = (state.language === "zh" ? CHINESE : ENGLISH)[key];
   return text.replace(/\{(\d)\}/g, (_, index) => values[index]);
 }
 
-// A stack's input tokens in the padded batch. The decoder reads the target shifted right.
-export function tokensOf(stack, sentence = current()) {
-  const side = stack === "encoder" ? "source_tokens" : "target_tokens";
-  const real = stack === "encoder" ? sentence[side] : [t("start"), ...sentence[side].slice(0, -1)];
-  const size = Math.max(...facts.sentences.map((each) => each[side].length));
-  return range(size).map((index) => ({ text: real[index] ?? t("pad"), pad: index >= real.length }));
-}
+// Chinese puts no space between sentences.
+export const joinSentences = (...texts) => texts.filter(Boolean).join(state.language === "zh" ? "" : " ");
 
-export function picker(key, options) {
-  const buttons = options.map(([value, text]) =>
-    el(
-      "button",
-      {
-        id: `${key}-${value}`,
-        "aria-pressed": state[key] === value,
-        onclick: () => update({ [key]: value }),
-      },
-      text,
-    ),
-  );
-  return el("div", { class: "picker", role: "group", "aria-label": t(key) }, el("span", {}, t(key)), buttons);
-}
-
-// The slider itself stays in place while `redraw` runs, so that it can be dragged.
-export function slider(key, label, most, redraw) {
-  state[key] = Math.min(state[key], most);
-  const shown = el("output", {}, state[key]);
-  const oninput = (event) => {
-    state[key] = event.target.valueAsNumber;
-    shown.textContent = state[key];
-    redraw();
+// An address may be edited, or come from another page, so every choice is checked.
+export function settle() {
+  const allow = (key, values, fallback = values[0]) => {
+    if (!values.includes(state[key])) state[key] = fallback;
   };
-  return el(
-    "label",
-    { class: "picker" },
-    el("span", {}, label),
-    el("input", { id: key, type: "range", min: 0, max: most, value: state[key], oninput }),
-    shown,
+  const clamp = (key, last) => {
+    state[key] = Math.max(0, Math.min(state[key], last));
+  };
+  allow("view", views());
+  allow("language", ["en", "zh"]);
+  allow("theme", ["light", "dark"]);
+  allow("kind", ["encoder", "decoder", "cross"]);
+  allow("stack", ["encoder", "decoder"]);
+  if (!current() || !isOffered(current())) state.sentence = 0;
+  const layers = facts.layers[stackOf(state.kind)];
+  allow("layer", layers, layers.findLast((layer) => layer < state.layer) ?? layers[0]);
+  allow("lines", [-1, ...facts.layers.decoder]);
+  allow("word", [-1, ...current().target_words.keys()]);
+  clamp("head", facts.heads.length - 1);
+  clamp("token", current().target_ids.length - 1);
+  clamp("step", lastStep());
+  clamp("snapshot", (facts.history?.snapshots.length ?? 1) - 1);
+  const known = facts.parts.filter((part) => state.without.includes(part));
+  state.without = facts.live ? known : known.slice(0, 1);
+}
+
+export function readAddress() {
+  const given = new URLSearchParams(location.hash.slice(1));
+  const read = (text, like) => {
+    if (Array.isArray(like)) return text.split(" ");
+    if (typeof like === "number") return /^-?\d+$/.test(text) ? Number(text) : like;
+    return text;
+  };
+  return Object.fromEntries(
+    Object.entries(DEFAULTS).map(([key, like]) => [key, given.get(key) ? read(given.get(key), like) : like]),
   );
 }
 
-export function blockPickers() {
-  return el(
-    "div",
-    { class: "controls" },
-    picker(
-      "kind",
-      ["encoder", "decoder", "cross"].map((kind) => [kind, t(`kind-${kind}`)]),
-    ),
-    picker(
-      "layer",
-      facts.layers[stackOf(state.kind)].map((layer) => [layer, layer + 1]),
-    ),
-    picker(
-      "head",
-      facts.heads.map((head, place) => [place, head + 1]),
-    ),
-  );
+export function writeAddress(isNewEntry = false) {
+  if (!HAS_ADDRESS) return;
+  const chosen = Object.keys(DEFAULTS).filter((key) => String(state[key]) !== String(DEFAULTS[key]));
+  const address = `#${new URLSearchParams(chosen.map((key) => [key, [state[key]].flat().join(" ")]))}`;
+  if (isNewEntry) {
+    history.replaceState({ focus: document.activeElement.id }, ""); // for the way back
+    history.pushState({}, "", address);
+  } else history.replaceState({}, "", address);
+}
+
+export const redraw = (detail = {}) => document.dispatchEvent(new CustomEvent("render", { detail }));
+
+// `anchor` is the id of an element to scroll to, which also gets the focus.
+export function update(changes, anchor) {
+  const movesOn = ["view", "typed", "pair"].some((key) => key in changes && changes[key] !== state[key]);
+  Object.assign(state, changes);
+  settle();
+  writeAddress(movesOn);
+  redraw({ anchor });
 }

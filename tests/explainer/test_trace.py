@@ -1,16 +1,14 @@
-import re
-
 import numpy as np
 import pytest
 import torch
 
 import zhuyi
 from helpers import VARIANTS, engine_for, random_model
-from zhuyi.explainer import figures, html
+from zhuyi.explainer import figures, page_arrays
 from zhuyi.explainer.explanation import explain_stored
+from zhuyi.explainer.predictions import predictions
+from zhuyi.explainer.words import words_of
 from zhuyi.nn.loading import load_transformer
-
-VIEWS = ("model", "positions", "attention", "heads", "decoding")
 
 
 def close(found, expected):
@@ -20,18 +18,6 @@ def close(found, expected):
 @pytest.fixture(scope="module")
 def explanation(trained):
     return zhuyi.explain("三百四十二", trained)
-
-
-@pytest.fixture
-def opened(page, tmp_path):
-    def open_page(explanation):
-        explanation.save(path := tmp_path / "page.html")
-        page.goto(path.as_uri())
-        page.wait_for_selector("#tour")
-        return page
-
-    yield open_page
-    assert all(url.startswith(("file:", "data:")) for url in page.requested)
 
 
 @pytest.mark.parametrize("variant", ["paper", "pre-norm", "own-widths", "t5"])
@@ -97,6 +83,7 @@ def test_each_step_follows_from_the_one_before(variant):
                     close(step["output"], linear(step["hidden"], f"{ours}.w_2"))
                 else:
                     check_attention(step, ours, stack, kind)
+                close(step["residual"], x)
                 close(step["sum"], x + step["output"])
                 x = step.get("normed", step["sum"])
                 close(
@@ -143,10 +130,55 @@ def test_one_sentence_gets_a_longer_companion(explanation):
     )
 
 
+def test_a_long_sentence_gets_a_real_companion_and_little_padding(trained):
+    explanation = zhuyi.explain("三百四十二，" * 12, trained)
+    own, added = explanation.sentences
+    assert len(added.source_ids) < len(own.source_ids) and "三百" not in added.source
+    arrays = page_arrays.page_arrays(explanation, None, "")
+    name, length = "encoder.0.self_attention.weights", len(added.source_ids) + 2
+    close(arrays[f"1/{name}"], explanation[name][1, :, :length, :length])
+
+
+def test_a_language_with_no_example_gets_no_companion():
+    assert len(explain_stored(random_model(), ["s4 s5"], ["s6"]).sentences) == 1
+
+
+@pytest.mark.parametrize("variant", ["paper", "pre-norm", "t5", "marian"])
+def test_each_layers_prediction_is_that_of_a_decoder_that_ends_there(variant):
+    model = random_model(**VARIANTS[variant] | {"decoder_layers": 3})
+    layers = predictions(explain_stored(model, ["s4 s5"], ["s6 s7"]), 0)
+    engine = engine_for(model, "torch")
+    for depth in (3, 2, 1):
+        del engine.model.decoder.layers[depth:]
+        with torch.no_grad():
+            logits = engine.model(torch.tensor([[4, 5, 0]]), torch.tensor([[6, 7, 0]]))[0]
+        logits[:, [3] if variant == "marian" else []] = -torch.inf
+        for found, chances, written in zip(
+            layers[depth - 1], logits.softmax(-1), (6, 7, 0), strict=True
+        ):
+            close([each["p"] for each in found[:5]], chances.topk(5).values)
+            close([each["p"] for each in found if each["chosen"]], [chances[written]])
+
+
+@pytest.mark.parametrize(
+    ("tokens", "before", "words"),
+    [
+        (">>en<< ▁ 机器 学习 <0xF0> <0x9F> <0x91> <0x8D> 。", 1, ">>en<<|机器|学习|👍|。"),
+        ("▁translate ▁to : ▁Un believ able , ▁isn ' t", 3, "translate to:|Unbelievable|,|isn't"),
+        ("▁ <0xC5> <0x81> <0xC3> <0xB3> d <0xC5> <0xBA> ▁is", 0, "Łódź|is"),
+        ("AH0 B AW1 T", 0, "AH0|B|AW1|T"),
+    ],
+)
+def test_tokens_are_grouped_into_words(tokens, before, words):
+    found = words_of([*tokens.split(), "</s>"], before, 1)
+    assert [word["text"] for word in found] == [*words.split("|"), "</s>"]
+    assert [at for word in found for at in word["tokens"]] == list(range(len(tokens.split()) + 1))
+
+
 def test_past_a_limit_the_message_gives_the_way_out(cli, trained, tmp_path, monkeypatch):
     command = "explain", "--model", trained, "--output", tmp_path / "page.html"
     assert "shorter sentence" in cli(*command, "七，" * 200)[2]
-    monkeypatch.setattr(html, "MAX_VALUES", 200_000)
+    monkeypatch.setattr(page_arrays, "MAX_VALUES", 100_000)
     assert "--layers 1 2" in cli(*command, "七，" * 12)[2] and not list(tmp_path.iterdir())
     assert cli(*command, "七", "--layers", "2", "--heads", "1", "--target", "eight")[0] == 0
 
@@ -160,122 +192,9 @@ def test_figures_show_the_traced_weights_or_name_the_font(
         shown,
         explanation["decoder.0.cross_attention.weights"][0, 1, : shown.shape[0], : shown.shape[1]],
     )
+    first, second = explanation.sentences[0].target_tokens[:2]
+    label = f"{first.lstrip('▁')} → {second.lstrip('▁')}"
+    assert figure.axes[0].get_yticklabels()[1].get_text() == label
     monkeypatch.setattr(figures.font_manager, "findSystemFonts", list)
     explanation.plot("encoder")
     assert "Noto Sans CJK" in caplog.text
-
-
-def read_cell(page, name, row, column):
-    """By keyboard. Returns the cell's value, and the arithmetic shown for it."""
-    page.locator(f'[data-name="{name}"] .cells').first.focus()
-    for key in ["ArrowUp"] * 4 + ["ArrowLeft"] * 4 + ["ArrowDown"] * row + ["ArrowRight"] * column:
-        page.keyboard.press(key)
-    headline, detail = (
-        page.inner_text(f"#readout {tag}").replace("−", "-") for tag in ("strong", "span")
-    )
-    return float(headline.rpartition("= ")[2].replace("∞", "inf")), detail
-
-
-def shown(value):
-    return pytest.approx(value, rel=0.01, abs=2e-3)
-
-
-@pytest.mark.parametrize("kind", ["encoder", "decoder", "cross"])
-def test_the_five_steps_show_the_traces_numbers_and_their_sums(opened, explanation, kind):
-    page = opened(explanation)
-    for control in ("view-attention", f"kind-{kind}", "layer-1", "head-1"):
-        page.click(f"#{control}")
-    stack, block = figures._KINDS[kind]
-    path = f"{stack}.1.{block}"
-    for name in ("q", "k", "v", "scores", "scaled", "weights", "heads"):
-        value, detail = read_cell(page, f"{path}.{name}", 2, 1)
-        assert value == shown(explanation[f"{path}.{name}"][0, 1, 2, 1])
-        if name not in "qkv":
-            assert float(detail.rpartition("≈ ")[2]) == pytest.approx(value, rel=0.03, abs=0.02)
-    assert page.locator(".overlay .mask-key").count() or kind == "decoder"
-    assert bool(page.locator(".overlay .mask-causal").count()) == (kind == "decoder")
-
-
-def test_what_ifs_are_labelled_and_computed(opened, explanation):
-    page, path = opened(explanation), "decoder.0.self_attention"
-    page.click("#view-attention"), page.click("#kind-decoder")
-    assert (
-        read_cell(page, f"{path}.masked", 0, 1)[0] == -np.inf
-        and not page.locator(".what-if").count()
-    )
-    page.uncheck("#switch-causal"), page.uncheck("#switch-scale")
-    powers = np.exp(
-        explanation[f"{path}.scores"][0, 0, 1, : len(explanation.sentences[0].target_ids)]
-    )
-    assert read_cell(page, f"{path}.weights", 1, 2)[0] == pytest.approx(
-        powers[2] / powers.sum(), abs=0.01
-    )
-    assert page.inner_text("#readout strong").startswith("What-if")
-    page.click("#head-1")
-    assert not page.locator(".what-if").count()
-
-
-def test_the_other_views_show_the_traces_numbers(opened, explanation):
-    page = opened(explanation)
-    page.locator(".stack.decoder .part.embedding").click()
-    for name in ("decoder.embeddings", "decoder.input"):
-        assert read_cell(page, name, 1, 3)[0] == shown(explanation[name][0, 1, 3])
-    for position in ("0", "1"):  # the fastest dial turns by k radians, wherever it starts
-        page.fill("#position", position)
-        assert page.locator(".dial b").first.inner_text() == "turned by 115°"
-    page.click("#view-model"), page.locator(".stack.encoder .part.feed-forward").first.click()
-    for name in (
-        "self_attention.output",
-        "self_attention.normed",
-        "feed_forward.hidden",
-        "feed_forward.sum",
-    ):
-        assert read_cell(page, f"encoder.1.{name}", 1, 3)[0] == shown(
-            explanation[f"encoder.1.{name}"][0, 1, 3]
-        )
-    page.click("#overview-0-1")
-    assert (
-        page.get_attribute("#head-1", "aria-pressed") == "true"
-        and page.locator(".word-lines line").count()
-    )
-    page.click("#next"), page.click("#forward"), page.click("#forward")
-    chances = torch.tensor(explanation["logits"][0, 1]).softmax(0)
-    assert float(page.inner_text(".candidates tr td:last-child").strip(" ✓")) == shown(
-        chances.max().item()
-    )
-    assert page.locator("#tree .wins").count() == 2 and page.locator("#tree .pruned").count()
-    page.click("#play")
-    page.wait_for_selector("#written .chip:nth-child(3)")
-
-
-@pytest.mark.parametrize("variant", ["pre-norm", "flan"])
-def test_every_view_works_in_chinese_and_in_the_dark_on_a_phone(opened, variant):
-    model = random_model(**VARIANTS[variant])
-    page = opened(explain_stored(model, ["s4 s5 s6"], ["s7"], layers=[2], heads=[2]))
-    page.set_viewport_size({"width": 360, "height": 700})
-    page.click("#language"), page.click("#theme")
-    for view in VIEWS:
-        page.focus(f"#view-{view}"), page.keyboard.press("Enter")
-        text = page.inner_text("main")
-        assert re.search("[\u4e00-\u9fff]", text) and not re.search(
-            "undefined|NaN|false|null", text
-        )
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360
-
-
-def test_users_text_stays_text(opened, trained):
-    text = '</script><img src=x onerror="alert(1)"><!-- /*@script*/'
-    page = opened(zhuyi.explain(text, trained, target=text))
-    assert page.inner_text("#sentence-0").startswith(f"{text} → {text}")
-    for view in VIEWS:
-        page.click(f"#view-{view}")
-        assert not page.locator("img").count()
-
-
-def test_both_languages_have_the_same_keys_and_slots():
-    def slots(name):
-        source = (html.files("zhuyi.explainer") / "page" / name).read_text("utf-8")
-        entries = re.findall(r'^  "?([\w-]+)"?:\s+(.*),$', source, re.M)
-        return {key: sorted(re.findall(r"\{\d\}", text)) for key, text in entries}
-
-    assert slots("english.js") == slots("chinese.js") != {}

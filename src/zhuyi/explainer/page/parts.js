@@ -1,0 +1,39 @@
+// The parts that can be taken away: their names, and what their loss costs.
+import { total } from "./numbers.js";
+import { current, t } from "./state.js";
+
+export function partTitle(part) {
+  const [, kind, layer, head] = part.match(/^(.+?)(?:-layer-(\d+)(?:-head-(\d+))?)?$/);
+  if (head) return t("part-head", t(`kind-${kind}`), layer, head);
+  return layer ? t("part-layer", t(kind), layer) : t(`part-${kind}`);
+}
+
+export const partTitles = (parts) => parts.map(partTitle).join(t("separator"));
+
+// The first experiment is the run as it is.
+export const baseline = () => current().experiments[0];
+
+export function experimentFor(parts) {
+  const wanted = String([...baseline().without, ...parts].sort());
+  return current().experiments.find(({ without }) => String(without.toSorted()) === wanted);
+}
+
+export const chanceOf = (experiment) => Math.exp(total(experiment.log_probs));
+
+// How far the translation's log-probability falls.
+export const costOf = (experiment) => total(baseline().log_probs) - total(experiment.log_probs);
+
+// The runs that lack just one more part, by that part.
+export const singleRuns = () =>
+  new Map(
+    current()
+      .experiments.filter(({ without }) => without.length === baseline().without.length + 1)
+      .map((run) => [run.without.find((part) => !baseline().without.includes(part)), run]),
+  );
+
+// The heads' names and costs, the costliest first.
+export const rankedHeads = () =>
+  [...singleRuns()]
+    .filter(([part]) => part.includes("-head-"))
+    .map(([part, run]) => ({ part, cost: costOf(run) }))
+    .sort((one, other) => other.cost - one.cost);

@@ -1,0 +1,59 @@
+// How positions are named. One of the decoder's is always "the token it reads → the token it writes".
+import { facts } from "./data.js";
+import { el } from "./dom.js";
+import { range } from "./numbers.js";
+import { current, t } from "./state.js";
+
+const tokensOn = (stack, sentence) => sentence[stack === "encoder" ? "source_tokens" : "target_tokens"];
+
+export const batchLength = (stack) =>
+  Math.max(...facts.sentences.map((each) => tokensOn(stack, each).length));
+
+export const realTokens = (stack, sentence = current()) =>
+  tokensOn(stack, sentence).map((text, index, all) =>
+    stack === "encoder" ? { text } : { text, read: all[index - 1] ?? t("start") },
+  );
+
+// With as much of the batch's padding as the page holds.
+export function paddedTokens(stack, sentence = current()) {
+  const real = realTokens(stack, sentence);
+  const padding = Math.min(batchLength(stack) - real.length, facts.padding_shown);
+  return [...real, ...range(padding).map(() => ({ text: t("pad"), pad: true }))];
+}
+
+export const tokenName = ({ text, read }) => (read === undefined ? text : `${read} → ${text}`);
+
+export const tokenLabel = (token) =>
+  el(
+    "span",
+    { class: token.pad ? "token pad" : "token", title: tokenName(token) },
+    token.read !== undefined && [el("span", { class: "read" }, token.read), el("i", {}, " → ")],
+    el("span", { class: "written" }, token.text),
+  );
+
+export const positionLegend = () =>
+  el(
+    "p",
+    { class: "aside", id: "legend" },
+    el("span", { class: "chip" }, tokenLabel({ read: t("legend-read"), text: t("legend-written") })),
+    t("legend", tokenName(realTokens("decoder")[0])),
+  );
+
+// What a reader wouldn't guess about this sentence's tokens.
+export function tokenNotes() {
+  const sentence = current();
+  const prefix = sentence.source_words.find((word) => word.kind === "prefix");
+  const spelt = ["source", "target"]
+    .flatMap((side) =>
+      sentence[`${side}_words`].map(({ text, tokens }) => ({
+        text,
+        bytes: tokens.map((at) => sentence[`${side}_tokens`][at]).filter((each) => /^<0x..>$/.test(each)),
+      })),
+    )
+    .find(({ bytes }) => bytes.length);
+  const note = (id, text) => el("p", { class: "aside", id }, text);
+  return [
+    prefix && note("prefix-note", t(prefix.tokens.length > 1 ? "prefix-note" : "tag-note", prefix.text)),
+    spelt && note("bytes-note", t("bytes-note", spelt.text, spelt.bytes.slice(0, 4).join(" "))),
+  ];
+}

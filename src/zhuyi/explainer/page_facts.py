@@ -1,0 +1,83 @@
+"""Everything that a page knows apart from the arrays, as JSON."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from zhuyi.explainer.experiments import Experiment
+from zhuyi.explainer.history import History
+from zhuyi.explainer.page_arrays import PADDING_SHOWN
+from zhuyi.explainer.parts import Part, names_of
+from zhuyi.explainer.predictions import predictions
+from zhuyi.explainer.subject import shown_name
+from zhuyi.explainer.traced_run import TracedRun, label
+from zhuyi.explainer.words import words_of
+from zhuyi.translation.alignment import aligning_weights
+
+
+def page_facts(
+    run: TracedRun, experiments: list[list[Experiment]], history: History | None = None
+) -> dict[str, Any]:
+    sentences = [_sentence_facts(run, row) for row in range(len(run.sentences))]
+    for facts, found in zip(sentences, experiments, strict=False):  # an added example has none
+        facts["experiments"] = [asdict(experiment) for experiment in found]
+    return {
+        "model": shown_name(run.subject.stored),
+        "config": asdict(run.config),
+        "sentences": sentences,
+        "layers": {stack: run.shown_layers(stack) for stack in ("encoder", "decoder")},
+        "heads": run.shown_heads,
+        "padding_shown": PADDING_SHOWN,
+        "without": names_of(run.without),
+        "parts": [str(part) for part in run.shown_parts],
+        "history": history and _history_facts(history),
+    }
+
+
+def _sentence_facts(run: TracedRun, row: int) -> dict[str, Any]:
+    sentence, stored = run.sentences[row], run.subject.stored
+    facts = asdict(sentence)
+    for node in (node for nodes in facts["tree"] or () for node in nodes):
+        node["token"] = label(stored.tokenizer.target_pieces, node["id"])
+    frame = stored.encode("", run.subject.direction)  # what is put round every text
+    after = _shared_length(frame[::-1], sentence.source_ids[::-1])
+    before = _shared_length(frame[:-after], sentence.source_ids)
+    return facts | {
+        "source_words": words_of(sentence.source_tokens, before, after),
+        "target_words": words_of(sentence.target_tokens, 0, 1),
+        "clearest_layer": _clearest_layer(
+            run, row, slice(before, len(sentence.source_ids) - after)
+        ),
+        "predictions": None if sentence.added else predictions(run, row),
+    }
+
+
+def _shared_length(frame: Sequence[int], ids: Sequence[int]) -> int:
+    return next((n for n, id_ in enumerate(frame) if ids[n] != id_), len(frame))
+
+
+def _clearest_layer(run: TracedRun, row: int, text: slice) -> int:
+    """The decoder layer whose cross-attention is most like an alignment of the words."""
+    shown, length = run.shown_layers("decoder"), len(run.sentences[row].target_ids)
+    layers = [layer for layer in shown if Part("decoder", layer + 1) not in run.without] or shown
+    weights = np.stack(
+        [run[f"decoder.{layer}.cross_attention.weights"][row, :, :length, text] for layer in layers]
+    )  # (layers, H, T, S)
+    if length == 1 or not weights.size:
+        return layers[-1]
+    agreement = (weights[:, :, :-1].mean(1) * aligning_weights(weights)).sum((1, 2))
+    return layers[int(agreement.argmax())]
+
+
+def _history_facts(history: History) -> dict[str, Any]:
+    snapshots = [
+        {
+            "step": snapshot.step,
+            "translations": snapshot.translations,
+            "log_probs": [forced.log_probs.tolist() for forced in snapshot.forced],
+        }
+        for snapshot in history.snapshots
+    ]
+    return {"snapshots": snapshots, "curves": history.curves}
