@@ -1,10 +1,12 @@
-"""Small Marian and T5 checkpoints, saved by `transformers` itself."""
+"""Small checkpoints of each family, saved by `transformers` itself."""
 
 import io
 import json
 import warnings
+from functools import partial
 
 import sentencepiece
+import tokenizers
 import torch
 import transformers
 
@@ -12,10 +14,10 @@ SOURCES = ["The house is small.", "  Ｆull  width ﬁsh 学 ", "A cat sat on a 
 TARGETS = ["Das Haus ist klein.", "Volle Breite", "Eine Katze saß zweimal auf der Matte!", "y"]
 
 
-def learn_pieces(lines, **ids):
+def learn_pieces(lines, size=60, **ids):
     model = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=iter(lines * 3), model_writer=model, vocab_size=60,
+        sentence_iterator=iter(lines * 3), model_writer=model, vocab_size=size,
         hard_vocab_limit=False, minloglevel=2, **ids,
     )  # fmt: skip
     return model.getvalue()
@@ -97,6 +99,126 @@ def save_t5(folder, **config):
     return folder
 
 
-def edit_config(folder, **changes):
-    path = folder / "config.json"
+BART_SHAPE = {
+    "d_model": 16, "encoder_layers": 2, "decoder_layers": 2, "encoder_ffn_dim": 24,
+    "decoder_ffn_dim": 24, "encoder_attention_heads": 2, "decoder_attention_heads": 2,
+    "max_position_embeddings": 128, "decoder_start_token_id": 2,
+}  # fmt: skip
+
+
+def save_weights(folder, model, shards=False, pickled=False, dtype=None, **generation):
+    torch.manual_seed(0)
+    for parameter in model.parameters():  # large enough for the output to vary with the input
+        parameter.data = torch.randn_like(parameter) * 0.4 + (parameter.data == 1)
+    if hasattr(model, "final_logits_bias"):
+        model.final_logits_bias.normal_()
+    model.generation_config.update(**generation)
+    model.to(dtype).save_pretrained(folder, max_shard_size="10KB" if shards else "10GB")
+    if pickled:  # as older versions saved it, with every copy of a tied matrix
+        for path in folder.glob("model*.safetensors*"):
+            path.unlink()
+        weights = model.state_dict()
+        names = [f"pytorch_model-0000{n}-of-00002.bin" for n in (1, 2)]
+        homes = {
+            key: names[n % 2] if shards else "pytorch_model.bin" for n, key in enumerate(weights)
+        }
+        for name in set(homes.values()):
+            torch.save({k: v for k, v in weights.items() if homes[k] == name}, folder / name)
+        if shards:
+            index = {"metadata": {}, "weight_map": homes}
+            (folder / "pytorch_model.bin.index.json").write_text(json.dumps(index))
+    return folder
+
+
+def save_tokenizer(folder, cls, name, pieces, only_json, **settings):
+    """Either `tokenizer.json` alone, as `transformers` now saves, or SentencePiece's file alone."""
+    folder.mkdir()
+    (folder / name).write_bytes(pieces)
+    settings["tokenizer_class"] = cls.__name__
+    (folder / "tokenizer_config.json").write_text(json.dumps(settings))
+    tokenizer = cls.from_pretrained(folder)
+    if only_json:
+        tokenizer.save_pretrained(folder)
+        (folder / name).unlink()
+    return tokenizer
+
+
+def save_bart(folder, only_json=True, config=(), **saving):
+    folder.mkdir()
+    learner = tokenizers.ByteLevelBPETokenizer()
+    special = ["<s>", "<pad>", "</s>", "<unk>"]
+    learner.train_from_iterator(SOURCES + TARGETS, 300, 1, False, special)
+    learner.save_model(str(folder))
+    if only_json:
+        transformers.BartTokenizer.from_pretrained(folder).save_pretrained(folder)
+        (folder / "vocab.json").unlink(), (folder / "merges.txt").unlink()
+    # As in bart-large-cnn, <mask> has no row.
+    settings = transformers.BartConfig(vocab_size=300, **BART_SHAPE, **dict(config))
+    model = transformers.BartForConditionalGeneration(settings)
+    return save_weights(folder, model, **{"forced_bos_token_id": 0, **saving})
+
+
+def save_mbart(folder, only_json=False, **saving):
+    pieces, cls = learn_pieces(SOURCES + TARGETS), transformers.MBart50Tokenizer
+    tokenizer = save_tokenizer(folder, cls, "sentencepiece.bpe.model", pieces, only_json)
+    settings = transformers.MBartConfig(
+        vocab_size=len(tokenizer), scale_embedding=True, activation_function="relu", **BART_SHAPE
+    )
+    return save_weights(folder, transformers.MBartForConditionalGeneration(settings), **saving)
+
+
+def save_nllb(folder, only_json=True, **saving):
+    pieces, cls = learn_pieces(SOURCES + TARGETS, 90, model_type="bpe"), transformers.NllbTokenizer
+    tags = transformers.models.nllb.tokenization_nllb.FAIRSEQ_LANGUAGE_CODES
+    added = {id_: {"content": t, "special": True} for id_, t in enumerate([*tags, "<mask>"], 91)}
+    listed = {"added_tokens_decoder": added, "additional_special_tokens": tags}
+    save_tokenizer(folder, cls, "sentencepiece.bpe.model", pieces, only_json, **listed)
+    settings = transformers.M2M100Config(vocab_size=296, **BART_SHAPE)
+    return save_weights(folder, transformers.M2M100ForConditionalGeneration(settings), **saving)
+
+
+def save_m2m_100(folder, **saving):
+    folder.mkdir()
+    paths = [str(folder / name) for name in ("vocab.json", "sentencepiece.bpe.model")]
+    (folder / paths[1]).write_bytes(learn_pieces(SOURCES + TARGETS, 90, model_type="bpe"))
+    cutter = sentencepiece.SentencePieceProcessor(model_file=paths[1])
+    pieces = ["<s>", "<pad>", "</s>", "<unk>", *sorted(cutter.id_to_piece(list(range(3, 90))))]
+    (folder / paths[0]).write_text(json.dumps({piece: id_ for id_, piece in enumerate(pieces)}))
+    transformers.M2M100Tokenizer(*paths).save_pretrained(folder)
+    settings = transformers.M2M100Config(vocab_size=len(pieces) + 108, **BART_SHAPE)
+    return save_weights(folder, transformers.M2M100ForConditionalGeneration(settings), **saving)
+
+
+def save_multilingual_t5(folder, is_madlad, only_json=False, **saving):
+    """Both have an output matrix of their own. MADLAD numbers its special tokens otherwise."""
+    ids = {"pad_id": 0, "eos_id": 1, "unk_id": 2, "bos_id": -1}
+    special, tags = {}, ["<2de>", "<2en>", "<2zh>", "<2zh_Hant>", "<2translate>"]
+    if is_madlad:
+        ids, special = {"user_defined_symbols": tags}, {"pad_token": "<s>"}
+    pieces, cls = learn_pieces(SOURCES + TARGETS, 70, **ids), transformers.T5Tokenizer
+    tokenizer = save_tokenizer(
+        folder, cls, "spiece.model", pieces, only_json, extra_ids=0, **special
+    )
+    settings = (transformers.T5Config if is_madlad else transformers.MT5Config)(
+        vocab_size=80, d_model=16, d_kv=8, d_ff=24, num_layers=2, num_heads=3,
+        feed_forward_proj="gated-gelu", tie_word_embeddings=False, decoder_start_token_id=0,
+        pad_token_id=tokenizer.pad_token_id, eos_token_id=tokenizer.eos_token_id,
+    )  # fmt: skip
+    model = transformers.AutoModelForSeq2SeqLM.from_config(settings)
+    model.lm_head.weight = torch.nn.Parameter(torch.randn(80, 16) / 4)
+    return save_weights(folder, model, **saving)
+
+
+FAMILIES = {
+    "bart": save_bart,
+    "mbart": save_mbart,
+    "m2m_100": save_m2m_100,
+    "nllb": save_nllb,
+    "mt5": partial(save_multilingual_t5, is_madlad=False),
+    "madlad": partial(save_multilingual_t5, is_madlad=True),
+}
+
+
+def edit_config(folder, name="config.json", **changes):
+    path = folder / name
     path.write_text(json.dumps(json.loads(path.read_text()) | changes))

@@ -45,6 +45,8 @@ VARIANTS = {
         "masked_id": 3,
         "source_vocab_size": 700,
     },
+    "bart": {"positions": "learned", "embedding_norm": True, "start_id": 0},
+    "m2m-100": {"positions": "fairseq", "norm": "pre", "start_id": 0},
     "t5": T5_LIKE,
     "flan": T5_LIKE | {"gated": True, "activation": "gelu_tanh", "tie_output": False},
 }

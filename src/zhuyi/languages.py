@@ -1,11 +1,28 @@
 """Language tags and names, as people and other toolkits write them."""
 
+import difflib
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache, lru_cache
 from typing import Any
 
-_NOT_IN_CLDR = {"jap": "ja", "汉语": "zh"}  # the first is OPUS-MT's
+OTHER_SCRIPT = 4  # a `distance`
+
+_ALIASES = {
+    "jap": "ja",
+    "pob": "pt-BR",
+    "ns": "nso",  # OPUS-MT's and M2M-100's
+    "pb": "pt-BR",
+    "zt": "zh-Hant",  # LibreTranslate's
+    "iw": "he",
+    "jw": "jv",  # withdrawn, and still in use
+    "汉语": "zh",
+    "mandarin": "zh",
+    "farsi": "fa",
+}
+# Macrolanguages, and the member that models offer in their place.
+_USUAL_MEMBERS = {"no": "nb", "ps": "pbt", "qu": "quy", "ff": "fuv"}
 
 
 @lru_cache(maxsize=4096)
@@ -13,9 +30,10 @@ def recognise(text: str) -> str | None:
     """The standard tag for a language's tag or name, or None if `text` is neither."""
     import langcodes
 
-    text = _NOT_IN_CLDR.get(text.strip().lower(), text.strip())
+    text = _ALIASES.get(text.strip().lower(), text.strip())
     if langcodes.tag_is_valid(text) and re.fullmatch(r"[A-Za-z]{2,3}([-_]\w{2,4})*", text):
-        return langcodes.standardize_tag(text, macro=True)
+        is_twi = re.match(r"(?i)twi?(?![a-z])", text)  # models tell it from its macrolanguage
+        return langcodes.standardize_tag(text, macro=not is_twi)
     if bracketed := re.fullmatch(r"(.+?)\s*[(（](.+)[)）]", text):
         return _with_variety(*bracketed.groups())
     with suppress(LookupError):
@@ -50,9 +68,12 @@ def _with_variety(name: str, variety: str) -> str | None:
 
 @lru_cache(maxsize=4096)
 def canonical(language: str) -> str:
-    """`deu`, `German` and `DE` are `de`; `zh-Hans` and `zh_CN` are `zh`; `pt_BR` is `pt-br`."""
-    if re.fullmatch("[a-z]{2}", language):  # the usual case, which needs no import at start-up
-        return language
+    """`deu`, `German` and `DE` are `de`; `zh-Hans` and `zh_CN` are `zh`; `pt_BR` is `pt-br`.
+
+    A script is kept only if it isn't the language's usual one.
+    """
+    if re.fullmatch("[a-z]{2}", language) and language not in _ALIASES:
+        return language  # the usual case, which needs no import at start-up
     tag = recognise(language) or re.sub(r"[_ ]", "-", language.strip())
     tag = re.sub(r"^fil\b", "tl", tag)  # models and clients know Filipino by its two-letter code
     if tag.startswith("zh-"):
@@ -61,11 +82,61 @@ def canonical(language: str) -> str:
         with suppress(ValueError):
             script = langcodes.get(tag).maximize().script
             return "zh" if script == "Hans" else f"zh-{script}".lower()
+    if found := re.fullmatch(r"([a-z]{2,3})-([A-Z][a-z]{3})(-\w+)?", tag):
+        code, script, region = found.groups("")
+        tag = code + region if script == script_of(code) else tag
     return tag.lower()
+
+
+@lru_cache(maxsize=4096)
+def script_of(tag: str) -> str | None:
+    """The script that a standard tag names, or else the language's usual one."""
+    import langcodes
+
+    with suppress(ValueError):
+        return langcodes.get(tag).maximize().script
+    return None
 
 
 def base_code(language: str) -> str:
     return canonical(language).partition("-")[0]
+
+
+@lru_cache(maxsize=2**16)
+def distance(offered: str, wanted: str) -> int | None:
+    """How well one language serves for another: 0 is best, and None is not at all."""
+    if offered.lower() == wanted.lower():
+        return 0
+    ours, theirs = canonical(offered), canonical(wanted)
+    if ours == theirs:
+        return 1
+    bases = base_code(offered), base_code(wanted)
+    if bases[0] != bases[1]:
+        return 5 if len({_USUAL_MEMBERS.get(base, base) for base in bases}) == 1 else None
+    if script_of(ours) != script_of(theirs):
+        return OTHER_SCRIPT
+    return 2 if theirs.startswith(ours) else 3  # pt-PT is nearer to pt than to pt-BR
+
+
+def nearest(wanted: str, offered: Iterable[str]) -> list[str]:
+    """What may have been meant: related languages, and those with a like name or code."""
+    from langcodes.data_dicts import MACROLANGUAGES
+
+    def family(language: str) -> str:
+        return str(MACROLANGUAGES.get(base_code(language), base_code(language)))
+
+    def likeness(language: str) -> float:
+        name = english_name(language).lower()
+        if family(language) == family(wanted):
+            return 1.0
+        spellings = {language.lower(), base_code(language), name, *name.split()}
+        return max(
+            difflib.SequenceMatcher(None, ours, theirs).ratio()
+            for ours in spellings
+            for theirs in (wanted.lower(), english_name(wanted).lower())
+        )
+
+    return sorted(dict.fromkeys(offered), key=likeness, reverse=True)[:3]
 
 
 def is_known(language: str) -> bool:
@@ -86,3 +157,9 @@ def english_name(language: str) -> str:
 
     known = language != "und" and recognise(base_code(language))
     return langcodes.get(known).language_name() if known else language
+
+
+def with_name(language: str) -> str:
+    """`Japanese (jpn_Jpan)`."""
+    name = english_name(language)
+    return language if name == language else f"{name} ({language})"

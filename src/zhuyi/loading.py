@@ -1,9 +1,11 @@
 """`zhuyi.load`: from model names to a translator."""
 
+import logging
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
@@ -14,12 +16,15 @@ from zhuyi.engines.selection import make_engine
 from zhuyi.errors import require
 from zhuyi.files import require_not_an_input
 from zhuyi.keywords import PathName, named_keywords
+from zhuyi.languages import base_code
 from zhuyi.models.directions import narrow
+from zhuyi.models.hub_errors import HubError, NoSuchModel
 from zhuyi.models.locate import default_model, open_model
 from zhuyi.models.stored import require_one_vocabulary, shared_directions
 from zhuyi.reading.tables import Pairs, Selection
 from zhuyi.settings import check_values, user_path
 from zhuyi.translation.options import LanguageOptions, TranslateKeywords
+from zhuyi.translation.pivot import PIVOT, PivotTranslator
 from zhuyi.translation.report import Report, advice
 from zhuyi.translation.translator import TextTranslator
 
@@ -27,6 +32,8 @@ if TYPE_CHECKING:
     from zhuyi.nn.loading import Module
 
 ModelName = str | os.PathLike[str]
+
+log = logging.getLogger(__name__)
 
 
 class Translator(TextTranslator):
@@ -68,6 +75,10 @@ class Translator(TextTranslator):
         return read_corpus([path], selection, encoding)
 
 
+class _Pivot(PivotTranslator, Translator):
+    """With the files of a `Translator`."""
+
+
 def load(
     model: ModelName | Sequence[ModelName] | None = None,
     engine: str = "auto",
@@ -91,7 +102,11 @@ def load(
     check_values(LanguageOptions, {"source_lang": source_lang, "target_lang": target_lang})
     require(threads is None or 1 <= threads <= 1024, f"'threads' must be 1 to 1024, not {threads}.")
     if model is None:
-        model = default_model(source_lang, target_lang)
+        try:
+            model = default_model(source_lang, target_lang)
+        except HubError as error:
+            leg = partial(load, engine=engine, threads=threads, device=device, precision=precision)
+            return _through_english(source_lang or "", target_lang or "", leg, error)
     names = [model] if isinstance(model, str) or not isinstance(model, Iterable) else list(model)
     require(names, "The list of models is empty. Give None for the bundled model.")
     models = [open_model(name, as_subclass=module is not None) for name in names]
@@ -104,3 +119,26 @@ def load(
         make_engine(models, engine, threads, str(device), precision, module),
         target_lang=target_lang,
     )
+
+
+def _through_english(
+    source: str, target: str, load_leg: Callable[..., Translator], failure: HubError
+) -> Translator:
+    """`failure` is why the pair has no model of its own."""
+    if len({base_code(source), base_code(target), PIVOT}) < 3:
+        raise failure
+    legs = (source, PIVOT), (PIVOT, target)
+    try:
+        names = [default_model(*pair) for pair in legs]
+    except NoSuchModel as error:
+        raise type(failure)(f"{failure} Nor is there a way through English. {error}") from None
+    except HubError as error:
+        raise (error if isinstance(failure, NoSuchModel) else failure) from None
+    log.warning(
+        "There is no model to be had for %s → %s, so the text goes through English.", source, target
+    )
+    first, second = (
+        load_leg(name, source_lang=pair[0], target_lang=pair[1])
+        for name, pair in zip(names, legs, strict=True)
+    )
+    return _Pivot(first, second, target)

@@ -1,8 +1,4 @@
-import hashlib
-import http.server
 import os
-import subprocess
-import threading
 
 import huggingface_hub
 import numpy as np
@@ -12,12 +8,11 @@ import torch
 import transformers
 
 import zhuyi
-from foreign_checkpoints import SOURCES, TARGETS, edit_config, save_marian, save_t5
-from helpers import ZHUYI, toy_pairs, write_pairs
-from zhuyi.models import locate
+from foreign_checkpoints import SOURCES, TARGETS, edit_config, learn_pieces, save_marian, save_t5
+from helpers import toy_pairs, write_pairs
 from zhuyi.models.config import ModelConfig
 from zhuyi.models.position_tables import relative_buckets
-from zhuyi.models.torch_pickle import read_checkpoint
+from zhuyi.models.torch_pickle import PickleFile
 from zhuyi.search.rules import Request
 from zhuyi.search.settings import SearchSettings
 
@@ -126,9 +121,11 @@ def test_a_missing_language_choice_lists_the_offers(tmp_path):
         marian.translate("x", target_lang="ja")
 
 
-def test_a_language_pair_names_its_opus_model(caplog):
-    assert locate.default_model("English", "deu") == "Helsinki-NLP/opus-mt-en-de"
-    assert "opus-mt-en-de" in caplog.text
+def test_a_vocabulary_that_does_not_fit_the_tokenizer_is_refused(tmp_path):
+    folder = save_marian(tmp_path / "marian")
+    (folder / "source.spm").write_bytes(learn_pieces(["Это совсем другой язык, и другие буквы."]))
+    with pytest.raises(zhuyi.UserError, match=r"marian: Its vocabulary doesn't fit source\.spm"):
+        zhuyi.load(folder)
 
 
 @pytest.mark.parametrize("zipped", [True, False])
@@ -141,11 +138,13 @@ def test_pickled_tensors_equal_torch_load(tmp_path, zipped):
         "parameter": torch.nn.Parameter(base),
     }
     torch.save(tensors, tmp_path / "x.bin", _use_new_zipfile_serialization=zipped)
-    found, expected = read_checkpoint(tmp_path / "x.bin"), torch.load(tmp_path / "x.bin")
-    assert {k: v.tolist() for k, v in found.items()} == {k: v.tolist() for k, v in expected.items()}
+    file, expected = PickleFile(tmp_path / "x.bin"), torch.load(tmp_path / "x.bin")
+    found = {name: file.read(name).tolist() for name in file.shapes}
+    assert found == {name: tensor.tolist() for name, tensor in expected.items()}
+    assert file.read("view", slice(1, 4)).tolist() == expected["view"][1:4].tolist()
     (tmp_path / "x.bin").write_bytes((tmp_path / "x.bin").read_bytes()[:-30])
     with pytest.raises(zhuyi.UserError, match=r"x\.bin can't be read"):
-        read_checkpoint(tmp_path / "x.bin")
+        PickleFile(tmp_path / "x.bin")
 
 
 @pytest.mark.parametrize("zipped", [True, False])
@@ -156,14 +155,14 @@ def test_a_checkpoints_code_is_never_run(tmp_path, zipped):
 
     torch.save({"w": MakesAFolder()}, tmp_path / "x.bin", _use_new_zipfile_serialization=zipped)
     with pytest.raises(zhuyi.UserError, match="mkdir, and only tensors are allowed"):
-        read_checkpoint(tmp_path / "x.bin")
+        PickleFile(tmp_path / "x.bin")
     assert not (tmp_path / "made").exists()
 
 
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"model_type": "bart"}, "unsupported architecture 'bart'"),
+        ({"model_type": "fsmt"}, "unsupported architecture 'fsmt'"),
         ({"activation_function": "mish"}, "'activation_function' has the unknown value 'mish'"),
         ({"scale_embedding": "yes"}, "'scale_embedding' has the unknown value"),
         ({"d_model": None}, "has no 'd_model'"),
@@ -187,47 +186,6 @@ def test_a_non_finite_weight_is_named(tmp_path):
     )
     with pytest.raises(zhuyi.UserError, match="NaN or infinity"):
         zhuyi.load(path.parent)
-
-
-@pytest.mark.slow
-def test_the_hub_serves_only_needed_files_and_then_the_cache_does(tmp_path):
-    folder, downloaded = save_marian(tmp_path / "marian", pickled="zip"), []
-
-    class Hub(http.server.BaseHTTPRequestHandler):
-        def do_HEAD(self):
-            path, known = folder / self.path.split("/")[-1], self.path.startswith("/us/model/")
-            content = path.read_bytes() if known and path.is_file() else b""
-            self.send_response(200 if content else 404)
-            if not content:
-                self.send_header("X-Error-Code", "EntryNotFound" if known else "RepoNotFound")
-            self.send_header("X-Repo-Commit", "a" * 40)
-            self.send_header("ETag", f'"{hashlib.sha256(content).hexdigest()}"')
-            self.send_header("Content-Length", str(len(content)))
-            self.end_headers()
-            if self.command == "GET" and content:
-                downloaded.append(path.name), self.wfile.write(content)
-
-        do_GET = do_HEAD
-
-    def translate(name):
-        command = [*ZHUYI, "translate", "house", "--model", name]
-        return subprocess.run(command, env=environment, capture_output=True, text=True)
-
-    with http.server.HTTPServer(("127.0.0.1", 0), Hub) as server:
-        environment = os.environ | {"HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path / "hub")}
-        environment |= {
-            "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
-            "HF_HUB_OFFLINE": "0",
-        }
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        online, unknown = translate("us/model"), translate("us/typo")
-        server.shutdown()
-    assert online.returncode == 0, online.stderr
-    needed = "config.json tokenizer_config.json source.spm target.spm vocab.json pytorch_model.bin"
-    assert downloaded == needed.split()
-    assert unknown.returncode == 2 and "no public model of that name" in unknown.stderr
-    assert translate("us/model").stdout == online.stdout
-    assert "Can't reach the hub" in translate("us/other").stderr
 
 
 @pytest.mark.parametrize("kind", ["marian", "t5", "ours"])

@@ -7,8 +7,10 @@ import pytest
 
 import zhuyi
 from helpers import SMALL, write_lines, write_pairs
+from zhuyi.models.config import ModelConfig
 from zhuyi.models.directions import Direction
 from zhuyi.models.locate import open_model
+from zhuyi.models.stored import StoredModel, no_weights
 from zhuyi.tokenizing.subwords import Subwords
 from zhuyi.training import cleaning
 from zhuyi.training.augmentation import Augmenter
@@ -90,8 +92,9 @@ def test_a_dry_run_shows_counts_examples_and_the_plan_and_writes_nothing(cli, tm
 def test_augmentation_changes_numbers_and_names_on_both_sides_alike():
     pair = "1,250个人在Oxford学习。", "1250 people study in Oxford."
     tokenizer, direction = Subwords.learn([*pair, *dict(PAIRS)], 400), Direction("zh", "en")
-    example, chance, seen = encode_pair(pair, tokenizer, ""), random.Random(0), Counter()
-    augmenter = Augmenter(tokenizer)
+    model = StoredModel("model", ModelConfig(400), tokenizer, (direction,), no_weights)
+    example, chance, seen = encode_pair(pair, model, direction), random.Random(0), Counter()
+    augmenter = Augmenter(model)
     for _ in range(1500):
         source, target = map(tokenizer.decode, augmenter.vary(example, direction, example, chance))
         assert re.findall(r"\d", source) == re.findall(r"\d", target)

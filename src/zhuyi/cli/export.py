@@ -8,7 +8,7 @@ def export(
     *,
     model: str,
     out: Path,
-    format: Literal["marian", "ctranslate2", "zhuyi"],
+    format: Literal["transformers", "marian", "ctranslate2", "zhuyi"],
     precision: Literal["float32", "float16", "int8"] = "float32",
 ) -> None:
     """Write a model in another toolkit's format, or as a plain folder of our own.
@@ -16,11 +16,13 @@ def export(
     Args:
         model: A model folder or a hub name.
         out: A new folder to write.
-        format: marian is for transformers. zhuyi leaves the training state behind.
+        format: transformers keeps a pretrained model's family, and makes others marian. zhuyi
+            leaves the training state behind.
         precision: float16 is for zhuyi and ctranslate2; int8 is for ctranslate2.
     """
     from zhuyi.models.export_ctranslate2 import export_ctranslate2
     from zhuyi.models.export_marian import export_marian
+    from zhuyi.models.export_transformers import export_transformers
     from zhuyi.models.folder import write_model
     from zhuyi.models.locate import open_model
 
@@ -31,7 +33,9 @@ def export(
         f"--format {format} can't be written in {precision}.",
     )
     stored = open_model(model)
-    if format == "marian":
+    if format == "transformers":
+        export_transformers(stored, out)
+    elif format == "marian":
         export_marian(stored, out)
     elif format == "ctranslate2":
         export_ctranslate2(stored, out, precision)

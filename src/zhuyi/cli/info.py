@@ -4,6 +4,8 @@ from dataclasses import asdict
 
 from zhuyi import __version__
 from zhuyi.cli.options import DEFAULT_MODEL, Flag, Model
+from zhuyi.models.card import is_non_commercial
+from zhuyi.models.directions import describe
 from zhuyi.system import usable_cores
 
 
@@ -22,10 +24,13 @@ def info(*, json: Flag = False, model: Model = DEFAULT_MODEL) -> None:
         "engine": translator.engine.description,
         "model": stored.name,
         "shape": stored.summary,
-        "languages": ", ".join(map(str, stored.directions)),
+        "languages": describe(stored.directions),
     }
+    if licence := stored.licence:
+        facts["licence"] = licence + " (non-commercial use only)" * is_non_commercial(licence)
     if json:
         details = {"parameters": stored.parameter_count, "config": asdict(stored.config)}
+        details["generation"] = asdict(stored.generation)
         print(jsonlib.dumps(facts | details, indent=2, ensure_ascii=False))
     else:
         print("\n".join(f"{name:<11}{value}" for name, value in facts.items()))

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class ModelOptions:
     model: tuple[str, ...] = ()
-    """A model folder or a hub name. Repeat it for an ensemble."""
+    """A model folder or a hub name, which may end in @REVISION. Repeat it for an ensemble."""
     source_lang: str | None = None
     """The language to translate from."""
     target_lang: str | None = None
@@ -70,13 +70,27 @@ class ModelOptions:
         return Selection(source, target, tuple(columns), flag)
 
 
+@dataclass(frozen=True)
+class SearchOptions(SearchSettings):
+    """The flags of a search, some of which a model's own generation settings fill in."""
+
+    max_extra_tokens: int | None = None  # type: ignore[assignment]
+    """A translation may be this many tokens longer than its source (50; a summariser has a cap)."""
+    no_repeat_ngram: int | None = None  # type: ignore[assignment]
+    """Never repeat a run of this many tokens; 0 allows any. Unset, the model says."""
+    min_length: int | None = None
+    """The fewest tokens in a translation. Unset, the model says."""
+    ignore_model_settings: bool = False
+    """Leave out the model's own lengths, repeat block, and forced and banned tokens."""
+
+
 Model = Annotated[ModelOptions, Parameter(name="*", group="Model")]
-Search = Annotated[SearchSettings, Parameter(name="*", group="Search", negative=())]
+Search = Annotated[SearchOptions, Parameter(name="*", group="Search", negative=())]
 Flag = Annotated[bool, Parameter(negative=())]
 Text = Annotated[str, Parameter(allow_leading_hyphen=True)]  # see `given_texts`
 Stream = Annotated[Path | None, Parameter(allow_leading_hyphen=True)]  # - is the standard one
 Numbers = Annotated[tuple[int, ...], Parameter(consume_multiple=True)]
-DEFAULT_MODEL, DEFAULT_SEARCH = ModelOptions(), SearchSettings()
+DEFAULT_MODEL, DEFAULT_SEARCH = ModelOptions(), SearchOptions()
 _OTHER_OPTIONS = "input output format encoding glossary split report join_lines scores align json"
 _OTHER_OPTIONS += " help layers heads"
 

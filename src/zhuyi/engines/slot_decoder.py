@@ -94,6 +94,7 @@ class SlotDecoder:
         x = torch.where(positions[:, None] == 0, start, model.embedding(previous)) * stack.scale
         if stack.positions is not None:
             x = x + stack.positions.table[positions]
+        x = stack.embedding_norm(x)
         if stack.relative_bias is not None:
             distances = torch.arange(target.cells.size(1), device=x.device) - positions[:, None]
             target = target._replace(bias=stack.relative_bias.by_distance(distances))

@@ -28,7 +28,7 @@ class ModelConfig:
     d_k: int = 0  # 0 stands for d_model / heads
     d_v: int = 0
     dropout: float = 0.1
-    positions: Literal["sinusoidal", "learned", "relative"] = "sinusoidal"
+    positions: Literal["sinusoidal", "learned", "relative", "fairseq"] = "sinusoidal"
     max_length: int = 512  # tokens a side, the end token included
     max_source_length: int | None = None  # translating cuts longer sources; None: max_length
     tie_output: bool = True  # the output map is the embedding matrix
@@ -63,7 +63,7 @@ class ModelConfig:
         require_range(self, "relative_buckets", 4, 2**14)
         require_range(self, "relative_max_distance", self.relative_buckets // 2 + 1)
         require(
-            self.d_model % 2 == 0 or self.positions != "sinusoidal",
+            self.d_model % 2 == 0 or self.positions in ("learned", "relative"),
             f"Sinusoidal positions need an even d_model, not {self.d_model}.",
         )
         for name in ("d_k", "d_v"):

@@ -7,7 +7,8 @@ import numpy as np
 
 from zhuyi.errors import require
 from zhuyi.files import atomic_folder
-from zhuyi.models.position_tables import sinusoids
+from zhuyi.models.card import write_card
+from zhuyi.models.position_tables import fixed_positions
 from zhuyi.models.stored import StoredModel, require_fit
 from zhuyi.system import require_extra
 
@@ -30,6 +31,7 @@ def export_ctranslate2(model: StoredModel, out: Path, precision: str = "float32"
         "pre_norm": config.norm == "pre",
         "activation": specs.Activation[_ACTIVATIONS[config.activation]],
         "relative_attention_bias": config.positions == "relative",
+        "layernorm_embedding": config.embedding_norm,
         "ffn_glu": config.gated,
         "rms_norm": config.norm_kind == "rms",
         "head_dim": config.d_k,
@@ -59,6 +61,7 @@ def export_ctranslate2(model: StoredModel, out: Path, precision: str = "float32"
         spec.save(str(folder))
         for name, content in tokenizer.files().items():
             (folder / name).write_bytes(content)
+        write_card(folder, model.licence)
 
 
 def _vocabulary(pieces: Any, rows: int) -> list[str]:
@@ -103,10 +106,12 @@ def _fill_stack(spec: Any, model: StoredModel, stack: str) -> None:
             slot.queries_scale = 1.0
 
     spec.scale_embeddings = config.scale_embeddings
-    if config.positions == "sinusoidal":
-        spec.position_encodings.encodings = sinusoids(config.max_length, config.d_model)
-    elif config.positions == "learned":
+    if config.positions == "learned":
         spec.position_encodings.encodings = model.weight(f"{stack}.positions.table")
+    elif config.positions != "relative":
+        spec.position_encodings.encodings = fixed_positions(config)
+    if config.embedding_norm:
+        norm(spec.layernorm_embedding, f"{stack}.embedding_norm")
     if config.norm == "pre":
         norm(spec.layer_norm, f"{stack}.final_norm")
     for index, layer in enumerate(spec.layer):

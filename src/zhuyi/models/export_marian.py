@@ -8,8 +8,11 @@ import safetensors.numpy
 
 from zhuyi.errors import require
 from zhuyi.files import atomic_folder
-from zhuyi.models import marian
+from zhuyi.models import bart_layout, marian
+from zhuyi.models.card import write_card
 from zhuyi.models.folder import CONFIG, WEIGHTS, write_json
+from zhuyi.models.generation import GENERATION_CONFIG, generation_settings
+from zhuyi.models.pretrained import TOKENIZER_CONFIG
 from zhuyi.models.stored import StoredModel
 from zhuyi.models.tensors import Array
 from zhuyi.tokenizing.pretrained import MarianTokenizer
@@ -21,10 +24,12 @@ _NEVER = -1e4  # a logit bias that rules a token out, and that float16 can still
 
 def export_marian(model: StoredModel, out: Path) -> None:
     obstacles = _obstacles(model)
+    advice = "`zhuyi train --norm post` trains a model that it can; or try --format ctranslate2."
+    if model.family not in (None, "marian"):
+        advice = "--format transformers writes it in its own family."
     require(
         not obstacles,
-        f"Marian's format can't express {model.name}: {'; '.join(obstacles)}. "
-        "`zhuyi train --norm post` trains a model that it can; or try --format ctranslate2.",
+        f"Marian's format can't express {model.name}: {'; '.join(obstacles)}. {advice}",
     )
     config, tokenizer = model.config, model.tokenizer
     imported = isinstance(tokenizer, MarianTokenizer)
@@ -49,7 +54,7 @@ def export_marian(model: StoredModel, out: Path) -> None:
             "model_max_length": config.max_length,
             "clean_up_tokenization_spaces": False,
         }
-        write_json(folder / "tokenizer_config.json", tokenizer_settings)
+        write_json(folder / TOKENIZER_CONFIG, tokenizer_settings)
         special_ids = {
             "pad_token_id": pad_id,
             "decoder_start_token_id": pad_id if config.start_id is None else config.start_id,
@@ -59,7 +64,9 @@ def export_marian(model: StoredModel, out: Path) -> None:
         write_json(folder / CONFIG, _settings(model, tensors) | special_ids)
         banned = [[id_] for id_ in (pad_id, *tokenizer.banned_ids)]
         search = {"bad_words_ids": banned, "max_length": config.max_length, "num_beams": 4}
-        write_json(folder / "generation_config.json", special_ids | search)
+        search |= generation_settings(model.generation, model.generation.first_id, is_tagged=False)
+        write_json(folder / GENERATION_CONFIG, special_ids | search)
+        write_card(folder, model.licence)
 
 
 def _obstacles(model: StoredModel) -> list[str]:
@@ -69,6 +76,7 @@ def _obstacles(model: StoredModel) -> list[str]:
         "norm_kind": "layer",
         "norm_epsilon": 1e-5,
         "positions": "sinusoidal",
+        "embedding_norm": False,
         "gated": False,
         "biases": True,
         "scale_scores": True,
@@ -102,37 +110,27 @@ def _tensors(model: StoredModel, pad_id: int) -> dict[str, Array]:
         target[pad_id] = 0
     bias = with_pad_row(weights.pop("output_bias", np.zeros(config.vocab_size, np.float32)))
     bias[pad_id] = _NEVER
-    outer = {marian.OUTPUT_BIAS: bias[None]}
+    outer = {bart_layout.OUTPUT_BIAS: bias[None]}
     if config.source_vocab_size:
-        outer |= {marian.SOURCE: weights.pop("source_embedding.weight"), marian.TARGET: target}
+        outer |= {
+            bart_layout.SOURCE: weights.pop("source_embedding.weight"),
+            bart_layout.TARGET: target,
+        }
     else:
-        outer[marian.SHARED] = target
+        outer[bart_layout.SHARED] = target
     if not config.tie_output:  # `transformers` then ties nothing, and wants every copy
-        outer[marian.OUTPUT] = with_pad_row(weights.pop("output.weight"))
-        outer = {marian.SOURCE: target, marian.TARGET: target} | outer
-    inner = {marian.marian_name(name): array for name, array in weights.items()}
+        outer[bart_layout.OUTPUT] = with_pad_row(weights.pop("output.weight"))
+        outer = {bart_layout.SOURCE: target, bart_layout.TARGET: target} | outer
+    inner = {bart_layout.layout_name(name): array for name, array in weights.items()}
     return {name: np.ascontiguousarray(array) for name, array in (outer | inner).items()}
 
 
 def _settings(model: StoredModel, tensors: dict[str, Array]) -> dict[str, Any]:
-    config, rows = model.config, tensors[marian.OUTPUT_BIAS].shape[1]
-    return {
+    config, rows = model.config, tensors[bart_layout.OUTPUT_BIAS].shape[1]
+    return bart_layout.shape_settings(config) | {
         "model_type": "marian",
         "architectures": ["MarianMTModel"],
-        "is_encoder_decoder": True,
         "vocab_size": config.source_vocab_size or rows,
         "decoder_vocab_size": rows,
         "share_encoder_decoder_embeddings": not config.source_vocab_size,
-        "tie_word_embeddings": config.tie_output,
-        "d_model": config.d_model,
-        "encoder_layers": config.encoder_layers,
-        "decoder_layers": config.decoder_layers,
-        "encoder_attention_heads": config.heads,
-        "decoder_attention_heads": config.heads,
-        "encoder_ffn_dim": config.d_ff,
-        "decoder_ffn_dim": config.d_ff,
-        "activation_function": config.activation.replace("gelu_tanh", "gelu_new"),
-        "dropout": config.dropout,
-        "max_position_embeddings": config.max_length,
-        "scale_embedding": config.scale_embeddings,
     }

@@ -8,28 +8,42 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from zhuyi.errors import UserError, require
 from zhuyi.files import atomic_folder, write_atomically
 from zhuyi.models.config import ModelConfig, weight_shapes
-from zhuyi.models.directions import Direction
+from zhuyi.models.directions import Direction, many_to_many
+from zhuyi.models.generation import GenerationDefaults
 from zhuyi.models.stored import StoredModel, check_shapes, no_weights, require_fit
-from zhuyi.models.tensors import Array, TensorFile, write_tensors
+from zhuyi.models.tensors import Array, TensorFile, lazily, write_tensors
 from zhuyi.settings import build
+from zhuyi.tokenizing.fairseq import FairseqTokenizer
 from zhuyi.tokenizing.pretrained import MarianTokenizer, T5Tokenizer
 from zhuyi.tokenizing.subwords import Subwords
 from zhuyi.tokenizing.symbols import Symbols
 from zhuyi.tokenizing.tokenizer import Tokenizer
+from zhuyi.tokenizing.tokenizer_json import BartTokenizer, JsonTokenizer
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
 MAX_SMALL_FILE_BYTES = 64 * 2**20
 
+_FACTS = {"split": bool, "translates": bool, "family": str, "licence": str}
 _TOKENIZERS: dict[str, type[Tokenizer]] = {
-    cls.kind: cls for cls in (Subwords, Symbols, MarianTokenizer, T5Tokenizer)
+    cls.kind: cls
+    for cls in (
+        Subwords,
+        Symbols,
+        MarianTokenizer,
+        T5Tokenizer,
+        FairseqTokenizer,
+        JsonTokenizer,
+        BartTokenizer,
+    )
 }
 
 
@@ -79,9 +93,17 @@ def write_description(folder: Path, model: StoredModel) -> None:
         "format_version": FORMAT_VERSION,
         "model": asdict(config),
         "tokenizer": {"kind": tokenizer.kind, "sha256": digests},
-        "directions": [asdict(direction) for direction in directions],
+        "directions": [
+            {key: value for key, value in vars(direction).items() if key != "source_tags"}
+            for direction in directions
+            if direction.default or not direction.source_tags
+        ],
+        "languages": max((direction.source_tags for direction in directions), key=len),
         "split": model.split,
         "translates": model.translates,
+        "generation": asdict(model.generation),
+        "family": model.family,
+        "licence": model.licence,
     }
     write_json(folder / CONFIG, description)
 
@@ -96,20 +118,20 @@ def write_weights(
 
 def write_model(folder: Path, model: StoredModel, dtype: str = "float32") -> None:
     require_fit(model, dtype)
-    with atomic_folder(folder) as partial:
-        write_description(partial, model)
+    with atomic_folder(folder) as unfinished:
+        write_description(unfinished, model)
         weights = {name: array.astype(dtype) for name, array in model.weights().items()}
-        write_weights(partial, model.config, weights)
+        write_weights(unfinished, model.config, weights)
 
 
 def read_description(folder: Path) -> StoredModel:
-    """All but the weights. Format 1 lacks `split`, `translates` and the directions' `default`."""
+    """All but the weights. Each older format lacks some entries, which then take their defaults."""
     path = folder / CONFIG
     content = read_json(path)
     check_version(content, path)
     try:
         config = build(ModelConfig, content["model"], str(path))
-        directions = tuple(build(Direction, entry, str(path)) for entry in content["directions"])
+        directions = _read_directions(content, path)
         require(directions, f"{path} lists no 'directions'.")
         files = {}
         for name, digest in content["tokenizer"]["sha256"].items():
@@ -120,12 +142,24 @@ def read_description(folder: Path) -> StoredModel:
                 f"{folder / name} was cut off or altered: it fails its checksum.",
             )
         tokenizer = _TOKENIZERS[content["tokenizer"]["kind"]].from_files(files)
-        habits = {key: content.get(key) for key in ("split", "translates")}
-        for key, value in habits.items():
-            require(isinstance(value, bool | None), f"{path}: '{key}' must be true or false.")
-        return StoredModel(str(folder), config, tokenizer, directions, no_weights, None, **habits)
+        facts: dict[str, Any] = {key: content.get(key) for key in _FACTS}
+        for key, kind in _FACTS.items():
+            shown = "true or false" if kind is bool else "text"
+            require(isinstance(facts[key], kind | None), f"{path}: '{key}' must be {shown}.")
+        facts["generation"] = build(GenerationDefaults, content.get("generation", {}), str(path))
+        return StoredModel(str(folder), config, tokenizer, directions, no_weights, None, **facts)
     except (KeyError, TypeError, AttributeError) as error:
         raise UserError(f"{path} was altered: an entry is missing or wrong ({error}).") from None
+
+
+def _read_directions(content: Mapping[str, Any], path: Path) -> tuple[Direction, ...]:
+    """Those that are listed, and then one for each of a many-to-many model's `languages`."""
+    tags = tuple(content.get("languages", ()))
+    listed = (build(Direction, entry, str(path)) for entry in content["directions"])
+    return (
+        *(replace(d, source_tags=tags) if d.target_tag and not d.source else d for d in listed),
+        *many_to_many(tags),
+    )
 
 
 def read_model(folder: Path, name: str, as_subclass: bool = False) -> StoredModel:
@@ -143,4 +177,4 @@ def read_model(folder: Path, name: str, as_subclass: bool = False) -> StoredMode
             f"but {WEIGHTS} was saved with {saved}.",
         )
     check_shapes(file, {} if "subclass" in file.notes else weight_shapes(config))
-    return replace(described, name=name, read=file.read, weights_file=file)
+    return replace(described, name=name, read=partial(lazily, file), weights_file=file)

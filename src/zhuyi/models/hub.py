@@ -1,53 +1,129 @@
 """A model's files from the Hugging Face hub, fetched one by one and then served from its cache."""
 
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import huggingface_hub
 from huggingface_hub import errors
 
 from zhuyi.errors import UserError
+from zhuyi.models.folder import CONFIG
+from zhuyi.models.hub_errors import NoAccess, NoNetwork, NoSuchModel
 
-_TIMEOUT_SECONDS = 15
+_TIMEOUT_SECONDS = 5
+
+log = logging.getLogger(__name__)
 
 
 class HubRepository:
     def __init__(self, name: str) -> None:
+        """`name` may end in `@` and a branch, a tag, a commit or `refs/pr/N`."""
         self.name = name
+        self._id, _, revision = name.partition("@")
+        self._revision = revision or "main"
+        self._unreachable: NoNetwork | None = None
 
     def cached(self, file: str) -> bool:
-        return isinstance(huggingface_hub.try_to_load_from_cache(self.name, file), str)
+        return isinstance(self._in_cache(file), str)
 
     def fetch(self, file: str) -> Path | None:
         """The file's local path, or None if the model has no such file."""
-        try:
-            known = huggingface_hub.try_to_load_from_cache(self.name, file)
-            if known is not None:  # a path, or a marker for a file known to be absent
-                return Path(known) if isinstance(known, str) else None
-            found = huggingface_hub.hf_hub_download(self.name, file, etag_timeout=_TIMEOUT_SECONDS)
-            return Path(found)
-        except errors.RemoteEntryNotFoundError:
+        if (known := self._in_cache(file)) is not None:  # a path, or the mark of an absent file
+            return Path(known) if isinstance(known, str) else None
+        if self._size(file) is None:
             return None
-        except errors.GatedRepoError:
-            raise UserError(
-                f"{self.name} is gated. Accept its terms on the hub, and set HF_TOKEN."
-            ) from None
-        except (errors.RepositoryNotFoundError, errors.HFValidationError):
-            raise UserError(
-                f"There is no folder {self.name}, and the hub has no public model of that name."
-            ) from None
-        except Exception as error:  # the HTTP client's errors share no base with the hub's
-            raise self._failure(file, error) from None
+        with self._explaining_failures(file):
+            return Path(self._download(file))
 
-    def _failure(self, file: str, error: Exception) -> UserError:
-        cause = error.__cause__ or error
-        if (response := getattr(cause, "response", None)) is not None:
-            return UserError(
-                f"There is no folder {self.name}, and the hub refused its {file} "
-                f"(HTTP {response.status_code}). Check the name."
+    def announce(self, files: Sequence[str]) -> None:
+        if size := sum(self._size(file) or 0 for file in files if self._in_cache(file) is None):
+            shown = f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.3g} MB"
+            log.warning("Downloading %s of weights for %s.", shown, self.name)
+
+    def _in_cache(self, file: str) -> object:
+        with self._explaining_failures(file):
+            return huggingface_hub.try_to_load_from_cache(self._id, file, revision=self._revision)
+
+    def _download(self, file: str) -> str:
+        return huggingface_hub.hf_hub_download(
+            self._id, file, revision=self._revision, etag_timeout=_TIMEOUT_SECONDS
+        )
+
+    def _size(self, file: str) -> int | None:
+        """None if the file is absent. This asks once, where the client's download would retry."""
+        if self._unreachable:
+            raise self._unreachable
+        with self._explaining_failures(file):
+            url = huggingface_hub.hf_hub_url(self._id, file, revision=self._revision)
+            try:
+                found = huggingface_hub.get_hf_file_metadata(url, timeout=_TIMEOUT_SECONDS)
+            except errors.RemoteEntryNotFoundError as error:
+                self._stay_on_the_cached_commit(error.response.headers.get("X-Repo-Commit"))
+                with suppress(errors.RemoteEntryNotFoundError):
+                    self._download(file)  # which has the cache mark it as absent
+                return None
+            except errors.HfHubHTTPError as error:
+                is_plain = type(error) is errors.HfHubHTTPError  # a mirror's 404 says no more
+                if is_plain and error.response.status_code == 404 and file != CONFIG:
+                    return None
+                raise
+            return (
+                self._size(file)
+                if self._stay_on_the_cached_commit(found.commit_hash)
+                else (found.size or 0)
             )
-        if isinstance(cause, OSError) and cause.filename:
-            return UserError(f"Can't write {cause.filename}: {cause.strerror}.")
-        return UserError(
+
+    def _stay_on_the_cached_commit(self, commit: str | None) -> bool:
+        """A branch may have moved since the first files came. Returns whether it has."""
+        config = self._in_cache(CONFIG)
+        cached = Path(config).parent.name if isinstance(config, str) else None
+        if not commit or not cached or cached in (commit, self._revision):
+            return False
+        self._revision = cached
+        return True
+
+    @contextmanager
+    def _explaining_failures(self, file: str) -> Iterator[None]:
+        try:
+            yield
+        except UserError:
+            raise
+        except Exception as error:  # the HTTP client's errors share no base with the hub's
+            is_wrapped = isinstance(error, errors.LocalEntryNotFoundError)
+            failure = self._failure(file, (is_wrapped and error.__cause__) or error)
+            if isinstance(failure, NoNetwork):
+                self._unreachable = failure
+            raise failure from None
+
+    def _failure(self, file: str, error: BaseException) -> UserError:
+        status = getattr(getattr(error, "response", None), "status_code", 0)
+        if isinstance(error, errors.GatedRepoError):
+            return NoAccess(f"{self._id} is gated. Accept its terms on the hub, and set HF_TOKEN.")
+        if isinstance(error, errors.RevisionNotFoundError):
+            return NoSuchModel(f"{self._id} has no revision '{self._revision}'.")
+        if status == 404 or isinstance(
+            error, errors.RepositoryNotFoundError | errors.HFValidationError
+        ):
+            return NoSuchModel(
+                f"There is no folder {self.name}, and the hub has no public model of that name. "
+                "A private one needs HF_TOKEN."
+            )
+        if status in (401, 403):
+            return NoAccess(
+                f"There is no folder {self.name}, and the hub refuses access to that model "
+                f"(HTTP {status}). Check the name, and HF_TOKEN."
+            )
+        if isinstance(error, OSError) and error.filename:
+            return UserError(f"Can't write {error.filename}: {error.strerror}.")
+        if status:
+            advice = f"It answers HTTP {status}; try again later"
+        elif isinstance(error, errors.OfflineModeIsEnabled):
+            advice = "Unset HF_HUB_OFFLINE"
+        else:
+            advice = "Check the network"
+        return NoNetwork(
             f"Can't reach the hub to download {file} of {self.name}, and it isn't cached. "
-            "Check the network, or give a model folder."
+            f"{advice}, or give a model folder."
         )

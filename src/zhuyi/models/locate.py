@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from zhuyi.errors import UserError, require
@@ -14,7 +15,7 @@ from zhuyi.settings import user_path
 
 STARTER = Path(__file__).parent.parent / "starter"
 _STARTER_PAIR = ("zh", "en")
-_HUB_NAME = re.compile(r"[A-Za-z0-9][\w.-]*/[\w.-]+")
+_HUB_NAME = re.compile(r"[A-Za-z0-9][\w.-]*/[\w.-]+(@\w[\w.-]*(/\w[\w.-]*)*)?")
 
 log = logging.getLogger(__name__)
 
@@ -29,9 +30,15 @@ class _Folder:
     def fetch(self, file: str) -> Path | None:
         return Path(self.name, file) if self.cached(file) else None
 
+    def announce(self, files: Sequence[str]) -> None:
+        """Nothing is downloaded."""
+
 
 def default_model(source_lang: str | None, target_lang: str | None) -> str:
-    """The bundled model if it covers the pair, or else the pair's OPUS-MT model."""
+    """The bundled model if it covers the pair, or else the pair's OPUS-MT model.
+
+    Raises a `HubError` if there is none to be had.
+    """
     asked = [base_code(code) if code else None for code in (source_lang, target_lang)]
     covered = all(code in (None, ours) for code, ours in zip(asked, _STARTER_PAIR, strict=True))
     if covered:
@@ -41,13 +48,16 @@ def default_model(source_lang: str | None, target_lang: str | None) -> str:
         "Name a model with --model, or give both --source-lang and --target-lang to use that "
         "pair's OPUS-MT model.",
     )
-    name = "Helsinki-NLP/opus-mt-{}-{}".format(*asked)
+    from zhuyi.models.opus import find_opus_model
+
+    assert source_lang and target_lang
+    name = find_opus_model(source_lang, target_lang)
     log.warning("No model is named, so using %s from the Hugging Face hub.", name)
     return name
 
 
 def open_model(name: str | os.PathLike[str], as_subclass: bool = False) -> StoredModel:
-    """Read our own folder, or a Marian or T5 checkpoint, from the disk or the hub."""
+    """Read our own folder, or another toolkit's checkpoint, from the disk or the hub."""
     require(
         isinstance(name, str | os.PathLike),
         f"A model is a folder or a hub name, not {type(name).__name__}.",
@@ -55,10 +65,11 @@ def open_model(name: str | os.PathLike[str], as_subclass: bool = False) -> Store
     name = user_path(name) if os.fspath(name).startswith("~") else name
     if name == "starter" and not Path(name).exists():
         name = STARTER
-    checkpoint = Checkpoint(_repository(name))
+    checkpoint = Checkpoint(repository := _repository(name))
     settings = checkpoint.settings
     if "format_version" in settings or {"model", "tokenizer"} <= settings.keys():
         if not Path(name).is_dir():
+            repository.announce([folder.WEIGHTS])
             for file in (folder.WEIGHTS, *settings.get("tokenizer", {}).get("sha256", ())):
                 checkpoint.path(file)
         return folder.read_model(checkpoint.config_path.parent, checkpoint.name, as_subclass)
@@ -67,14 +78,26 @@ def open_model(name: str | os.PathLike[str], as_subclass: bool = False) -> Store
             from zhuyi.models.marian import read_marian
 
             return read_marian(checkpoint)
-        case "t5":
+        case "bart":
+            from zhuyi.models.bart import read_bart
+
+            return read_bart(checkpoint)
+        case "mbart":
+            from zhuyi.models.mbart import read_mbart
+
+            return read_mbart(checkpoint)
+        case "m2m_100":
+            from zhuyi.models.m2m_100 import read_m2m_100
+
+            return read_m2m_100(checkpoint)
+        case "t5" | "mt5":
             from zhuyi.models.t5 import read_t5
 
             return read_t5(checkpoint)
         case other:
             raise UserError(
                 f"{checkpoint.name} has the unsupported architecture {other!r}. "
-                "Zhuyi runs its own models, 'marian' and 't5'."
+                "Zhuyi runs its own models, marian, bart, mbart, m2m_100 (NLLB too), t5 and mt5."
             )
 
 

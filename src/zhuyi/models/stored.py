@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from zhuyi.errors import UserError, require
 from zhuyi.models.config import ModelConfig, weight_shapes
-from zhuyi.models.directions import Direction, matching
-from zhuyi.models.tensors import Array, TensorFile
+from zhuyi.models.directions import Direction, describe, matching
+from zhuyi.models.generation import GenerationDefaults
+from zhuyi.models.tensors import ALL_ROWS, Array, Rows, Shards, TensorFile
 from zhuyi.tokenizing.tokenizer import Tokenizer
 
 
@@ -20,10 +21,13 @@ class StoredModel:
     config: ModelConfig
     tokenizer: Tokenizer
     directions: tuple[Direction, ...]
-    read: Callable[[str], Array]  # by our name for a weight; `weight` is the checked way
-    weights_file: TensorFile | None = None  # None for a model that lives in memory
+    read: Callable[[str], Array | Rows]  # by our name for a weight; `weight` is the checked way
+    weights_file: TensorFile | Shards | None = None  # None for a model that lives in memory
     split: bool | None = None  # whether inputs are split into sentences; None: it doesn't say
     translates: bool | None = None  # False for another task, such as correcting; None: likewise
+    generation: GenerationDefaults = GenerationDefaults()  # noqa: RUF009 (frozen)
+    family: str | None = None  # that of the checkpoint which it comes from, if there is one
+    licence: str | None = None
 
     def __post_init__(self) -> None:
         config, tokenizer = self.config, self.tokenizer
@@ -32,20 +36,43 @@ class StoredModel:
             ("target", tokenizer.target_pieces, config.vocab_size),
         ):
             require(
-                len(pieces) <= rows,
+                tokenizer.silent_ids.issuperset(range(rows, len(pieces))),  # BART's <mask> has none
                 f"{self.name}: the {side} vocabulary has {len(pieces):,} pieces, "
                 f"but the model has only {rows:,} embeddings.",
             )
 
-    def weight(self, name: str) -> NDArray[np.float32]:
-        array = np.ascontiguousarray(self.read(name), dtype=np.float32)
+        tags = {direction.target_tag for direction in self.directions} - {""}
+        require(tags <= tokenizer.tags.keys(), f"{self.name}: a language's tag has no token.")
+        needed = [*self.generation.banned, self.generation.first_id, *map(tokenizer.tags.get, tags)]
+        for id_ in needed:
+            require(
+                id_ is None or 0 <= id_ < config.vocab_size,
+                f"{self.name} forces or bans the token {id_}, "
+                f"but has only {config.vocab_size:,} embeddings.",
+            )
+
+    def weight(self, name: str, rows: slice = ALL_ROWS) -> NDArray[np.float32]:
+        stored = self.read(name)
+        array = np.ascontiguousarray(stored if rows == ALL_ROWS else stored[rows], np.float32)
         if not np.isfinite(array).all():
-            where = self.weights_file.shown_as if self.weights_file else self.name
+            where = self.weights_file.path if self.weights_file else self.name
             raise UserError(f"{where}: '{name}' holds NaN or infinity.")
         return array
 
     def encode(self, text: str, direction: Direction) -> list[int]:
+        if direction.source_tags:
+            raise UserError(f"{self.name} must be told the source language. Give --source-lang.")
         return self.tokenizer.encode_input(direction.prefix, text)
+
+    def encode_target(self, text: str, direction: Direction) -> list[int]:
+        """What the decoder writes: any forced token, the text, and the end token."""
+        tokenizer = self.tokenizer
+        return [*self.forced_ids(direction), *tokenizer.encode_target(text), tokenizer.eos_id]
+
+    def forced_ids(self, direction: Direction) -> tuple[int, ...]:
+        """What each translation starts with. It stands for no text, and isn't scored."""
+        first = self.tokenizer.tags.get(direction.target_tag, self.generation.first_id)
+        return () if first is None else (first,)
 
     def weights(self) -> dict[str, NDArray[np.float32]]:
         return {name: self.weight(name) for name in weight_shapes(self.config)}
@@ -70,12 +97,12 @@ def no_weights(name: str) -> Array:
     raise KeyError(name)
 
 
-def check_shapes(file: TensorFile, expected: Mapping[str, tuple[int, ...]]) -> None:
+def check_shapes(file: TensorFile | Shards, expected: Mapping[str, tuple[int, ...]]) -> None:
     for name, shape in expected.items():
-        require(name in file.shapes, f"{file.shown_as} lacks the tensor '{name}'.")
+        require(name in file.shapes, f"{file.path} lacks the tensor '{name}'.")
         require(
             file.shapes[name] == shape,
-            f"{file.shown_as}: the tensor '{name}' has the shape {file.shapes[name]}, "
+            f"{file.path}: the tensor '{name}' has the shape {file.shapes[name]}, "
             f"but config.json calls for {shape}.",
         )
 
@@ -100,9 +127,9 @@ def shared_directions(models: Sequence[StoredModel]) -> tuple[Direction, ...]:
             replace(ours, source=ours.source or theirs.source, target=ours.target or theirs.target)
             for ours in shared
             for theirs in matching(other.directions, ours.source, ours.target)
-            if theirs.prefix == ours.prefix
+            if (theirs.prefix, theirs.target_tag) == (ours.prefix, ours.target_tag)
         )
-        offers = (f"{m.name}: {', '.join(map(str, m.directions))}" for m in (models[0], other))
+        offers = (f"{m.name}: {describe(m.directions)}" for m in (models[0], other))
         require(shared, f"The models have no language pair in common ({'; '.join(offers)}).")
     return shared
 

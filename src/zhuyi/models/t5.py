@@ -1,43 +1,49 @@
-"""T5 checkpoints in the layout of `transformers`, read as our one model."""
+"""T5, mT5 and MADLAD-400 checkpoints in the layout of `transformers`, read as our one model."""
 
 import re
 from dataclasses import replace
 
 from zhuyi.models.config import ModelConfig
 from zhuyi.models.directions import Direction
-from zhuyi.models.pretrained import Checkpoint, first_present, map_names, same_tensor
+from zhuyi.models.pretrained import Checkpoint, first_present, map_names
 from zhuyi.models.stored import StoredModel
+from zhuyi.models.tensors import lazily
 from zhuyi.settings import build
 from zhuyi.tokenizing.pretrained import T5Tokenizer
+from zhuyi.tokenizing.tokenizer import Tokenizer
+from zhuyi.tokenizing.tokenizer_json import TOKENIZER_JSON, JsonTokenizer
 
-_OUTPUT = "lm_head.weight"
+SHARED, OUTPUT = "shared.weight", "lm_head.weight"
+MADLAD_TAG = re.compile(r"<2([a-z]{2,3}(?:_[A-Za-z0-9]{2,4})*)>")
 
 
 def read_t5(checkpoint: Checkpoint) -> StoredModel:
-    config = _read_config(checkpoint)
-    tokenizer = checkpoint.tokenizer(T5Tokenizer, ["spiece.model"])
-    checkpoint.expect("eos_token_id", tokenizer.eos_id)
+    family = checkpoint.settings["model_type"]
+    config, tokenizer = _read_config(checkpoint, is_mt5=family == "mt5"), _tokenizer(checkpoint)
     file = checkpoint.tensors()
     shared = first_present(
-        file, "shared.weight", "encoder.embed_tokens.weight", "decoder.embed_tokens.weight"
+        file, SHARED, "encoder.embed_tokens.weight", "decoder.embed_tokens.weight"
     )
-    if _OUTPUT in file.shapes or not checkpoint.setting("tie_word_embeddings", bool, True):
-        config = replace(config, tie_output=same_tensor(file, shared, _OUTPUT))
-    known = {"embedding.weight": shared, "output.weight": _OUTPUT}
-    names = map_names(file, config, known, lambda name: _t5_name(name, config.gated))
-    return StoredModel(
-        checkpoint.name,
-        config,
-        tokenizer,
-        _directions(checkpoint),
-        lambda name: file.read(names[name]),
-        file,
+    if OUTPUT in file.shapes or not checkpoint.setting("tie_word_embeddings", bool, True):
+        config = replace(config, tie_output=file.are_equal(shared, OUTPUT))
+    known = {"embedding.weight": shared, "output.weight": OUTPUT}
+    names = map_names(file, config, known, lambda name: t5_name(name, config.gated))
+    directions = _tasks(checkpoint) or _madlad_directions(tokenizer) or [Direction()]
+    return checkpoint.stored(
+        family, config, tokenizer, directions, file, lambda name: lazily(file, names[name])
     )
 
 
-def _read_config(checkpoint: Checkpoint) -> ModelConfig:
+def _tokenizer(checkpoint: Checkpoint) -> Tokenizer:
+    """SentencePiece opens much faster, but knows no words that were added in fine-tuning."""
+    if checkpoint.optional("spiece.model") and not checkpoint.has_added_words:
+        return checkpoint.tokenizer(T5Tokenizer, ["spiece.model"])
+    return checkpoint.tokenizer(JsonTokenizer, [TOKENIZER_JSON])
+
+
+def _read_config(checkpoint: Checkpoint, is_mt5: bool) -> ModelConfig:
     setting = checkpoint.setting
-    feed_forward = setting("feed_forward_proj", str, "relu")
+    feed_forward = setting("feed_forward_proj", str, "gated-gelu" if is_mt5 else "relu")
     activation = "gelu_new" if feed_forward == "gated-gelu" else feed_forward.removeprefix("gated-")
     activation = checkpoint.activation("feed_forward_proj", activation)
     if "dense_act_fn" in checkpoint.settings:
@@ -65,13 +71,13 @@ def _read_config(checkpoint: Checkpoint) -> ModelConfig:
         "biases": False,
         "scale_embeddings": False,
         "scale_scores": False,
-        "scale_output": setting("scale_decoder_outputs", bool, tied),
+        "scale_output": not is_mt5 and setting("scale_decoder_outputs", bool, tied),
         "start_id": setting("decoder_start_token_id", int, setting("pad_token_id", int, 0)),
     }
     return build(ModelConfig, values, str(checkpoint.config_path))
 
 
-def _t5_name(name: str, gated: bool) -> str:
+def t5_name(name: str, gated: bool) -> str:
     stack, *path = name.split(".")
     if path[0] == "final_norm":
         return f"{stack}.final_layer_norm.weight"
@@ -88,12 +94,17 @@ def _t5_name(name: str, gated: bool) -> str:
     return f"{stack}.block.{index}.layer.{place}.{leaf}.weight"
 
 
-def _directions(checkpoint: Checkpoint) -> tuple[Direction, ...]:
-    found = [
+def _tasks(checkpoint: Checkpoint) -> list[Direction]:
+    return [
         Direction(pair[1], pair[2], task["prefix"])
         for name, task in checkpoint.setting("task_specific_params", dict, {}).items()
         if (pair := re.fullmatch(r"translation_(\w+)_to_(\w+)", name))
         and isinstance(task, dict)
         and isinstance(task.get("prefix"), str)
     ]
-    return tuple(found) or (Direction(),)
+
+
+def _madlad_directions(tokenizer: Tokenizer) -> list[Direction]:
+    """MADLAD-400 is a T5 whose sources start with the target language, as in `<2ja> Hello`."""
+    tags = (MADLAD_TAG.fullmatch(piece) for piece in tokenizer.source_pieces if piece[:2] == "<2")
+    return [Direction(None, tag[1], f"{tag[0]} ") for tag in tags if tag]

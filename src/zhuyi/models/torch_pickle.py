@@ -1,25 +1,22 @@
-"""Read `pytorch_model.bin` without PyTorch, and without running anything that it names."""
+"""Read `pytorch_model.bin` in place, with no PyTorch, and running nothing that it names."""
 
 import math
+import os
 import pickle
+import struct
 import zipfile
 from collections import OrderedDict
-from collections.abc import Callable
-from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-import numpy as np
-
 from zhuyi.errors import UserError
-from zhuyi.files import cache_folder, file_digest, naming_failures
-from zhuyi.models.tensors import Array, write_tensors
+from zhuyi.models.tensors import Block, Place, TensorFile, numpy_type
 
 _LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
 _STORAGE_TYPES = {
     "DoubleStorage": "<f8",
     "FloatStorage": "<f4",
     "HalfStorage": "<f2",
-    "BFloat16Storage": "<u2",  # NumPy has no such type: these are a float32's upper bits
+    "BFloat16Storage": "bfloat16",
     "LongStorage": "<i8",
     "IntStorage": "<i4",
     "ShortStorage": "<i2",
@@ -67,35 +64,26 @@ class _TensorsOnly(pickle.Unpickler):
         return self.storages.setdefault(key, _Storage(key, _STORAGE_TYPES[kind]))
 
 
-def as_safetensors(path: Path) -> Path:
-    """The same tensors as a safetensors file, converted once and kept in the cache."""
-    converted = cache_folder("converted") / f"{file_digest(path)}.safetensors"
-    if not converted.exists():
-        arrays = read_checkpoint(path)
-        with naming_failures(converted):
-            converted.parent.mkdir(parents=True, exist_ok=True)
-        write_tensors(converted, arrays)
-    return converted
-
-
-def read_checkpoint(path: Path) -> dict[str, Array]:
-    try:
-        with path.open("rb") as file:
+class PickleFile(TensorFile):
+    def _read_index(self) -> dict[str, Place]:
+        file = self._stream
+        try:
             is_zip = file.read(4) == b"PK\x03\x04"
             file.seek(0)
-            tensors, read = (_open_zip if is_zip else _open_legacy)(file)
+            tensors, blocks = (_index_zip if is_zip else _index_legacy)(file)
             return {
-                name: _materialise(tensor, read(tensor.storage.key))
+                name: _place(tensor, blocks[tensor.storage.key])
                 for name, tensor in tensors.items()
                 if isinstance(tensor, _Tensor)
             }
-    except Exception as error:  # a damaged pickle can fail in any way at all
-        raise UserError(
-            f"{path} can't be read as a PyTorch checkpoint: {error or type(error).__name__}."
-        ) from None
+        except Exception as error:  # a damaged pickle can fail in any way at all
+            raise UserError(
+                f"{self.path} can't be read as a PyTorch checkpoint: "
+                f"{error or type(error).__name__}."
+            ) from None
 
 
-def _open_zip(file: IO[bytes]) -> tuple[Any, Callable[[str], bytes]]:
+def _index_zip(file: IO[bytes]) -> tuple[Any, dict[str, Block]]:
     archive = zipfile.ZipFile(file)
     if any(entry.compress_type != zipfile.ZIP_STORED for entry in archive.infolist()):
         raise ValueError("its entries are compressed, which torch.save never does")
@@ -103,10 +91,17 @@ def _open_zip(file: IO[bytes]) -> tuple[Any, Callable[[str], bytes]]:
     if f"{root}/byteorder" in archive.namelist() and archive.read(f"{root}/byteorder") == b"big":
         raise ValueError("it is big-endian")
     with archive.open(f"{root}/data.pkl") as index:
-        return _TensorsOnly(index).load(), lambda key: archive.read(f"{root}/data/{key}")
+        unpickler = _TensorsOnly(index)
+        tensors, blocks = unpickler.load(), {}
+    for key in unpickler.storages:
+        entry = archive.getinfo(f"{root}/data/{key}")
+        file.seek(entry.header_offset + 26)  # the header ends with two lengths, and what they count
+        skipped = sum(struct.unpack("<HH", file.read(4)))
+        blocks[key] = Block(file.tell() + skipped, entry.file_size, entry.CRC or None)
+    return tensors, blocks
 
 
-def _open_legacy(file: IO[bytes]) -> tuple[Any, Callable[[str], bytes]]:
+def _index_legacy(file: IO[bytes]) -> tuple[Any, dict[str, Block]]:
     """Five pickles in a row, then each storage behind its element count."""
     if _TensorsOnly(file).load() != _LEGACY_MAGIC:
         raise ValueError("it doesn't start like one")
@@ -114,18 +109,23 @@ def _open_legacy(file: IO[bytes]) -> tuple[Any, Callable[[str], bytes]]:
     if not system["little_endian"]:
         raise ValueError("it is big-endian")
     unpickler = _TensorsOnly(file)
-    tensors, contents = unpickler.load(), {}
+    tensors, blocks = unpickler.load(), {}
     for key in _TensorsOnly(file).load():
         count = int.from_bytes(file.read(8), "little")
-        contents[key] = file.read(count * np.dtype(unpickler.storages[key].dtype).itemsize)
-    return tensors, contents.__getitem__
+        size = count * numpy_type(unpickler.storages[key].dtype).itemsize
+        blocks[key] = Block(file.tell(), size, None)
+        file.seek(size, os.SEEK_CUR)
+    if file.tell() > file.seek(0, os.SEEK_END):
+        raise ValueError("it is cut off")
+    return tensors, blocks
 
 
-def _materialise(tensor: _Tensor, content: bytes) -> Array:
-    dtype = np.dtype(tensor.storage.dtype)
-    if math.prod(tensor.shape) * dtype.itemsize > max(len(content), 2**20):
+def _place(tensor: _Tensor, block: Block) -> Place:
+    dtype = tensor.storage.dtype
+    place = Place(block, dtype, tuple(tensor.shape), tuple(tensor.strides), tensor.offset)
+    room = block.size // numpy_type(dtype).itemsize
+    if any(type(n) is not int or n < 0 for n in (place.offset, *place.shape, *place.strides)):
+        raise ValueError("a tensor has an impossible shape")
+    if place.offset + place.extent > room or math.prod(place.shape) > max(room, 2**20):
         raise ValueError("a tensor is larger than its data, so it may be cut off")
-    strides = [stride * dtype.itemsize for stride in tensor.strides]
-    # NumPy refuses an offset or strides that reach outside the buffer.
-    array = np.ndarray(tensor.shape, dtype, content, tensor.offset * dtype.itemsize, strides)
-    return (array.astype("<u4") << 16).view("<f4") if dtype == "<u2" else array
+    return place

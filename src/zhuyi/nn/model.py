@@ -11,9 +11,8 @@ from zhuyi.nn.cache import DecoderCache
 from zhuyi.nn.dropout import Dropout
 from zhuyi.nn.layers import DecoderLayer, EncoderLayer
 from zhuyi.nn.masks import Masks, real_tokens
-from zhuyi.nn.positions import Positions
 from zhuyi.nn.trace import NO_TRACE, Trace
-from zhuyi.nn.variants import RelativeBias, make_norm
+from zhuyi.nn.variants import RelativeBias, make_norm, make_positions
 
 
 class Stack(nn.Module):
@@ -22,9 +21,9 @@ class Stack(nn.Module):
     def __init__(self, config: ModelConfig, layers: list[nn.Module], causal: bool) -> None:
         super().__init__()
         self.scale = math.sqrt(config.d_model) if config.scale_embeddings else 1.0
-        relative, learned = config.positions == "relative", config.positions == "learned"
-        self.positions = None if relative else Positions(config.max_length, config.d_model, learned)
-        self.relative_bias = RelativeBias(config, causal) if relative else None
+        self.positions = make_positions(config)
+        self.relative_bias = RelativeBias(config, causal) if self.positions is None else None
+        self.embedding_norm = make_norm(config) if config.embedding_norm else nn.Identity()
         self.dropout = Dropout(config.dropout)
         self.layers = nn.ModuleList(layers)
         self.final_norm = make_norm(config) if config.norm == "pre" else nn.Identity()
@@ -40,7 +39,7 @@ class Stack(nn.Module):
         if self.positions is not None:
             x = x + trace("positions", self.positions(start, length))
         bias = None if self.relative_bias is None else self.relative_bias(start, length)
-        return self.dropout(trace("input", x)), bias
+        return self.dropout(trace("input", self.embedding_norm(x))), bias
 
 
 class Transformer(nn.Module):

@@ -1,4 +1,4 @@
-"""Parts from after the paper, which Marian and T5 models need. Skip this on a first reading."""
+"""Parts from after the paper, which pretrained models need. Skip this on a first reading."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,7 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from zhuyi.models.config import ModelConfig
-from zhuyi.models.position_tables import relative_buckets
+from zhuyi.models.position_tables import fixed_positions, relative_buckets
+from zhuyi.nn.positions import Positions
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": F.relu,
@@ -21,6 +22,15 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 def make_norm(config: ModelConfig) -> nn.Module:
     kind = nn.RMSNorm if config.norm_kind == "rms" else nn.LayerNorm
     return kind(config.d_model, config.norm_epsilon)
+
+
+def make_positions(config: ModelConfig) -> Positions | None:
+    if config.positions == "relative":
+        return None
+    positions = Positions(config.max_length, config.d_model, config.positions == "learned")
+    if config.positions == "fairseq":
+        positions.table = torch.from_numpy(fixed_positions(config))
+    return positions
 
 
 class RelativeBias(nn.Module):

@@ -30,6 +30,9 @@ class Request:
     phrases: tuple[Phrase, ...] = ()
     banned: tuple[int, ...] = ()
     min_length: int = 0  # tokens before the end token, the prefix included; `max_length` overrules
+    unscored: int = (
+        0  # the prefix's first tokens, such as a language tag, that add no log-probability
+    )
 
 
 class Hypothesis(NamedTuple):
@@ -62,6 +65,7 @@ class Rules:
         self.max_lengths = np.array([request.max_length for request in requests])
         self._banned = padded([request.banned for request in requests], NO_ID)
         self._min_lengths = np.array([request.min_length for request in requests])
+        self._unscored = np.array([request.unscored for request in requests])
         self.max_steps = int(self.max_lengths.max())
         self._forced = np.full((len(requests), self.max_steps), NO_ID)  # by sentence and step
         prefixes = padded([request.prefix for request in requests], NO_ID)
@@ -83,7 +87,8 @@ class Rules:
         if len(bound):
             ids = ids.copy()
             log_probs[bound] = -np.inf
-            ids[bound, 0], log_probs[bound, 0] = forced[bound], asked[bound, 0]
+            ids[bound, 0] = forced[bound]
+            log_probs[bound, 0] = np.where(self._unscored[owners[bound]] > step, 0, asked[bound, 0])
         return ids, log_probs
 
     def banned(self, owners: Ids, history: Ids) -> Ids:  # (rows, step) -> (rows, any)

@@ -8,11 +8,15 @@ import re
 from collections.abc import Mapping
 from typing import Self
 
+import sentencepiece
+
 from zhuyi.errors import require
 from zhuyi.tokenizing.subwords import all_pieces, open_sentencepiece
 from zhuyi.tokenizing.tokenizer import Tokenizer
 
 LANGUAGE_TAG = re.compile(r">>([^<>\s]+)<<")
+_COMMON_PIECES = 2000
+_MOST_LACKING = 0.3
 
 
 class MarianTokenizer(Tokenizer):
@@ -24,11 +28,13 @@ class MarianTokenizer(Tokenizer):
         self._files = dict(files)
         self._source_sentencepiece = open_sentencepiece(files["source.spm"])
         self._target_sentencepiece = open_sentencepiece(files["target.spm"])
-        self._source_ids = self._target_ids = _read_vocabulary(files, "vocab.json")
-        self.source_pieces = self.target_pieces = _by_id(self._source_ids)
+        self._source_ids = self._target_ids = read_vocabulary(files, "vocab.json")
+        self.source_pieces = self.target_pieces = by_id(self._source_ids)
         if "target_vocab.json" in files:
-            self._target_ids = _read_vocabulary(files, "target_vocab.json")
-            self.target_pieces = _by_id(self._target_ids)
+            self._target_ids = read_vocabulary(files, "target_vocab.json")
+            self.target_pieces = by_id(self._target_ids)
+        require_same_pieces(self._source_sentencepiece, self._source_ids, "source.spm")
+        require_same_pieces(self._target_sentencepiece, self._target_ids, "target.spm")
         self.source_eos_id, self.eos_id = self._source_ids["</s>"], self._target_ids["</s>"]
         self.unk_id = self._target_ids["<unk>"]
         self.silent_ids = frozenset(
@@ -69,7 +75,8 @@ class T5Tokenizer(Tokenizer):
         self.source_pieces = self.target_pieces = all_pieces(self._processor)
         self.eos_id = self.source_eos_id = self._processor.eos_id()
         self.unk_id = self._processor.unk_id()
-        self.silent_ids = frozenset({self.eos_id, self.unk_id, self._processor.pad_id()})
+        unused = self._processor.pad_id(), self._processor.bos_id()
+        self.silent_ids = frozenset({self.eos_id, self.unk_id, *unused})
 
     @classmethod
     def from_files(cls, files: Mapping[str, bytes]) -> Self:
@@ -85,7 +92,7 @@ class T5Tokenizer(Tokenizer):
     encode_source = encode_target  # the model file has its own normalisation
 
 
-def _read_vocabulary(files: Mapping[str, bytes], name: str) -> dict[str, int]:
+def read_vocabulary(files: Mapping[str, bytes], name: str) -> dict[str, int]:
     ids = json.loads(files[name])
     require(
         isinstance(ids, dict)
@@ -97,7 +104,20 @@ def _read_vocabulary(files: Mapping[str, bytes], name: str) -> dict[str, int]:
     return dict(ids)
 
 
-def _by_id(ids: dict[str, int]) -> list[str]:
+def require_same_pieces(
+    processor: sentencepiece.SentencePieceProcessor, ids: Mapping[str, int], name: str
+) -> None:
+    """A vocabulary may leave rare pieces out. One that lacks the commonest is another model's."""
+    common = processor.id_to_piece(list(range(3, min(len(processor), _COMMON_PIECES))))
+    lacking = sum(piece not in ids for piece in common)
+    require(
+        lacking <= len(common) * _MOST_LACKING,
+        f"Its vocabulary doesn't fit {name}: it lacks {lacking:,} of the {len(common):,} commonest "
+        "pieces, so translations would be nonsense. A later revision (NAME@refs/pr/N) may mend it.",
+    )
+
+
+def by_id(ids: dict[str, int]) -> list[str]:
     pieces = [""] * (max(ids.values()) + 1)
     for piece, id_ in ids.items():
         pieces[id_] = piece

@@ -32,6 +32,7 @@ class Tokenizer(ABC):
 
     kind: ClassVar[str]
     units: str = "subwords"
+    is_byte_level = False  # pieces stand for bytes, so that any text can be spelt
     eos_id: int
     source_eos_id: int
     unk_id: int
@@ -39,7 +40,7 @@ class Tokenizer(ABC):
     banned_ids: tuple[int, ...] = ()  # target ids that the search must not choose
     source_pieces: Sequence[str]
     target_pieces: Sequence[str]
-    tags: Mapping[str, int] = MappingProxyType({})  # source tokens that no text encodes to
+    tags: Mapping[str, int] = MappingProxyType({})  # tokens that no text encodes to
 
     @classmethod
     @abstractmethod
@@ -57,8 +58,8 @@ class Tokenizer(ABC):
 
     def encode_input(self, prefix: str, text: str) -> list[int]:
         """What the encoder takes: a direction's tag or prefix, the text, and the end token."""
-        if prefix in self.tags:
-            return [self.tags[prefix], *self.encode_source(text), self.source_eos_id]
+        if (tag := prefix.rstrip()) in self.tags:
+            return [self.tags[tag], *self.encode_source(text), self.source_eos_id]
         return [*self.encode_source(prefix + text), self.source_eos_id]
 
     def encode_phrase(self, text: str, after: str = "a") -> list[int]:
@@ -92,9 +93,13 @@ class Tokenizer(ABC):
         return not self.decode_line([id_])
 
     def blank_ids(self, vocab_size: int) -> list[int]:
-        pieces = self.target_pieces
-        wordlike = {id_ for id_, piece in enumerate(pieces) if piece[-1:].isalnum()}
-        return [id_ for id_ in range(vocab_size) if id_ not in wordlike and self.is_blank(id_)]
+        pieces, silent = self.target_pieces, self.silent_ids
+
+        def is_wordlike(id_: int) -> bool:  # far quicker to tell than to spell
+            last = pieces[id_][-1:] if id_ < len(pieces) and id_ not in silent else ""
+            return last.isalnum() and (last.isascii() or not self.is_byte_level)
+
+        return [id_ for id_ in range(vocab_size) if not is_wordlike(id_) and self.is_blank(id_)]
 
     def spell(self, id_: int) -> bytes:
         """The UTF-8 bytes that a target id adds to the text."""

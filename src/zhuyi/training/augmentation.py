@@ -7,9 +7,10 @@ from functools import cached_property
 
 from zhuyi import languages
 from zhuyi.models.directions import Direction
+from zhuyi.models.stored import StoredModel
 from zhuyi.tokenizing.chinese import to_traditional
 from zhuyi.tokenizing.spacing import needs_space
-from zhuyi.tokenizing.tokenizer import SPACE_MARK, Tokenizer
+from zhuyi.tokenizing.tokenizer import SPACE_MARK
 from zhuyi.training.corpus import Pair
 from zhuyi.training.dataset import Example, encode_pair
 from zhuyi.translation.segments import STAND_IN_LETTERS
@@ -25,8 +26,8 @@ _SENTENCE_END = re.compile(r"[.!?。！？][\"”’」]?$")
 
 
 class Augmenter:
-    def __init__(self, tokenizer: Tokenizer) -> None:
-        self._tokenizer = tokenizer
+    def __init__(self, model: StoredModel) -> None:
+        self._model, self._tokenizer = model, model.tokenizer
 
     def vary(
         self, example: Example, direction: Direction, other: Example, chance: random.Random
@@ -46,7 +47,7 @@ class Augmenter:
             pair = _as_typed(pair, chance)
         if convert:
             pair = to_traditional(pair[0], taiwan=chance.random() < 0.7), pair[1]
-        return example if pair == plain else encode_pair(pair, self._tokenizer, direction.prefix)
+        return example if pair == plain else encode_pair(pair, self._model, direction)
 
     def _text(self, example: Example, direction: Direction) -> Pair | None:
         """None if the tokenizer has lost a part of the pair."""

@@ -70,7 +70,7 @@ class Pools:
     ) -> None:
         self.dataset, self.whole_epochs, self._seed = dataset, whole_epochs, plan.seed
         self._directions = model.directions
-        self._augmenter = Augmenter(model.tokenizer) if plan.augment else None
+        self._augmenter = Augmenter(model) if plan.augment else None
         self.longest = int(dataset.lengths.max())  # of any side of any example
         if plan.augment:
             self.longest = min(self.longest * 3 // 2, model.config.max_length)

@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 
 from zhuyi.errors import UserError
 from zhuyi.files import atomic_folder
+from zhuyi.models.directions import Direction
 from zhuyi.models.folder import read_json, write_json
+from zhuyi.models.stored import StoredModel
 from zhuyi.tokenizing.tokenizer import Tokenizer
 from zhuyi.training.corpus import Pair
 
@@ -35,9 +37,8 @@ class Section:
     may_augment: bool = False
 
 
-def encode_pair(pair: Pair, tokenizer: Tokenizer, prefix: str) -> Example:
-    target = [*tokenizer.encode_target(pair[1]), tokenizer.eos_id]
-    return tokenizer.encode_input(prefix, pair[0]), target
+def encode_pair(pair: Pair, model: StoredModel, direction: Direction) -> Example:
+    return model.encode(pair[0], direction), model.encode_target(pair[1], direction)
 
 
 def write_dataset(

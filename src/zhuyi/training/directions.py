@@ -8,7 +8,6 @@ from zhuyi import languages
 from zhuyi.errors import require
 from zhuyi.models.directions import Direction, choose, matching
 from zhuyi.models.stored import StoredModel
-from zhuyi.tokenizing.pretrained import T5Tokenizer
 from zhuyi.training.settings import CorpusSettings
 
 log = logging.getLogger(__name__)
@@ -27,7 +26,7 @@ def taught_by(corpus: CorpusSettings) -> list[Direction]:
 
 
 def place_of(wanted: Direction, directions: Sequence[Direction]) -> int:
-    found = matching(directions, wanted.source, wanted.target)
+    found = matching([d for d in directions if not d.source_tags], wanted.source, wanted.target)
     require(found, f"{wanted} is validated, but no corpus teaches it.")
     return directions.index(max(found, key=lambda each: each.default))
 
@@ -46,7 +45,7 @@ def tuned_directions(
 ) -> tuple[Direction, ...]:
     """Those that are taught, and then the model's others, which can still be asked for."""
     taught = [_as_the_model_asks(each, initial) for each in _distinct(corpora)]
-    if not any(each.prefix for each in initial.directions):
+    if not _has_tags(initial):
         require(
             len({languages.canonical(each.target or "und") for each in taught}) == 1,
             f"{initial.name} has no direction tags, so it can learn only one target language.",
@@ -59,7 +58,7 @@ def tuned_directions(
     others = [
         replace(each, default=False)
         for each in initial.directions
-        if not any(d.prefix == each.prefix and matching([each], d.source, None) for d in taught)
+        if not any(_asked_alike(d, each) and matching([each], d.source, None) for d in taught)
     ]
     if others:
         log.info("The model keeps its other directions, but tuning may make them worse.")
@@ -68,15 +67,27 @@ def tuned_directions(
 
 def _as_the_model_asks(wanted: Direction, initial: StoredModel) -> Direction:
     source, target, known = wanted.source, wanted.target, initial.directions
-    if not any(each.prefix for each in known):
+    if not _has_tags(initial):
         return Direction(source or known[0].source, target or known[0].target)
+    if known[-1].source_tags:
+        chosen = choose(known, source, target, initial.name)
+        require(chosen.source, f"{initial.name} needs the corpus's language. Give --source-lang.")
+        return replace(chosen, default=False)
     if source and target and not matching(known, source, target):
-        if isinstance(initial.tokenizer, T5Tokenizer):  # its prefixes are plain words
+        if known[0].prefix.endswith(": "):  # T5's prefixes are plain words
             names = map(languages.english_name, (source, target))
             return Direction(source, target, "translate {} to {}: ".format(*names))
         if tagged := matching(known, None, target):  # a tag names only the target
             return Direction(source, target, tagged[0].prefix)
     return replace(choose(known, source, target, initial.name), default=False)
+
+
+def _has_tags(model: StoredModel) -> bool:
+    return any(each.prefix or each.target_tag for each in model.directions)
+
+
+def _asked_alike(first: Direction, second: Direction) -> bool:
+    return (first.prefix, first.target_tag) == (second.prefix, second.target_tag)
 
 
 def _distinct(corpora: Sequence[CorpusSettings]) -> list[Direction]:

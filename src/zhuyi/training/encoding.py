@@ -119,12 +119,13 @@ class DatasetEncoder:
         return (pair[0][tag.end() :].strip(), pair[1]), prefixes.index(tag[0])
 
     def _encode(self, pair: Pair, place: int, back_translated: bool = False) -> Example:
-        tokenizer, prefix = self._model.tokenizer, self._model.directions[place].prefix
+        model, direction = self._model, self._model.directions[place]
+        tokenizer = model.tokenizer
         if not back_translated:
-            return encode_pair(pair, tokenizer, prefix)
+            return encode_pair(pair, model, direction)
         if BACK_TRANSLATED not in tokenizer.tags:  # a pretrained vocabulary has no token for it
-            return encode_pair((f"BT: {pair[0]}", pair[1]), tokenizer, prefix)
-        source, target = encode_pair(pair, tokenizer, prefix)
+            return encode_pair((f"BT: {pair[0]}", pair[1]), model, direction)
+        source, target = encode_pair(pair, model, direction)
         return [tokenizer.tags[BACK_TRANSLATED], *source], target
 
     def _fits(self, example: Example) -> bool:

@@ -45,6 +45,7 @@ class TrainKeywords(TypedDict, total=False):
     source_vocab_size: int | None
     norm_kind: Literal["layer", "rms"] | None
     norm_epsilon: float | None
+    embedding_norm: bool | None
     activation: Literal["relu", "gelu", "gelu_tanh", "swish"] | None
     gated: bool | None
     biases: bool | None

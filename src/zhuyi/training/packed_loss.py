@@ -151,4 +151,4 @@ def _embed(stack: Stack, embeddings: Tensor, positions: Tensor) -> tuple[Tensor,
     if stack.positions is not None:
         x = x + F.embedding(positions.clamp(min=0), stack.positions.table)
     bias = None if stack.relative_bias is None else stack.relative_bias(0, positions.size(1))
-    return stack.dropout(x), bias
+    return stack.dropout(stack.embedding_norm(x)), bias

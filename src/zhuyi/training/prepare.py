@@ -11,6 +11,7 @@ from zhuyi.errors import require
 from zhuyi.models.config import ModelConfig
 from zhuyi.models.directions import Direction
 from zhuyi.models.folder import read_description, write_description
+from zhuyi.models.generation import GenerationDefaults
 from zhuyi.models.locate import open_model
 from zhuyi.models.stored import StoredModel, no_weights
 from zhuyi.tokenizing.pretrained import LANGUAGE_TAG, MarianTokenizer
@@ -123,7 +124,14 @@ class Preparation:
             if tag and isinstance(initial.tokenizer, MarianTokenizer):
                 described = [replace(c, target_lang=c.target_lang or tag[1]) for c in described]
             directions = tuned_directions(described, initial)
-            return replace(initial, directions=directions, split=split, translates=translates)
+            generation = _tuned_generation(initial, few, translates)
+            return replace(
+                initial,
+                directions=directions,
+                split=split,
+                translates=translates,
+                generation=generation,
+            )
         directions = new_directions(described)
         tags = [*dict.fromkeys(each.prefix for each in directions if each.prefix)]
         tags += [BACK_TRANSLATED] * any(corpus.back_translated for corpus in corpora)
@@ -145,7 +153,10 @@ class Preparation:
             few = [(LANGUAGE_TAG.sub("", source), target) for source, target in few]
         if reason := task.reason_not_to_split(few, self.settings.source_lang):
             log.info("The model will take each line whole, because %s. --split overrules.", reason)
-        return not reason and not (initial and initial.split is False)
+        if initial and initial.split is False:  # BART is taught to translate as readily as any
+            pair = self.settings.source_lang, self.settings.target_lang
+            return not reason and initial.family == "bart" and task.is_translation(few, *pair)
+        return not reason
 
     def _augments(self, model: StoredModel) -> bool:
         tokenizer = model.tokenizer
@@ -157,6 +168,26 @@ class Preparation:
             "--augment needs one vocabulary of subwords for both sides.",
         )
         return self.settings.augment
+
+
+def _tuned_generation(
+    initial: StoredModel, pairs: Sequence[Pair], translates: bool
+) -> GenerationDefaults:
+    """A minimum length, a cap and a block on repeats were for the old task. Those stay that
+    would let the model write the new targets."""
+    old = initial.generation
+    targets = [initial.tokenizer.encode_target(target) for _, target in pairs]
+    lengths = sorted(map(len, targets))
+    used = {id_ for ids in targets for id_ in ids}
+    return GenerationDefaults(
+        first_id=old.first_id,
+        banned=tuple(id_ for id_ in old.banned if id_ not in used),
+        min_length=0 if translates else min(old.min_length, lengths[0]),
+        no_repeat_ngram=0 if translates else old.no_repeat_ngram,
+        summary_length=None
+        if translates
+        else old.summary_length and max(old.summary_length, 2 * lengths[-1]),
+    )
 
 
 def _cleaner(corpus: Corpus, by_default: bool) -> Cleaner | None:

@@ -14,6 +14,7 @@ import torch
 from zhuyi.engines.devices import rough_flops
 from zhuyi.errors import require
 from zhuyi.keywords import PathName, named_keywords
+from zhuyi.models.directions import describe
 from zhuyi.models.folder import read_description
 from zhuyi.models.locate import open_model
 from zhuyi.models.stored import StoredModel
@@ -211,7 +212,7 @@ def _log_plan(
         "Data: %s training pairs; %s validation pairs, %s.",
         *(f"{len(dataset):,}", f"{len(dataset.valid):,}", validation),
     )
-    log.info("Model: %s; %s.", stored.summary, ", ".join(map(str, stored.directions)))
+    log.info("Model: %s; %s.", stored.summary, describe(stored.directions))
     unused = ("compile",) if hardware.on_cpu else ("kernels", "instructions")
     shown = {
         k: v for k, v in asdict(plan).items() if k not in ("default_steps", *unused) and v != ""

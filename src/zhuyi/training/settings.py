@@ -28,6 +28,7 @@ SHAPE_KEYS = (
     *("norm", "positions", "tie_output", "source_vocab_size", "norm_kind", "norm_epsilon"),
     *("activation", "gated", "biases", "output_bias", "scale_embeddings", "scale_scores"),
     *("scale_output", "relative_buckets", "relative_max_distance", "start_id", "masked_id"),
+    "embedding_norm",
 )
 
 Unit = Literal["subwords", "characters", "symbols"]
@@ -148,6 +149,8 @@ class TrainOptions:
     """LayerNorm, as in the paper, or RMSNorm."""
     norm_epsilon: float | None = None
     """The norm's epsilon (1e-5)."""
+    embedding_norm: bool | None = None
+    """Normalise each stack's input, as BART does (no)."""
     activation: Literal["relu", "gelu", "gelu_tanh", "swish"] | None = None
     """The feed-forward layers' activation (relu)."""
     gated: bool | None = None

@@ -124,7 +124,7 @@ class Synthesiser:
         reverse = Direction(like.target_lang, like.source_lang)
         for name in filter(None, (self.settings.teacher, self.settings.init)):
             translator = self._load(name)
-            named = [d for d in translator.model.directions if d.source and d.target]
+            named = [d for d in translator.model.directions if any(d.sources) and d.target]
             if (
                 reverse.source
                 and reverse.target

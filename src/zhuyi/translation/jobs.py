@@ -46,6 +46,7 @@ class Result:
 
     layout: Layout
     tasks: Sequence[Task]
+    earlier: "Result | None" = None  # its way into English, if it has come through that
 
     @property
     def count(self) -> int:
@@ -87,15 +88,16 @@ class Result:
 
     @property
     def concerns(self) -> list[Concern]:
-        return list(
-            dict.fromkeys([*self.layout.concerns, *(c for t in self.tasks for c in t.concerns)])
-        )
+        own = [*self.layout.concerns, *(c for task in self.tasks for c in task.concerns)]
+        return list(dict.fromkeys([*self.earlier.concerns, *own] if self.earlier else own))
 
     @property
     def confidence(self) -> float:
         """The geometric mean of the tokens' probabilities. What is copied is certain."""
         found = [answer.hypothesis for answer in self.answers()]
-        return math.exp(sum(h.log_prob for h in found) / max(sum(len(h.ids) + 1 for h in found), 1))
+        tokens = sum(len(h.ids) + 1 for h in found) - sum(t.request.unscored for t in self.tasks)
+        own = math.exp(sum(h.log_prob for h in found) / max(tokens, 1))
+        return own * self.earlier.confidence if self.earlier else own
 
 
 @dataclass

@@ -47,10 +47,11 @@ class Planner:
     def __init__(
         self, presenter: Presenter, glossary: Glossary | None, memory: Memory | None
     ) -> None:
-        self._presenter, self._glossary, self._memory = presenter, glossary, memory
+        self.presenter, self._glossary, self._memory = presenter, glossary, memory
         self._tokenizer, config = presenter.model.tokenizer, presenter.model.config
         self._limit = config.max_source_length or config.max_length
         self._breaks = re.compile(r"\r?\n|\t+" if presenter.translates else r"\r?\n")
+        self._takes_whole = presenter.summarises and not presenter.splits
 
     def lay_out(self, runs: Runs) -> Layout:
         layout = Layout(runs)
@@ -71,7 +72,7 @@ class Planner:
 
     def _typed(self, runs: Runs) -> Runs:
         """With the text's messages, protected spans and glossary terms as runs of their own."""
-        if self._presenter.splits:
+        if self.presenter.splits:
             runs = _carved(_carved(runs, _messages), find_spans)
         if self._glossary:
             runs = _carved(runs, self._glossary.find)
@@ -84,11 +85,13 @@ class Planner:
             r.text for r in runs if r.kind not in ("text", "term") and r.key is None
         )
         breaks = [place for found in self._breaks.finditer(outline(runs)) for place in found.span()]
-        for index, line in enumerate(cut(runs, breaks) if breaks else [runs]):
+        for index, line in enumerate(
+            cut(runs, breaks) if breaks and not self._takes_whole else [runs]
+        ):
             if index % 2:
                 layout.pieces += line
                 continue
-            if self._presenter.translates and (length := list_marker(outline(line))):
+            if self.presenter.translates and (length := list_marker(outline(line))):
                 marker, line = cut(line, [len(outline(line)[:length].rstrip())])
                 layout.pieces += marker
             for sentence in self._sentences(line):
@@ -96,10 +99,10 @@ class Planner:
                     self._add_sentence(sentence, layout)
 
     def _sentences(self, line: Runs) -> Iterable[Runs]:
-        if not self._presenter.splits:
+        if not self.presenter.splits:
             return [line]
         shown = outline(line)
-        found = split_sentences(shown, self._presenter.direction.source)
+        found = split_sentences(shown, self.presenter.direction.source)
         if len(found) == 1:
             return [line]
         # A tag that opens between two sentences belongs to the second.
@@ -119,7 +122,7 @@ class Planner:
             self._add_branches(core, layout)
         elif not self._is_for_the_model(core, layout):
             layout.pieces += core
-        elif self._fits(segment := self._presenter.present(core)):
+        elif self._fits(segment := self.presenter.present(core)):
             if segment.text:
                 layout.add(segment)
             else:
@@ -136,14 +139,17 @@ class Planner:
             # In a task that isn't language, any run of known symbols is input.
             is_symbols = isinstance(self._tokenizer, Symbols) and len(text) > 1
             return is_symbols and self._tokenizer.unk_id not in self._tokenizer.encode_source(text)
-        if not self._presenter.translates:
+        if not self.presenter.translates:
             return True
         if is_only_data(text):
             return False
-        source, target = self._presenter.direction.source, self._presenter.direction.target
-        if not source or not (found := other_language(text, source, target)):
+        source, target = self.presenter.direction.source, self.presenter.direction.target
+        if not source:
             return True
-        if target and language_group(found) == language_group(target):
+        found = other_language(text, source, target)
+        if not found and not self.presenter.is_within_one_language:
+            return True
+        if not found or (target and language_group(found) == language_group(target)):
             layout.already_translated += 1
         else:
             name = "another language" if found == "und" else languages.english_name(found)
@@ -156,14 +162,12 @@ class Planner:
         return few and len(segment.source) <= self._limit
 
     def _add_in_parts(self, runs: Runs, tokens: int, layout: Layout) -> None:
-        parts = cut_to_fit(
-            runs, lambda part: self._fits(self._presenter.present(_trimmed(part)[1]))
-        )
+        parts = cut_to_fit(runs, lambda part: self._fits(self.presenter.present(_trimmed(part)[1])))
         for before, core, after in map(_trimmed, parts):
             layout.pieces += before
             if (
                 self._is_for_the_model(core, layout)
-                and (segment := self._presenter.present(core)).text
+                and (segment := self.presenter.present(core)).text
             ):
                 layout.add(segment)
             else:

@@ -1,6 +1,7 @@
 """A translation memory: texts whose translation is already settled."""
 
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 
 from zhuyi.errors import require
 from zhuyi.tokenizing.tokenizer import plain_source
@@ -23,6 +24,11 @@ class Memory:
             require(
                 len(self._targets) <= MAX_ENTRIES, f"{name} is over the limit of 2 million entries."
             )
+
+    @cached_property
+    def keeping_targets(self) -> "Memory":
+        """The memory for a text in which these entries are already translated."""
+        return Memory({target: target for target in self._targets.values()}, "The memory")
 
     def get(self, source: str) -> str | None:
         return self._targets.get(_key(source))

@@ -6,6 +6,7 @@ from typing import TypedDict
 
 from zhuyi.keywords import PathName
 from zhuyi.search.settings import SearchSettings
+from zhuyi.settings import require_range
 from zhuyi.translation.glossary import Glossary
 from zhuyi.translation.memory import Memory
 
@@ -27,8 +28,10 @@ class TranslateKeywords(LanguageKeywords, total=False):
     beam: int
     n_best: int
     length_penalty: float
-    max_extra_tokens: int
-    no_repeat_ngram: int
+    max_extra_tokens: int | None
+    no_repeat_ngram: int | None
+    min_length: int | None
+    ignore_model_settings: bool
     prefix: str
     sample: bool
     temperature: float
@@ -51,6 +54,12 @@ class TranslateOptions(SearchSettings, LanguageOptions):
     split: bool | None = None  # None: as the model was trained
     glossary_columns: tuple[int, ...] = ()
     memory_columns: tuple[int, ...] = ()
+    min_length: int = 0
+    ignore_model_settings: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_range(self, "min_length", 0)
 
     @property
     def search(self) -> SearchSettings:

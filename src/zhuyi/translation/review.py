@@ -92,9 +92,8 @@ class Summary:
         for place, result in zip(places or numbered, results, strict=False):
             self.translated += len(result.tasks)
             self.already_translated += result.layout.already_translated
-            if (result.layout.concerns or any(t.concerns for t in result.tasks)) and (
-                concerns := result.concerns
-            ):
+            any_concern = result.layout.concerns or any(t.concerns for t in result.tasks)
+            if (any_concern or result.earlier) and (concerns := result.concerns):
                 self.flagged += 1
                 self.kinds.update({concern.kind for concern in concerns})
                 self.first = self.first or (place, concerns[0].message)

@@ -67,6 +67,15 @@ class Presenter:
             source and target and languages.base_code(source) != languages.base_code(target)
         )
 
+    @property
+    def summarises(self) -> bool:
+        return self.model.generation.summary_length is not None
+
+    @cached_property
+    def is_within_one_language(self) -> bool:
+        """As when a many-to-many model's source turns out to be in the target language."""
+        return self.direction.source == self.direction.target and not self.writes_traditional
+
     @cached_property
     def writes_traditional(self) -> bool:
         """Whether the answer must be converted."""

@@ -133,7 +133,7 @@ class _Solver:
     def _without_unknown(self, draft: _Draft) -> _Draft:
         word = next(word for word in draft.texts[0].split() if UNKNOWN in word)
         message = f"The model can't spell “{word.replace(UNKNOWN, '?')}”, so it chose other words."
-        request = replace(draft.request, banned=(self._tokenizer.unk_id,))
+        request = replace(draft.request, banned=(*draft.request.banned, self._tokenizer.unk_id))
         return replace(
             draft, request=request, concerns=(*draft.concerns, Concern("character", message))
         )
@@ -284,6 +284,12 @@ def _is_better(new: _Draft, old: _Draft) -> bool:
 
 def _concerns(draft: _Draft) -> Iterator[Concern]:
     text, presenter = draft.texts[0], draft.task.presenter
+    if presenter.summarises and len(draft.request.source) < draft.request.min_length:
+        yield Concern(
+            "long",
+            "The text is shorter than the shortest summary allowed, so the model may make things "
+            "up. Each line of a file is a text of its own; --min-length 0 allows any length.",
+        )
     if draft.is_capped:
         advice = "--max-extra-tokens raises it."
         yield Concern(

@@ -43,6 +43,8 @@ class Spelling:
 
     def knows(self, character: str) -> bool:
         """Whether it has a token, and comes through normalising as it was."""
+        if self._tokenizer.is_byte_level:
+            return True
         if (known := self._known.get(character)) is None:
             ids, pieces = self._tokenizer.encode_source(character), self._tokenizer.source_pieces
             spelt = "".join(pieces[id_] for id_ in ids)

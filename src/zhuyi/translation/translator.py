@@ -1,16 +1,18 @@
 """The translator: lays texts out, has their sentences solved, and hands the results back."""
 
+import logging
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count, islice
 from pathlib import Path
-from typing import NamedTuple, Unpack, overload
+from typing import Any, NamedTuple, Unpack, overload
 
+from zhuyi import languages
 from zhuyi.errors import UserError, require
 from zhuyi.keywords import each_text, named_keywords, text_list
 from zhuyi.models.directions import Direction, choose
+from zhuyi.models.generation import GenerationDefaults
 from zhuyi.models.stored import StoredModel
 from zhuyi.reading.lines import MAX_LINE_CHARACTERS
 from zhuyi.reading.pairs import complete_pairs, read_pairs
@@ -22,6 +24,7 @@ from zhuyi.settings import build, given, user_path
 from zhuyi.tokenizing.symbols import Symbols
 from zhuyi.translation.alignment import Attention, Links, Pair, join_links
 from zhuyi.translation.cancellation import check_cancelled, run_cancellable
+from zhuyi.translation.detection import with_source
 from zhuyi.translation.glossary import Glossary
 from zhuyi.translation.jobs import Job, Result, Task, Translation
 from zhuyi.translation.layout import Planner
@@ -33,8 +36,8 @@ from zhuyi.translation.options import (
     TranslateOptions,
 )
 from zhuyi.translation.review import Review, Summary, reviews
-from zhuyi.translation.runner import Runner
-from zhuyi.translation.runs import Runs, text_run
+from zhuyi.translation.runner import IdPair, Runner
+from zhuyi.translation.runs import Runs, outline, text_run
 from zhuyi.translation.segments import Presenter
 from zhuyi.translation.sentences import split_sentences
 from zhuyi.translation.solving import solve
@@ -42,6 +45,8 @@ from zhuyi.translation.spelling import Spelling
 
 LINES_PER_BLOCK = 2000
 _SURROGATE = re.compile("[\ud800-\udfff]")
+
+log = logging.getLogger(__name__)
 
 
 class Score(NamedTuple):
@@ -64,6 +69,7 @@ class TextTranslator:
         self.model, self.engine, self.notices = model, engine, notices
         self.runner, self._spelling = Runner(model, engine), Spelling(model.tokenizer)
         self._target_lang = target_lang
+        self._announced: set[str | None] = set()  # languages that have had their notice
 
     @overload
     def translate(self, text: str, **options: Unpack[TranslateKeywords]) -> str: ...  # type: ignore[overload-overlap]
@@ -87,7 +93,7 @@ class TextTranslator:
     async def translate_async(
         self, text: str | Iterable[str], **options: Unpack[TranslateKeywords]
     ) -> str | list[str]:
-        """`translate` for asyncio. Concurrent calls share batches, and cancelling stops the work."""
+        """`translate` for asyncio. Concurrent calls share batches; cancelling stops the work."""
         return await run_cancellable(lambda: self.translate(text, **options))
 
     @named_keywords
@@ -139,12 +145,20 @@ class TextTranslator:
     ) -> list[Score]:
         """How likely the model finds each target, given its source. Lines are taken whole."""
         checked = build(LanguageOptions, given(options))
-        pairs = self._encode_pairs(_paired(sources, targets), checked)
+        texts = _paired(sources, targets)
+        directions = self._directions([source for source, _ in texts], checked)
+        pairs = list(map(self._encode_pair, texts, directions, count(checked.first_line + 1)))
         scores = []
+        unscored = len(
+            self.model.forced_ids(self.direction(checked.source_lang, checked.target_lang))
+        )
         for forced in self.runner.force(pairs, attention=False):
-            log_prob, tokens = float(forced.log_probs.sum(dtype=float)), len(forced.log_probs)
+            log_prob, tokens = (
+                float(forced.log_probs[unscored:].sum(dtype=float)),
+                len(forced.log_probs),
+            )
             penalty = length_penalty(tokens, SearchSettings.length_penalty)
-            scores.append(Score(log_prob, tokens, log_prob / penalty))
+            scores.append(Score(log_prob, tokens - unscored, log_prob / penalty))
         return scores
 
     @named_keywords
@@ -165,19 +179,17 @@ class TextTranslator:
         self, pairs: Sequence[Pair], parts: Sequence[Sequence[Pair]], options: LanguageOptions
     ) -> list[Links]:
         """Align each pair by its parts, which stand in it in order."""
-        presenter = self._presenter(options, False)
-        texts = [(source.strip(), target.strip()) for each in parts for source, target in each]
-        encoded = [
-            pair
-            for line, each in enumerate(parts, options.first_line)
-            for part in each
-            for pair in self._encode_pairs([part], replace(options, first_line=line))
-        ]
+        directions = self._directions([source for source, _ in pairs], options)
+        texts, encoded = [], []
+        for line, (each, direction) in enumerate(zip(parts, directions, strict=True), 1):
+            presenter = self._presenter(direction, options, False)
+            texts += [(presenter, source.strip(), target.strip()) for source, target in each]
+            encoded += [self._encode_pair(p, direction, options.first_line + line) for p in each]
         links = (
             Attention.of(forced, presenter, source, ids[:-1]).word_links(source, target)
             if source and target
             else []
-            for (source, target), (_, ids), forced in zip(
+            for (presenter, source, target), (_, ids), forced in zip(
                 texts, encoded, self.runner.force(encoded, True), strict=True
             )
         )
@@ -202,32 +214,76 @@ class TextTranslator:
 
     def prepare(self, texts: Iterable[Runs], **keywords: Unpack[TranslateKeywords]) -> Job:
         options = self.read_tables(keywords)
-        presenter = self._presenter(options, options.split)
-        planner = Planner(presenter, keywords["glossary"], keywords["memory"])  # type: ignore[arg-type]
+        texts = list(texts)
+        directions = self._directions([*map(outline, texts)], options)
+        tables: list[Any] = [keywords["glossary"], keywords["memory"]]
+        planners = {
+            direction: Planner(self._presenter(direction, options, options.split), *tables)
+            for direction in dict.fromkeys(directions)
+        }
+        request = self._request_maker(options, keywords.get("max_extra_tokens") is not None)
         job = Job(options.search, [], [])
-        longest, prefix = (
-            self.model.config.max_length,
-            self.model.tokenizer.encode_target(options.prefix),
-        )
-        require(len(prefix) < longest, "The prefix is longer than the model's longest output.")
-        for line, runs in enumerate(texts, options.first_line + 1):
+        for line, runs, direction in zip(count(options.first_line + 1), texts, directions):
             check_cancelled()
-            layout, tasks = planner.lay_out(runs), []
-            for index, segment in enumerate(layout.segments):
-                forced = () if index else prefix
-                cap = min(len(segment.source) + len(forced) + options.max_extra_tokens, longest)
-                request = Request(segment.source, cap, forced, (options.seed, line, index))
-                tasks.append(Task(segment, request, presenter, layout))
+            planner = planners[direction]
+            layout = planner.lay_out(runs)
+            tasks = [
+                Task(segment, request(segment.source, line, index), planner.presenter, layout)
+                for index, segment in enumerate(layout.segments)
+            ]
             job.results.append(Result(layout, tasks))
             job.tasks += tasks
         return job
 
-    def _presenter(self, options: LanguageOptions, split: bool | None) -> Presenter:
+    def _request_maker(
+        self, options: TranslateOptions, is_cap_given: bool
+    ) -> Callable[[list[int], int, int], Request]:
+        """A function of a segment's source, its line, and its place in the line."""
+        model, own = self.model, self._generation(options.ignore_model_settings)
         direction = self.direction(options.source_lang, options.target_lang)
+        is_forced = direction.target_tag or own.first_id is not None
+        forced, longest = model.forced_ids(direction) if is_forced else (), model.config.max_length
+        first = (*forced, *model.tokenizer.encode_target(options.prefix))
+        require(len(first) < longest, "The prefix is longer than the model's longest output.")
+        shortest = options.min_length and options.min_length + len(forced)
+        require(shortest < longest, "'min_length' is above the model's longest output.")
+
+        def request(source: list[int], line: int, index: int) -> Request:
+            prefix = forced if index else first
+            cap = len(source) + len(prefix) + options.max_extra_tokens
+            if own.summary_length and not is_cap_given:
+                cap = len(prefix) + own.summary_length + 1
+            if cap <= shortest and not is_cap_given:
+                cap = shortest + options.max_extra_tokens
+            return Request(
+                *(source, min(cap, longest), prefix, (options.seed, line, index)),
+                banned=own.banned,
+                min_length=shortest,
+                unscored=len(forced),
+            )
+
+        return request
+
+    def _generation(self, is_ignored: object) -> GenerationDefaults:
+        return GenerationDefaults() if is_ignored else self.model.generation
+
+    def _directions(self, texts: Sequence[str], options: LanguageOptions) -> list[Direction]:
+        direction = self.direction(options.source_lang, options.target_lang)
+        return with_source(self.model, direction, texts, self._announced)
+
+    def _presenter(
+        self, direction: Direction, options: LanguageOptions, split: bool | None
+    ) -> Presenter:
         split = self.model.split is not False if split is None else split
         splits = split and not isinstance(self.model.tokenizer, Symbols)
-        target_lang = self.target_language(options.source_lang, options.target_lang)
-        return Presenter(self.model, direction, self._spelling, splits, target_lang)
+        asked = options.target_lang or self._target_lang or direction.target
+        presenter = Presenter(self.model, direction, self._spelling, splits, asked)
+        distance = asked and direction.target and languages.distance(direction.target, asked)
+        is_unmet = distance == languages.OTHER_SCRIPT and not presenter.writes_traditional
+        if is_unmet and asked not in self._announced:
+            self._announced.add(asked)
+            log.warning("The nearest to %s is %s, in another script.", asked, direction.target)
+        return presenter
 
     def read_tables(
         self, keywords: TranslateKeywords, encoding: str | None = None
@@ -235,7 +291,9 @@ class TextTranslator:
         """Checks the keywords, and puts the glossary and the memory, once read, in their places."""
         values = given(keywords)
         tables = {key: values.pop(key, None) for key in ("glossary", "memory")}
-        options = build(TranslateOptions, values)
+        own = self._generation(values.get("ignore_model_settings"))
+        defaults = {"min_length": own.min_length, "no_repeat_ngram": own.no_repeat_ngram}
+        options = build(TranslateOptions, defaults | values)
         for key, kind in (("glossary", Glossary), ("memory", Memory)):
             table, name = tables[key], f"The {key}"
             if isinstance(table, str | os.PathLike):
@@ -257,22 +315,12 @@ class TextTranslator:
     def _read_pairs(self, path: Path, selection: Selection, encoding: str | None) -> Pairs:
         return read_pairs(path, selection, encoding)
 
-    def _encode_pairs(
-        self, texts: Sequence[Pair], options: LanguageOptions
-    ) -> list[tuple[Sequence[int], Sequence[int]]]:
-        tokenizer, limit = self.model.tokenizer, self.model.config.max_length
-        direction = self.direction(options.source_lang, options.target_lang)
-        pairs: list[tuple[Sequence[int], Sequence[int]]] = []
-        for line, (source, target) in enumerate(texts, options.first_line + 1):
-            source_ids = self.model.encode(checked_text(source, line).strip(), direction)
-            target_ids = [
-                *tokenizer.encode_target(checked_text(target, line).strip()),
-                tokenizer.eos_id,
-            ]
-            longest = max(len(source_ids), len(target_ids))
-            require(longest <= limit, f"Line {line} has {longest} tokens; the model takes {limit}.")
-            pairs.append((source_ids, target_ids))
-        return pairs
+    def _encode_pair(self, pair: Pair, direction: Direction, line: int) -> IdPair:
+        source, target = (checked_text(side, line).strip() for side in pair)
+        ids = self.model.encode(source, direction), self.model.encode_target(target, direction)
+        longest, limit = max(map(len, ids)), self.model.config.max_length
+        require(longest <= limit, f"Line {line} has {longest} tokens; the model takes {limit}.")
+        return ids
 
 
 def _paired(sources: Iterable[str], targets: Iterable[str]) -> list[Pair]:
