@@ -135,4 +135,4 @@ def _tokenizer_settings(model: StoredModel, family: str, pad_id: int | None) -> 
         settings["language_codes"] = "wmt21"
     if first.prefix:  # the direction that it was fine-tuned on
         settings |= {"src_lang": first.prefix.strip("_"), "tgt_lang": first.target_tag.strip("_")}
-    return settings | {"additional_special_tokens": tags}
+    return settings | {"bos_token": "<s>", "additional_special_tokens": tags}

@@ -60,7 +60,7 @@ class StoredModel:
         return array
 
     def encode(self, text: str, direction: Direction) -> list[int]:
-        if direction.source_tags:
+        if direction.source_tags and text:
             raise UserError(f"{self.name} must be told the source language. Give --source-lang.")
         return self.tokenizer.encode_input(direction.prefix, text)
 

@@ -177,6 +177,7 @@ class Shards:
 
     def __init__(self, path: Path, files: Sequence[TensorFile]) -> None:
         self.path, self._files = path, files
+        self.notes = files[0].notes
         self._homes = {name: file for file in files for name in file.shapes}
         self.shapes = {name: file.shapes[name] for name, file in self._homes.items()}
 

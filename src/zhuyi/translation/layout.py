@@ -9,6 +9,7 @@ from typing import NamedTuple
 from zhuyi import languages
 from zhuyi.errors import UserError, require
 from zhuyi.tokenizing.symbols import Symbols
+from zhuyi.translation.cancellation import check_cancelled
 from zhuyi.translation.checks import Concern
 from zhuyi.translation.copying import is_only_data, list_marker
 from zhuyi.translation.cutting import cut_to_fit
@@ -95,6 +96,7 @@ class Planner:
                 marker, line = cut(line, [len(outline(line)[:length].rstrip())])
                 layout.pieces += marker
             for sentence in self._sentences(line):
+                check_cancelled()
                 if not self._add_remembered(sentence, layout):
                     self._add_sentence(sentence, layout)
 

@@ -7,6 +7,7 @@ from zhuyi.errors import require
 from zhuyi.search.rules import Hypothesis, Phrase, Request
 from zhuyi.search.settings import SearchSettings
 from zhuyi.translation.alignment import Attention
+from zhuyi.translation.cancellation import check_cancelled
 from zhuyi.translation.checks import Concern, Kind, check, new_loop
 from zhuyi.translation.glossary import whole_words
 from zhuyi.translation.jobs import Answer, Task
@@ -94,6 +95,7 @@ class _Solver:
         return draft.task.presenter.translates and not self._settings.sampling
 
     def _where(self, condition: Callable[[_Draft], bool]) -> dict[int, _Draft]:
+        check_cancelled()
         return {index: draft for index, draft in enumerate(self._drafts) if condition(draft)}
 
     def _searched(self, drafts: Sequence[_Draft], settings: SearchSettings) -> list[_Draft]:
@@ -236,6 +238,7 @@ class _Solver:
         ]
         attentions = self._attentions(marked)
         for draft in self._drafts:
+            check_cancelled()
             task, segment, presenter = draft.task, draft.segment, draft.task.presenter
             spans = task.layout.spans
             if presenter.translates and any("<" in text for text in draft.texts):  # tags of its own
