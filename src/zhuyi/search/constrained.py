@@ -93,11 +93,13 @@ def constrained_search(
             rules.banned(np.array([state.owner for state in live]), history),
         )
         children: dict[int, list[_State]] = defaultdict(list)
-        for row, (state, *answers) in enumerate(
+        for row, (state, ids, log_probs, asked) in enumerate(
             zip(live, *(a.tolist() for a in step), strict=True)
         ):
+            if len(state.ids) < requests[state.owner].unscored:
+                asked[0] = 0.0
             room = requests[state.owner].max_length - 1 - len(state.ids)
-            children[state.owner] += _children(state, row, room, tokenizer, *answers)
+            children[state.owner] += _children(state, row, room, tokenizer, ids, log_probs, asked)
         live = []
         for owner, candidates in children.items():
             kept, best, to_beat = _allocate(candidates, beam), finished[owner], -math.inf
