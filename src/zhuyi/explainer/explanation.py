@@ -56,6 +56,7 @@ class Explanation(TracedRun):
                 left_out,
                 len(self.shown_parts),
             )
+        log.info("Running the model without each of %d parts in turn.", len(parts))
         return one_part_at_a_time(self.subject, self.trials, parts)
 
     def html(self) -> str:

@@ -4,7 +4,7 @@ import { linesPicker, link } from "./controls.js";
 import { facts } from "./data.js";
 import { el, prose, section, subscripted } from "./dom.js";
 import { meanOfMatrices, percent, total } from "./numbers.js";
-import { baseline, chanceOf, experimentFor, partTitle, rankedHeads } from "./parts.js";
+import { experimentFor, partTitle, rankedHeads, typicalChances } from "./parts.js";
 import { current, linesLayer, state, t, update } from "./state.js";
 import { tokenNotes } from "./tokens.js";
 import { translationLines } from "./word-lines.js";
@@ -34,7 +34,7 @@ function question(name, part) {
     el("b", {}, subscripted(t(`why-${name}`))),
     el("small", {}, subscripted(t("without", partTitle(part)))),
     run && el("span", { class: "translation" }, run.translation),
-    run && el("small", {}, t("chance-moves", percent(chanceOf(baseline())), percent(chanceOf(run)))),
+    run && el("small", {}, t("chance-moves", ...typicalChances(run))),
   );
 }
 

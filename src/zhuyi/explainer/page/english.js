@@ -42,7 +42,7 @@ export const ENGLISH = {
   "prefix-note":
     "“{0}” is not part of your text. It is a prefix, put before the source so that the model knows its task, and it is attended to like any other tokens.",
   "bytes-note":
-    "Tokens such as {1} are bytes. The vocabulary has no token for a character in “{0}”, so it is spelt in UTF-8, one token for each byte.",
+    "The vocabulary has no token for “{0}”, so it is spelt in UTF-8, with one token for each byte: {1}.",
   "padding-cut":
     "The batch has more padding than this. Only the first {0} padded positions are shown; the rest are treated alike.",
   "padding-elsewhere":
@@ -86,7 +86,7 @@ export const ENGLISH = {
   "why-positions": "Why positions?",
   "why-causal-mask": "Why masks?",
   without: "Without: {0}",
-  "chance-moves": "The chance of the translation above: {0} → {1}",
+  "chance-moves": "Mean probability of the usual tokens: {0} → {1}",
   "part-positions": "Positions",
   "part-scaling": "Scaling by √d_k",
   "part-causal-mask": "Causal mask",
@@ -110,7 +110,7 @@ export const ENGLISH = {
   before: "Before",
   after: "After",
   cost: "cost",
-  overall: "All the tokens together: {0} → {1}, a cost of {2}.",
+  overall: "Geometric mean: {0} → {1}. Cost: {2}.",
   "causal-note":
     "These probabilities come from one pass over the whole translation, as in training, so each position can see its own answer. This model never learned to use that, and is only disturbed. A model trained without the mask learns to copy the answer, and fails when there is none to copy.",
   "grids-title": "Layers and heads",
@@ -275,7 +275,7 @@ export const ENGLISH = {
   training: "Training",
   "training-step": "step {0}",
   curve: "The loss, by training step",
-  loss: "Training loss",
+  loss: "Training loss, with any label smoothing",
   valid_loss: "Validation loss",
   "loss-at": "{0}: {1} at step {2}",
   "no-curve": "The run's training/history.csv is missing or empty, so there is no loss curve.",

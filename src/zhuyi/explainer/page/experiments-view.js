@@ -6,13 +6,13 @@ import { runLive } from "./live.js";
 import { decimals, percent } from "./numbers.js";
 import {
   baseline,
-  chanceOf,
   costOf,
   experimentFor,
   partTitle,
   partTitles,
   rankedHeads,
   singleRuns,
+  typicalChances,
 } from "./parts.js";
 import { say } from "./readout.js";
 import { current, state, t, update } from "./state.js";
@@ -134,11 +134,7 @@ function outcomeOf(run) {
     el("h4", {}, t("probabilities-title")),
     el("p", { class: "hint" }, t("probabilities-intro", current().translation)),
     probabilityTable(run),
-    el(
-      "p",
-      { class: "hint" },
-      t("overall", ...[baseline(), run].map(chanceOf).map(percent), decimals(costOf(run))),
-    ),
+    el("p", { class: "hint" }, t("overall", ...typicalChances(run), decimals(costOf(run)))),
     run.without.includes("causal-mask") && prose(t("causal-note"), "aside"),
   ];
 }

@@ -43,7 +43,8 @@ function overlay({ values, maskAt }, reach, withNumbers) {
       const mask = maskAt?.(r, c);
       if (!mask && !withNumbers) return null;
       const style = `grid-area:${r + 1}/${c + 1};color:${inkOn(value === -Infinity ? 0 : value / reach)}`;
-      const text = withNumbers && decimals(value, Math.abs(value) < 9.995 ? 2 : 0);
+      const text =
+        withNumbers && decimals(value, [9.995, 99.95].filter((limit) => Math.abs(value) < limit).length);
       return el("span", { class: mask && `mask-${mask}`, style }, text);
     }),
   );

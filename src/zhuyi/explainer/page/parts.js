@@ -1,5 +1,5 @@
 // The parts that can be taken away: their names, and what their loss costs.
-import { total } from "./numbers.js";
+import { mean, percent, total } from "./numbers.js";
 import { current, t } from "./state.js";
 
 export function partTitle(part) {
@@ -18,7 +18,9 @@ export function experimentFor(parts) {
   return current().experiments.find(({ without }) => String(without.toSorted()) === wanted);
 }
 
-export const chanceOf = (experiment) => Math.exp(total(experiment.log_probs));
+// The geometric mean of the tokens' probabilities, before and after.
+export const typicalChances = (experiment) =>
+  [baseline(), experiment].map(({ log_probs }) => percent(Math.exp(mean(log_probs))));
 
 // How far the translation's log-probability falls.
 export const costOf = (experiment) => total(baseline().log_probs) - total(experiment.log_probs);

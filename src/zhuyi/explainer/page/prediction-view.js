@@ -28,7 +28,7 @@ export function predictionView() {
   const heading = layers.map((_, layer) => el("td", {}, t("after-layer", layer + 1)));
   const table = el(
     "table",
-    { class: "predictions" },
+    { class: "predictions", style: `--layers:${layers.length}` },
     el("thead", {}, el("tr", {}, el("th"), heading)),
     el("tbody", {}, rows),
   );

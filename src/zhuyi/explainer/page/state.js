@@ -29,10 +29,10 @@ const HAS_ADDRESS = location.protocol !== "about:"; // a notebook's frame has no
 
 export const state = { ...DEFAULTS };
 
-export const views = () => [
-  ...["answer", "experiments", "model", ...PADDED_VIEWS, "prediction", "decoding"],
-  ...(facts.history ? ["history"] : []),
-];
+export const views = () =>
+  ["answer", "experiments", "history", "model", ...PADDED_VIEWS, "prediction", "decoding"].filter(
+    (view) => view !== "history" || facts.history,
+  );
 
 // The added example is only there to show padding.
 export const isOffered = (sentence) => !sentence.added || PADDED_VIEWS.includes(state.view);

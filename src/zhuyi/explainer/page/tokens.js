@@ -39,21 +39,21 @@ export const positionLegend = () =>
     t("legend", tokenName(realTokens("decoder")[0])),
   );
 
+// The first character that is spelt in byte tokens, and those tokens.
+function firstSpeltCharacter(tokens) {
+  const byteTokens = tokens.filter((token) => /^<0x[0-9A-F]{2}>$/.test(token));
+  const [character] = new TextDecoder().decode(Uint8Array.from(byteTokens, (token) => token.slice(1, -1)));
+  return character && [character, byteTokens.slice(0, new TextEncoder().encode(character).length).join(" ")];
+}
+
 // What a reader wouldn't guess about this sentence's tokens.
 export function tokenNotes() {
   const sentence = current();
   const prefix = sentence.source_words.find((word) => word.kind === "prefix");
-  const spelt = ["source", "target"]
-    .flatMap((side) =>
-      sentence[`${side}_words`].map(({ text, tokens }) => ({
-        text,
-        bytes: tokens.map((at) => sentence[`${side}_tokens`][at]).filter((each) => /^<0x..>$/.test(each)),
-      })),
-    )
-    .find(({ bytes }) => bytes.length);
+  const spelt = firstSpeltCharacter([...sentence.source_tokens, ...sentence.target_tokens]);
   const note = (id, text) => el("p", { class: "aside", id }, text);
   return [
     prefix && note("prefix-note", t(prefix.tokens.length > 1 ? "prefix-note" : "tag-note", prefix.text)),
-    spelt && note("bytes-note", t("bytes-note", spelt.text, spelt.bytes.slice(0, 4).join(" "))),
+    spelt && note("bytes-note", t("bytes-note", ...spelt)),
   ];
 }

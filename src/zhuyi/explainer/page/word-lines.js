@@ -5,11 +5,13 @@ import { current, t } from "./state.js";
 import { tokenLabel, tokenName } from "./tokens.js";
 
 const FAINTEST_LINE = 0.03;
-const ROW_HEIGHT = 32;
+const ROW_HEIGHT = 28;
+const SMALLEST_TYPE = 0.72; // of the full size, before two rows become two columns
 
-// About how wide a word is, in pixels. A Chinese character is twice as wide as a letter.
-const widthOf = (word) =>
-  Math.max(38, 16 + total([...tokenName(word)].map((character) => (character > "\u2e7f" ? 18 : 9.5))));
+// The room that a word needs at full size, in pixels, with space for a percentage above it.
+const ruler = el("canvas").getContext("2d");
+ruler.font = "17px system-ui, sans-serif";
+const widthOf = (word) => Math.max(38, ruler.measureText(tokenName(word)).width + 14);
 
 // Where each word's middle lies along its list, from 0 to 100.
 function middles(sizes) {
@@ -20,9 +22,9 @@ function middles(sizes) {
 // `weights[query][key]`. Pointing at a query shows its lines alone; `choose` is called on a click.
 // `upright` asks for columns even where rows would fit.
 export function wordLines({ id, queries, keys, weights, titles, chosen = -1, choose, upright }) {
-  const room = Math.min(document.body.clientWidth, 1184) - 70;
+  const room = document.body.clientWidth - 60;
   const needed = Math.max(...[queries, keys].map((words) => total(words.map(widthOf))));
-  const inRows = !upright && needed <= room;
+  const inRows = !upright && needed * SMALLEST_TYPE <= room;
   const [from, to] = [queries, keys].map((words) => middles(words.map(inRows ? widthOf : () => 1)));
   const curve = (q, k) =>
     inRows
@@ -44,7 +46,7 @@ export function wordLines({ id, queries, keys, weights, titles, chosen = -1, cho
   function highlight(query) {
     for (const [q, bundle] of bundles.entries()) bundle.classList.toggle("dim", query >= 0 && q !== query);
     for (const [k, share] of shares.entries())
-      share.textContent = query < 0 ? "" : percent(weights[query][k]);
+      share.textContent = weights[query]?.[k] >= 0.01 ? percent(weights[query][k]) : "";
   }
 
   const look = (word) => ({
@@ -66,7 +68,7 @@ export function wordLines({ id, queries, keys, weights, titles, chosen = -1, cho
   });
   highlight(chosen);
   const size = inRows
-    ? `--width:${Math.max(1.7 * needed, 420)}px`
+    ? `--width:${Math.max(1.7 * needed, 420)}px;font-size:${17 * Math.min(1, room / needed)}px`
     : `--height:${ROW_HEIGHT * Math.max(queries.length, keys.length)}px`;
   return el(
     "div",
