@@ -4,13 +4,12 @@ python benchmarks/translate.py MODEL SOURCE REFERENCE [--target-lang de] [--line
 
 Each side runs in a process of its own, on the same weights and cores. CTranslate2 first tries
 its settings, and keeps the fastest for each cell. Then the sides take turns, and medians count.
+ZHUYI_KERNEL and CT2_FORCE_CPU_ISA hold the two sides to an older instruction set.
 """
 
 import argparse
-import itertools
 import multiprocessing
 import os
-import re
 import statistics
 import sys
 import tempfile
@@ -20,9 +19,7 @@ from pathlib import Path
 from typing import Any
 
 import zhuyi
-from zhuyi.models.config import weight_shapes
 from zhuyi.models.locate import open_model
-from zhuyi.models.stored import StoredModel
 from zhuyi.reading.lines import read_all_lines
 from zhuyi.system import usable_cores
 
@@ -31,12 +28,13 @@ CELLS = {"beam 1": (1, False), "beam 4": (4, False), "one sentence, beam 4": (4,
 Translate = Callable[..., list[str]]
 
 
-def open_zhuyi(model: str, language: str | None, precision: str = "int8") -> Translate:
-    translator = zhuyi.load(model, "native", CORES, precision=precision, target_lang=language)
+def open_zhuyi(model: str, language: str | None, threads: int = CORES) -> Translate:
+    translator = zhuyi.load(model, "native", threads, precision="int8", target_lang=language)
+    translator.notices = False
     return lambda lines, beam: translator.translate(lines, beam=beam, split=False)
 
 
-def open_ctranslate2(model: str, prefix: str, folder: str, workers: int, mkl: int) -> Translate:
+def open_ctranslate2(prefix: list[str], folder: str, workers: int, mkl: int) -> Translate:
     os.environ["CT2_USE_MKL"] = str(mkl)
     sys.modules["torch"] = sys.modules["transformers"] = None  # its converters would import these
     import ctranslate2
@@ -49,7 +47,7 @@ def open_ctranslate2(model: str, prefix: str, folder: str, workers: int, mkl: in
     )
 
     def translate(lines: list[str], beam: int, tokens: int = 0) -> list[str]:
-        sources = [[*tokenizer.encode(prefix + line, out_type=str), "</s>"] for line in lines]
+        sources = [[*prefix, *tokenizer.encode(line, out_type=str), "</s>"] for line in lines]
         results = translator.translate_batch(
             sources,
             beam_size=beam,
@@ -118,35 +116,24 @@ class Side:
 
 
 def tune_ctranslate2(
-    common: tuple[str, ...], lines: list[str], beam: int, singly: bool
+    common: tuple[Any, ...], lines: list[str], beam: int, singly: bool
 ) -> tuple[int, int, int]:
-    """Workers and MKL first, then the batch size: the fastest of each."""
+    """MKL first, then the workers, then the batch size: the fastest of each."""
 
-    def seconds(setting: tuple[int, int, int]) -> float:
+    def seconds(setting: tuple[int, int, int], lines: list[str] = lines) -> float:
         side = Side(open_ctranslate2, *common, *setting[:2], tokens=setting[2])
         spent = side.run(lines, beam, singly)
-        spent = min(spent, side.run(lines, beam, singly)) if spent < 2 else spent
+        spent = min(spent, side.run(lines, beam, singly)) if spent < 1 else spent
         side.close()
         return spent
 
-    times = {(w, mkl, 512): 0.0 for w, mkl in itertools.product({1, CORES}, (0, 1))}
-    times = {setting: seconds(setting) for setting in times}
-    workers, mkl, _ = min(times, key=times.__getitem__)
+    few = lines[: 2 if singly else 16]  # the wrong choice can be ten times as slow
+    mkl = min((0, 1), key=lambda mkl: seconds((1, mkl, 512), few))
+    times = {(workers, mkl, 512): seconds((workers, mkl, 512)) for workers in {1, CORES}}
+    workers, *_ = min(times, key=times.__getitem__)
     for tokens in () if singly else (256, 1024, 2048):
         times[workers, mkl, tokens] = seconds((workers, mkl, tokens))
     return min(times, key=times.__getitem__)
-
-
-def matrix_operations(model: StoredModel, sources: list[str], outputs: list[str]) -> int:
-    """The multiplications and additions in the matrix products of greedy translations."""
-    source_tokens = sum(len(model.tokenizer.encode_source(line)) + 1 for line in sources)
-    target_tokens = sum(len(model.tokenizer.encode_target(line)) + 1 for line in outputs)
-    total = target_tokens * model.config.vocab_size * model.config.d_model
-    for name, shape in weight_shapes(model.config).items():
-        if ".layers." in name and len(shape) == 2:
-            on_source = re.search(r"^encoder|cross_attention\.w_[kv]", name)
-            total += shape[0] * shape[1] * (source_tokens if on_source else target_tokens)
-    return 2 * total
 
 
 def main() -> None:
@@ -168,18 +155,23 @@ def main() -> None:
 
     stored = open_model(asked.model)
     # Loading once also packs the weights, as exporting converts them for the other side.
-    prefix = zhuyi.load(asked.model, "native").direction(None, asked.target_lang).prefix
+    translator = zhuyi.load(asked.model, "native")
+    print(translator.engine.description)
+    direction = translator.direction(None, asked.target_lang)
+    prefix_pieces = [stored.tokenizer.source_pieces[i] for i in stored.encode("", direction)[:-1]]
     with tempfile.TemporaryDirectory() as folder:
         export_ctranslate2(stored, Path(folder), "int8")
         for cell, (beam, singly) in CELLS.items():
             lines = sources[: len(sources) // 10] if singly else sources
-            common = (asked.model, prefix, folder)
+            common = (prefix_pieces, folder)
             trial = lines[: len(lines) // 2] if singly else lines[: asked.tuning_lines]
             workers, mkl, tokens = tune_ctranslate2(common, trial, beam, singly)
             sides = {
                 "zhuyi": Side(open_zhuyi, asked.model, asked.target_lang),
                 "ctranslate2": Side(open_ctranslate2, *common, workers, mkl, tokens=tokens),
             }
+            if CORES > 1:
+                sides["zhuyi, 1 thread"] = Side(open_zhuyi, asked.model, asked.target_lang, 1)
             for side in sides.values():
                 side.run(lines[:4], beam, singly)
             rounds = [
@@ -188,19 +180,20 @@ def main() -> None:
             ]
             medians = [statistics.median(times) for times in zip(*rounds, strict=True)]
             if asked.transformers:
-                sides["transformers"] = slow = Side(open_transformers, asked.transformers, prefix)
+                sides["transformers"] = slow = Side(
+                    open_transformers, asked.transformers, direction.prefix
+                )
                 medians.append(slow.run(lines[: max(len(lines) // 4, 1)], beam, singly))
             print(f"{cell}: {medians[1] / medians[0]:.2f}x CTranslate2", end=" ")
             print(f"({workers} worker(s), CT2_USE_MKL={mkl}, batches of {tokens} tokens)")
-            if beam == 1:
-                work = matrix_operations(stored, [prefix + s for s in lines], sides["zhuyi"].output)
-                print(f"  zhuyi reaches {work / medians[0] / CORES / 1e9:.0f} GOPS a core")
             for (name, side), seconds in zip(sides.items(), medians, strict=True):
                 count = len(side.output)
                 tokens = sum(len(stored.tokenizer.encode_target(line)) + 1 for line in side.output)
-                bleu = zhuyi.evaluate(side.output, references[:count])["bleu"]
+                bleu = zhuyi.evaluate(
+                    side.output, references[:count], target_lang=direction.target
+                )["bleu"]
                 print(
-                    f"  {name:<13}{tokens / seconds:8,.0f} tokens/s {1000 * seconds / count:8.2f} "
+                    f"  {name:<16}{tokens / seconds:8,.0f} tokens/s {1000 * seconds / count:8.2f} "
                     f"ms a line  BLEU {bleu:5.2f} on {count}  peak {side.peak_mb:4.0f} MB",
                     flush=True,
                 )

@@ -66,9 +66,9 @@ Shape read_shape(const nb::dict& given) {
     auto real = [&](const char* key) { return nb::cast<float>(given[key]); };
     auto flag = [&](const char* key) { return nb::cast<bool>(given[key]); };
     const std::map<std::string, Epilogue> activations{{"relu", Epilogue::relu},
-                                                    {"gelu", Epilogue::gelu},
-                                                    {"gelu_tanh", Epilogue::gelu_tanh},
-                                                    {"swish", Epilogue::swish}};
+                                                      {"gelu", Epilogue::gelu},
+                                                      {"gelu_tanh", Epilogue::gelu_tanh},
+                                                      {"swish", Epilogue::swish}};
     return {whole("source_vocab"),
             whole("vocab"),
             whole("encoder_layers"),
@@ -112,7 +112,8 @@ void make_model(Model* self, nb::dict shape, nb::callable fill, const std::strin
 // With k=0 the log-probabilities cover the whole vocabulary.
 nb::tuple step(Decoding& decoding, In<int64_t, 1> parents, In<int64_t, 1> tokens, int k,
                In<int64_t, 2> wanted, In<int64_t, 2> banned) {
-    const size_t rows = parents.size(), asked = wanted.shape(1), vocab = decoding.model().shape.vocab;
+    const size_t rows = parents.size(), asked = wanted.shape(1),
+                 vocab = decoding.model().shape.vocab;
     require(tokens.size() == rows && wanted.shape(0) == rows && banned.shape(0) == rows,
             "parents, tokens, wanted and banned need the same number of rows");
     require(k >= 0 && size_t(k) <= vocab, "k is outside the vocabulary");
@@ -204,7 +205,8 @@ NB_MODULE(_native, module) {
         .def("active_units", &Decoding::active_units);
     nb::class_<SearchSettings>(module, "SearchSettings")
         .def(nb::init<int, int, double, int, int64_t, Sentence, Sentence>());
-    nb::class_<Request>(module, "Request").def(nb::init<Sentence, Sentence, Sentence, int, int, int>());
+    nb::class_<Request>(module, "Request")
+        .def(nb::init<Sentence, Sentence, Sentence, int, int, int>());
     nb::class_<Generation>(module, "Generation")
         .def(nb::init<Model&, SearchSettings>(), nb::keep_alive<1, 2>())
         .def("capacity", &Generation::capacity)

@@ -19,7 +19,7 @@ static double ceiling_in_gops(const Kernels& kernels) {
     const auto start = std::chrono::steady_clock::now();
     for (int rounds = 1;; ++rounds) {
         kernels.matmul(input, matrix, 0, kSize / kPanel, Epilogue::store, out.data(),
-                        kSize + kPanel);
+                       kSize + kPanel);
         const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - start;
         if (spent.count() > 0.3) return 2e-9 * rounds * kBlockRows * kSize * kSize / spent.count();
     }

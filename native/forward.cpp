@@ -15,7 +15,7 @@ Forward::Forward(Model& model) : model_(model), arena_(model.borrow_arena()) {
         std::max({padded(model.shape.d_ff), model.width, 2 * model.key_width + model.value_width});
     normed_ = table(kBlockRows, model.width);
     hidden_ = table(kBlockRows, widest);
-    attention_weights_ = table(model.threads, model.shape.heads * padded(longest));
+    attention_weights_ = table(model.threads, kMaxQueries * model.shape.heads * padded(longest));
     input_.bytes = arena_->take<uint8_t>(size_t(kBlockRows) * widest);
     sparse_scratch_ = arena_->take<int32_t>(model.threads * sparse_scratch(model.width, widest));
     x_ = table(rows, model.width);
@@ -148,7 +148,7 @@ void Forward::multiply(const Matrix& matrix, Epilogue epilogue, Table out) {
     split(groups, work_of(matrix, input_.rows), [&](int first, int last, int) {
         first *= kGroup, last = std::min(last * kGroup, panels);
         model_.kernels.matmul(input_, matrix, first, last, epilogue, out.data + first * kPanel,
-                               out.stride);
+                              out.stride);
     });
 }
 
@@ -157,7 +157,8 @@ void Forward::add_sparse(const Matrix& matrix, Table out) {
     const size_t work = size_t(matrix.outputs) * matrix.inputs * input_.rows;
     split(input_.rows, work, [&](int first, int last, int thread) {
         for (int r = first; r < last; ++r)
-            model_.kernels.add_sparse(input_, r, matrix, sparse_scratch_ + thread * scratch, out[r]);
+            model_.kernels.add_sparse(input_, r, matrix, sparse_scratch_ + thread * scratch,
+                                      out[r]);
     });
 }
 
@@ -186,21 +187,30 @@ void Forward::project_self(const Layer& layer, int index, const Row* rows, size_
 void Forward::attend(const Stack* self, int layer, const Row* rows, int count, Table queries) {
     const Shape& shape = model_.shape;
     const auto kernel = shape.int8 ? model_.kernels.attend_halves : model_.kernels.attend_floats;
-    const size_t keys = (self ? rows[0].self : rows[0].memory).count;
-    split(count, 8 * count * keys * model_.layer_bytes, [&](int first, int last, int thread) {
-        for (int r = first; r < last; ++r) {
-            const Row& row = rows[r];
-            const Span seen = self ? row.self : row.memory;
+    auto seen_by = [&](int r) { return self ? rows[r].self : rows[r].memory; };
+    int starts[kBlockRows + 1], groups = 0;  // of rows that see the same tokens
+    for (int r = 0; r < count; ++r)
+        if (!r || r == starts[groups - 1] + kMaxQueries ||
+            seen_by(r).slots != seen_by(r - 1).slots || seen_by(r).count != seen_by(r - 1).count)
+            starts[groups++] = r;
+    starts[groups] = count;
+    const size_t work = size_t(8) * count * seen_by(0).count * model_.layer_bytes;
+    split(groups, work, [&](int first, int last, int thread) {
+        for (int group = first; group < last; ++group) {
+            const int r = starts[group], size = starts[group + 1] - r;
+            const Span seen = seen_by(r);
             const float* bias = self ? self->relative_bias : nullptr;
-            if (bias) bias += shape.max_length - row.position;
-            const bool is_far = r == first || row.memory.slots != rows[r - 1].memory.slots;
+            if (bias) bias += shape.max_length - rows[r].position;
+            const bool is_far = group == first || rows[r].memory.slots != rows[r - 1].memory.slots;
             float* weights = attention_weights_[thread];
-            kernel({queries[r], seen.slots, seen.count, layer * model_.layer_bytes, shape.heads,
-                    shape.d_k, shape.d_v, bias, model_.bias_stride, weights, hidden_[r], is_far});
-            if (self || !row.cross_weights) continue;
-            for (int h = 0; h < shape.heads; ++h)
-                std::copy_n(weights + h * padded(seen.count), seen.count,
-                            row.cross_weights + (size_t(layer) * shape.heads + h) * seen.count);
+            kernel({queries[r], queries.stride, size, seen.slots, seen.count,
+                    layer * model_.layer_bytes, shape.heads, shape.d_k, shape.d_v, bias,
+                    model_.bias_stride, weights, hidden_[r], hidden_.stride, is_far});
+            if (self || !rows[r].cross_weights) continue;
+            for (int q = 0; q < size; ++q)
+                for (size_t h = 0; h < size_t(shape.heads); ++h, weights += padded(seen.count))
+                    std::copy_n(weights, seen.count,
+                                rows[r + q].cross_weights + (layer * shape.heads + h) * seen.count);
         }
     });
 }

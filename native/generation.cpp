@@ -67,7 +67,8 @@ void Generation::admit() {
     for (const Sequence& sequence : running_) tokens += sequence.memory.size();
     std::vector<const Sentence*> sources;
     for (const Sequence& sequence : waiting_) {
-        const size_t count = running_.size() + sources.size(), size = sequence.request.source.size();
+        const size_t count = running_.size() + sources.size(),
+                     size = sequence.request.source.size();
         const bool fits = (tokens + new_tokens + size) * settings_.beam <= kMaxTokens;
         if (count && (count == size_t(capacity()) || !fits)) break;
         sources.push_back(&sequence.request.source), new_tokens += size;
@@ -143,7 +144,8 @@ void Generation::extend(Sequence& sequence, const Query* answers) {
             extensions_.push_back(
                 {live[r].log_prob + answer.wanted_log_probs[0], r, answer.wanted[0]});
         else if (!answer.k)  // forced, and unscored
-            extensions_.push_back({live[r].log_prob, r, sequence.request.prefix[live[r].ids.size()]});
+            extensions_.push_back(
+                {live[r].log_prob, r, sequence.request.prefix[live[r].ids.size()]});
         for (const Candidate& each : answer.best)
             extensions_.push_back({live[r].log_prob + each.logit, r, each.id});
     }
@@ -162,7 +164,8 @@ void Generation::extend(Sequence& sequence, const Query* answers) {
     }
 
     // A log-probability only falls, so a hypothesis at or below this can no longer win.
-    const double to_beat = int(best.size()) == settings_.n_best ? std::get<2>(best.back()) : -INFINITY;
+    const double to_beat =
+        int(best.size()) == settings_.n_best ? std::get<2>(best.back()) : -INFINITY;
     const double largest_penalty = penalty(sequence.request.max_length);
     size_t count = 0;
     for (const Extension& e : extensions_) {
@@ -170,7 +173,8 @@ void Generation::extend(Sequence& sequence, const Query* answers) {
         if (children_.size() == count) children_.emplace_back();
         Live& child = children_[count++] = live[e.parent];
         child.ids.push_back(e.token), child.log_prob = e.log_prob;
-        child.is_blank &= std::binary_search(settings_.blank.begin(), settings_.blank.end(), e.token);
+        child.is_blank &=
+            std::binary_search(settings_.blank.begin(), settings_.blank.end(), e.token);
     }
     children_.resize(count);
     live.swap(children_);

@@ -32,7 +32,7 @@ public:
     Generation(Model& model, SearchSettings settings);
 
     int64_t add(Request request);  // returns the sequence's number
-    Ended step();                  // works for some milliseconds, or for one token if that is longer
+    Ended step();  // works for some milliseconds, or for one token if that is longer
     void abort(int64_t number);
 
     int capacity() const { return std::max(kBlockRows / settings_.beam, 1); }  // in sequences

@@ -1,4 +1,5 @@
-// The k best of a stream of logits. It holds up to 2k, and then raises its bar.
+// The k best of a stream of logits. A few are kept in order. Many are gathered up to 2k at a time,
+// and then the bar is raised.
 #pragma once
 
 #include <algorithm>
@@ -29,6 +30,7 @@ public:
     Candidate operator[](int i) const { return {logits_[i], ids_[i]}; }
 
     void add(Candidate candidate) {
+        if (k_ < kFewestToGather) return insert(candidate);
         logits_[count_] = candidate.logit, ids_[count_] = candidate.id;
         count_ += candidate.logit >= bar_;
         if (count_ == 2 * k_) trim(k_ + k_ / 4);
@@ -37,11 +39,20 @@ public:
     // Keeps the best few: at least k, if there are so many, and at most `most`.
     void trim(int most) {
         if (count_ <= most) return;
-        if (k_ < kFewestToBisect || !bisect(most)) select();
+        if (!bisect(most)) select();
     }
 
 private:
-    static constexpr int kFewestToBisect = 32;
+    static constexpr int kFewestToGather = 32;
+
+    void insert(Candidate candidate) {
+        int place = count_;
+        for (; place > 0 && beats(candidate, (*this)[place - 1]); --place)
+            logits_[place] = logits_[place - 1], ids_[place] = ids_[place - 1];
+        logits_[place] = candidate.logit, ids_[place] = candidate.id;
+        count_ = std::min(count_ + 1, k_);
+        if (count_ == k_) bar_ = logits_[k_ - 1];
+    }
 
     // Counting has no branches to mispredict, so this is several times as fast as `select`.
     bool bisect(int most) {

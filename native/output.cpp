@@ -62,11 +62,18 @@ void LogitScan::read_tile(const float* logits, int tile, int row, Leaders& leade
         if (query->all_log_probs) std::copy_n(logits, real, query->all_log_probs + start);
     }
     if (!k_ || !(mass.largest >= leaders.bar())) return;
-    int places[kTile];
-    const int count = model_.kernels.find_all(logits, padded(real), leaders.bar(), places);
-    for (int n = 0; n < count; ++n)
-        if (const int i = places[n]; i < real && logits[i] >= leaders.bar())
-            if (!query || !query->bans(start + i)) leaders.add({logits[i], start + i});
+    // The first logits raise the bar a lot, so they go in small parts.
+    for (int first = 0, size; first < real; first += size) {
+        size = std::min(tile ? kTile : std::max(first, kPanel), padded(real) - first);
+        int places[kTile];
+        const int count = model_.kernels.find_all(logits + first, size, leaders.bar(), places);
+        for (int n = 0; n < count; ++n) {
+            const int i = first + places[n];
+            if (i >= real || (query && (logits[i] < leaders.bar() || query->bans(start + i))))
+                continue;
+            leaders.add({logits[i], start + i});
+        }
+    }
 }
 
 // Tiles are summed in their own order, so the result is the same whichever thread made each.

@@ -21,8 +21,8 @@ size_t float_index(int output, int input, int inputs) {
     return (size_t(output / kPanel) * inputs + input) * kPanel + output % kPanel;
 }
 
-// Without VNNI, the kernel adds up inputs 0 1, 4 5, 8 9, 12 13 of a round in one 16-bit lane, and the rest
-// in another. This is the largest sum of such a lane's positive, or negative, weights.
+// Without VNNI, the kernel adds up inputs 0 1, 4 5, 8 9, 12 13 of a round in one 16-bit lane, and
+// the rest in another. This is the largest sum of such a lane's positive, or negative, weights.
 double heaviest_lane(const float* row, int inputs) {
     double heaviest = 0;
     for (int round = 0; round < inputs; round += kDepth)
@@ -122,8 +122,13 @@ Matrix as_panels(const Matrix& matrix, int first, int outputs, int8_t* scratch) 
     for (size_t done = 0; done < size_t(outputs); done += kPanel)
         transpose_fours(matrix.integers + (first + done) * inputs, kPanel, inputs / 4,
                         scratch + done * inputs);
-    return {outputs, matrix.inputs,      scratch, nullptr, matrix.scales + first,
-            matrix.sums + first, matrix.bias + first};
+    return {outputs,
+            matrix.inputs,
+            scratch,
+            nullptr,
+            matrix.scales + first,
+            matrix.sums + first,
+            matrix.bias + first};
 }
 
 }  // namespace zhuyi

@@ -28,7 +28,8 @@ void Screening::answer(const Input& input, Query* const* queries) {
         const size_t work = size_t(8) * input.rows * model_.screen.candidates * model_.width;
         forward_.split(input.rows, work, [&](int first, int last, int thread) {
             for (int r = first; r < last; ++r)
-                if (allows(*queries[r])) answered[r] = rescore(input, r, *queries[r], scratch_[thread]);
+                if (allows(*queries[r]))
+                    answered[r] = rescore(input, r, *queries[r], scratch_[thread]);
         });
     }
 

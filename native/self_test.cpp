@@ -23,8 +23,9 @@ bool near(double found, double expected) {
     return std::abs(found - expected) <= 1e-4 * (1 + std::abs(expected));
 }
 
+template <int kRows>
 bool matmuls_agree(const Kernels& kernels, bool int8) {
-    constexpr int kRows = 7, kInputs = 48, kOutputs = 112;
+    constexpr int kInputs = 48, kOutputs = 112;
     Floats weights = noise(kOutputs * kInputs, 1), bias = noise(kOutputs, 2),
            x = noise(kRows * kInputs, 3);
     for (int i = 0; i < kInputs; ++i) {  // weights of one sign, or one spike a lane, or none
@@ -95,9 +96,9 @@ bool layouts_agree(const Kernels& kernels) {
 }
 
 bool attention_agrees(const Kernels& kernels) {
-    constexpr int kKeys = 11, kWidth = 16;
-    Floats query = noise(kWidth, 4), stored = noise(kKeys * 2 * kWidth, 5), weights(16),
-           out(kWidth);
+    constexpr int kKeys = 11, kWidth = 48, kQueries = 7;
+    Floats query = noise(kWidth, 4), stored = noise(kKeys * 2 * kWidth, 5), weights(16 * kQueries),
+           out(kWidth * kQueries);
     for (float& value : stored) value = std::rint(value * 256) / 256;  // exact as halves
     std::vector<uint16_t> halves(stored.size());
     kernels.to_halves(stored.data(), int(stored.size()), halves.data());
@@ -111,10 +112,10 @@ bool attention_agrees(const Kernels& kernels) {
         for (int i = 0; i < kWidth; ++i)
             expected[i] += std::exp(score) * stored[(key * 2 + 1) * kWidth + i];
     }
-    kernels.attend_halves(
-        {query.data(), slots, kKeys, 0, 1, kWidth, kWidth, nullptr, 0, weights.data(), out.data(), true});
-    for (int i = 0; i < kWidth; ++i)
-        if (!near(out[i], expected[i] / total)) return false;
+    kernels.attend_halves({query.data(), 0, kQueries, slots, kKeys, 0, 1, kWidth, kWidth, nullptr,
+                           0, weights.data(), out.data(), kWidth, true});
+    for (int i = 0; i < kWidth * kQueries; ++i)
+        if (!near(out[i], expected[i % kWidth] / total)) return false;
     return true;
 }
 
@@ -134,8 +135,9 @@ bool reductions_agree(const Kernels& kernels) {
 }  // namespace
 
 const char* first_fault(const Kernels& kernels) {
-    if (!matmuls_agree(kernels, true)) return "the int8 matmul";
-    if (!matmuls_agree(kernels, false)) return "the float32 matmul";
+    if (!matmuls_agree<3>(kernels, true) || !matmuls_agree<11>(kernels, true))
+        return "the int8 matmul";
+    if (!matmuls_agree<17>(kernels, false)) return "the float32 matmul";
     if (!layouts_agree(kernels)) return "a sparse or screened matmul";
     if (!attention_agrees(kernels)) return "attention";
     return reductions_agree(kernels) ? nullptr : "a reduction";

@@ -1,26 +1,14 @@
-import importlib.util
 import logging
 import os
 import shutil
-import sys
-from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import settings
 
 import zhuyi
+from helpers import SMALL, toy_pairs, write_pairs
 from zhuyi.cli import main
-
-if sanitized := os.environ.get("SANITIZED_BUILD"):  # native/check makes it
-    for path in Path(sanitized).glob("_*.so"):
-        name = path.name.split(".")[0]
-        spec = importlib.util.spec_from_file_location(f"zhuyi.{name}", path)
-        module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-        setattr(zhuyi, name, module)
-
-from helpers import SMALL, toy_pairs, write_pairs  # after the above: it imports the engine
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")

@@ -1,4 +1,4 @@
-// One query's attention over keys and values that lie scattered in slots.
+// The attention of a few queries over keys and values that lie scattered in slots.
 #pragma once
 
 #include "kernels.h"
@@ -20,26 +20,31 @@ inline void softmax(float* scores, int count, const float* bias) {
     for (int i = 0; i < count; i += kLanes) store(scores + i, load(scores + i) * scale);
 }
 
-// out[0 : width] = the weighted sum of the values that start at `offset` in each slot.
-template <class Stored, int kVectors>
-inline void weigh(const Attention& a, const float* weights, size_t offset, int width, float* out) {
+// Outputs [at, end) of each query: the sum of those values, by one head's weights.
+template <class Stored, int kQueries, int kVectors>
+inline void weigh(const Attention& a, const float* weights, int at, int end) {
     constexpr int kWidth = kVectors * kLanes;
-    for (; width >= kWidth; width -= kWidth, out += kWidth, offset += kWidth * sizeof(Stored)) {
-        Vec sums[kVectors];
-        for (Vec& sum : sums) sum = splat(0);
+    const size_t stride = size_t(a.heads) * padded(a.count);
+    for (; at + kWidth <= end; at += kWidth) {
+        const size_t offset = a.offset + sizeof(Stored) * (a.heads * a.d_k + at);
+        Vec sums[kQueries][kVectors] = {};
         for (int key = 0; key < a.count; ++key) {
             auto values = reinterpret_cast<const Stored*>(a.slots[key] + offset);
-            for (int i = 0; i < kVectors; ++i)
-                sums[i] = mul_add(splat(weights[key]), load(values + kLanes * i), sums[i]);
+            UNROLLED for (int i = 0; i < kVectors; ++i) {
+                const Vec value = load(values + kLanes * i);
+                UNROLLED for (int q = 0; q < kQueries; ++q) sums[q][i] =
+                    mul_add(splat(weights[q * stride + key]), value, sums[q][i]);
+            }
         }
-        for (int i = 0; i < kVectors; ++i) store(out + kLanes * i, sums[i]);
+        UNROLLED for (int q = 0; q < kQueries; ++q) UNROLLED for (int i = 0; i < kVectors; ++i)
+            store(a.out + q * a.out_stride + at + kLanes * i, sums[q][i]);
     }
     if constexpr (kWidth > kPanel)
-        weigh<Stored, kVectors - kPanel / kLanes>(a, weights, offset, width, out);
+        weigh<Stored, kQueries, kVectors - kPanel / kLanes>(a, weights, at, end);
 }
 
-template <class Stored>
-void attend(const Attention& a) {
+template <class Stored, int kQueries>
+void score_keys(const Attention& a) {
     const int heads = a.heads, d_k = a.d_k, count = a.count;
     const size_t stride = padded(count), key_bytes = sizeof(Stored) * heads * d_k;
     const size_t value_bytes = sizeof(Stored) * heads * a.d_v;
@@ -53,22 +58,41 @@ void attend(const Attention& a) {
                 for (size_t at = 0; at < value_bytes; at += 64) prefetch(keys[j], key_bytes + at);
             }
         for (int head = 0, i = 0; head < heads; ++head) {
-            Vec dots[4] = {splat(0), splat(0), splat(0), splat(0)};
-            for (const int end = i + d_k; i < end; i += kLanes) {
-                const Vec query = load(a.query + i);
-                for (int j = 0; j < 4; ++j) dots[j] = mul_add(query, load(keys[j] + i), dots[j]);
-            }
-            store_sums(a.weights + head * stride + first, dots);
+            Vec dots[kQueries][4] = {};
+            for (const int end = i + d_k; i < end; i += kLanes)
+                UNROLLED for (int j = 0; j < 4; ++j) {
+                    const Vec key = load(keys[j] + i);
+                    UNROLLED for (int q = 0; q < kQueries; ++q) dots[q][j] =
+                        mul_add(load(a.query + q * a.query_stride + i), key, dots[q][j]);
+                }
+            UNROLLED for (int q = 0; q < kQueries; ++q)
+                store_sums(a.weights + (q * heads + head) * stride + first, dots[q]);
         }
     }
-    for (int head = 0; head < heads; ++head)
-        for (size_t i = count; i < stride; ++i) a.weights[head * stride + i] = -INFINITY;
-    for (int head = 0; head < heads; ++head)
-        softmax(a.weights + head * stride, count, a.bias ? a.bias + head * a.bias_stride : nullptr);
-    for (int head = 0; head < heads; ++head)
-        weigh<Stored, 64 / kLanes>(a, a.weights + head * stride,
-                                   a.offset + key_bytes + head * a.d_v * sizeof(Stored), a.d_v,
-                                   a.out + head * a.d_v);
+}
+
+// Queries share the reading of the keys and values. Each one's arithmetic is as if it were alone.
+template <class Stored, int kQueries = kRegisters / 8>
+void attend(const Attention& given) {
+    Attention a = given;
+    const size_t stride = padded(a.count), rows = kQueries * a.heads;
+    for (; a.queries >= kQueries; a.queries -= kQueries, a.is_far = false) {
+        score_keys<Stored, kQueries>(a);
+        for (size_t row = 0; row < rows; ++row)
+            for (size_t i = a.count; i < stride; ++i) a.weights[row * stride + i] = -INFINITY;
+        for (int q = 0; q < kQueries; ++q)
+            for (int head = 0; head < a.heads; ++head)
+                softmax(a.weights + (q * a.heads + head) * stride, a.count,
+                        a.bias ? a.bias + head * a.bias_stride - q : nullptr);
+        constexpr int kVectors = kQueries == 1 ? 64 / kLanes : 4;
+        for (int head = 0; head < a.heads; ++head)
+            weigh<Stored, kQueries, kVectors>(a, a.weights + head * stride, head * a.d_v,
+                                              (head + 1) * a.d_v);
+        if (a.queries == kQueries) return;
+        a.query += kQueries * a.query_stride, a.out += kQueries * a.out_stride;
+        a.weights += rows * stride, a.bias = a.bias ? a.bias - kQueries : nullptr;
+    }
+    if constexpr (kQueries > 1) attend<Stored, kQueries / 2>(a);
 }
 
 }  // namespace

@@ -52,7 +52,8 @@ Processor this_processor() {
     const uint32_t saved = registers_that_the_system_saves();
     found.avx2 = has(saved, 0x6) && has(features.b, 1u << 5);
     found.avx_vnni = found.avx2 && features.a >= 1 && has(cpuid(7, 1).a, 1u << 4);
-    found.avx512 = found.avx2 && has(saved, 0xE6) && has(features.b, kFoundationDoublesBytesLengths);
+    found.avx512 =
+        found.avx2 && has(saved, 0xE6) && has(features.b, kFoundationDoublesBytesLengths);
     found.avx512_vnni = found.avx512 && has(features.c, 1u << 11);
 #elif defined(ZHUYI_HAS_NEON) && defined(__linux__)
     found.neon_dotprod = getauxval(AT_HWCAP) & 1 << 20;  // HWCAP_ASIMDDP

@@ -28,7 +28,8 @@ inline float largest_of(const float* x, int width) {
 
 void quantise(const float* x, int width, Input& input, int row) {
     auto value = [=](int i) { return load(x + i); };
-    const float low = min_of(over_row(width, load(x), value, [](Vec a, Vec b) { return min(a, b); }));
+    const float low =
+        min_of(over_row(width, load(x), value, [](Vec a, Vec b) { return min(a, b); }));
     const float range = largest_of(x, width) - low;
     input.low[row] = low, input.step[row] = range / 255;
     const Vec shift = splat(low), scale = splat(range > 1e-30f ? 255 / range : 0);
@@ -48,7 +49,8 @@ void normalise(const float* x, const Norm& norm, float* out) {
     const float from_padding = (width - norm.width) * mean * mean;
     const Vec scale = splat(1 / sqrtf((squares - from_padding) / norm.width + norm.epsilon));
     for (int i = 0; i < width; i += kLanes)
-        store(out + i, mul_add(centred(i) * scale, load(gain + i), bias ? load(bias + i) : splat(0)));
+        store(out + i,
+              mul_add(centred(i) * scale, load(gain + i), bias ? load(bias + i) : splat(0)));
 }
 
 void to_halves(const float* x, int width, uint16_t* out) {
@@ -74,8 +76,8 @@ int find_all(const float* x, int width, float bar, int* places) {
 
 }  // namespace
 
-const Kernels ZHUYI_TABLE = {ZHUYI_NAME,   quantise,         matmul,    add_sparse,
-                             some_outputs, normalise,        to_halves, attend<float>,
-                             attend<uint16_t>, exp_sum, find_all};
+const Kernels ZHUYI_TABLE = {ZHUYI_NAME,       quantise,  matmul,    add_sparse,
+                             some_outputs,     normalise, to_halves, attend<float>,
+                             attend<uint16_t>, exp_sum,   find_all};
 
 }  // namespace zhuyi

@@ -49,17 +49,25 @@ struct Norm {
     float epsilon = 0;
 };
 
-// One query against some tokens. A token's slot holds, at `offset`, its keys and then its values.
+constexpr int kMaxQueries = 4;
+
+// A few queries against the same tokens. A token's slot holds, at `offset`, its keys and then its
+// values.
 struct Attention {
     const float* query;
+    size_t query_stride;
+    int queries;
     std::byte* const* slots;
     int count;
     size_t offset;
     int heads, d_k, d_v;
-    const float* bias;  // [head][bias_stride], starting at the first key; may be null
+    // [head][bias_stride], starting at the first query's first key; may be null. The queries'
+    // positions follow each other.
+    const float* bias;
     size_t bias_stride;
-    float* weights;  // [head][padded(count)]: receives the softmax
+    float* weights;  // [query][head][padded(count)]: receives the softmax
     float* out;
+    size_t out_stride;
     bool is_far;  // the slots are unlikely to be in a near cache
 };
 
@@ -78,7 +86,7 @@ struct Kernels {
     void (*quantise)(const float* x, int width, Input& input, int row);
     // Panels [first, last). Column 0 of `out` is the first output of panel `first`.
     void (*matmul)(const Input&, const Matrix&, int first, int last, Epilogue, float* out,
-                    size_t stride);
+                   size_t stride);
     // Adds one row's product to `out`, as `matmul` would, but visits only the nonzero inputs.
     void (*add_sparse)(const Input&, int row, const Matrix&, int32_t* scratch, float* out);
     void (*some_outputs)(const float* x, const Matrix&, const int* ids, int count, float* out);

@@ -8,6 +8,7 @@ namespace zhuyi {
 namespace {
 
 constexpr int kRoundBytes = kDepth * kPanel;
+constexpr int kTileRows = 8;
 
 inline Vec times_sigmoid(Vec x, Vec z) {
     return x / (splat(1) + exp(min(splat(0) - z, splat(80))));
@@ -57,8 +58,38 @@ inline void int8_round(const uint8_t* bytes, int rows, const int8_t* weights, si
             prefetch(weights, panel * kPanel * inputs + ahead + line);
     for (int row = 0; row < rows; ++row, bytes += kDepth, sums += kVectors * kLanes) {
         const Bytes x(bytes);
-        for (int v = 0; v < kVectors; ++v) add_products<kFirst>(sums + v * kLanes, x, w[v]);
+        for (int v = 0; v < kVectors; ++v) {
+            const Sums before = kFirst ? Sums{} : Sums::at(sums + v * kLanes);
+            store(sums + v * kLanes, add_products(before, x, w[v]));
+        }
     }
+}
+
+// With 32 registers, the sums of several rows stay there instead, while the weights stream past.
+// Meanwhile `lines` cache lines a round are fetched from `next`, where the next columns' weights
+// lie.
+template <int kVectors, int kRows>
+void int8_tiles(const Input& input, int row, const int8_t* weights, size_t inputs,
+                const int8_t* next, int lines, int32_t* sums) {
+    for (const size_t rows = input.rows; row + kRows <= int(rows); row += kRows) {
+        Sums tile[kRows][kVectors] = {};
+        for (size_t done = 0; done < inputs; done += kDepth) {
+            for (int line = 0; line < lines; ++line, next += 64) prefetch(next, 0);
+            Weights w[kVectors];
+            UNROLLED for (int v = 0; v < kVectors; ++v) w[v].load(weights +
+                                                                  (v * inputs + done) * kPanel);
+            UNROLLED for (int r = 0; r < kRows; ++r) {
+                const Bytes x(input.bytes + done * rows + (row + r) * kDepth);
+                UNROLLED for (int v = 0; v < kVectors; ++v) tile[r][v] =
+                    add_products(tile[r][v], x, w[v]);
+            }
+        }
+        UNROLLED for (int r = 0; r < kRows; ++r) UNROLLED for (int v = 0; v < kVectors; ++v)
+            store(sums + ((row + r) * kVectors + v) * kLanes, tile[r][v]);
+    }
+    if constexpr (kRows > 1)
+        if (row < input.rows)
+            int8_tiles<kVectors, kRows - 1>(input, row, weights, inputs, next, lines, sums);
 }
 
 template <int kVectors>
@@ -66,6 +97,11 @@ void int8_sums(const Input& input, const Matrix& matrix, int column, int32_t* su
     constexpr size_t kAhead = 8 * kDepth;  // inputs
     const size_t inputs = matrix.inputs, rows = input.rows;
     const int8_t* weights = matrix.integers + column * inputs;
+    if constexpr (kRegisters == 32 && kVectors == 2) {
+        const int tiles = (input.rows + kTileRows - 1) / kTileRows;
+        return int8_tiles<2, kTileRows>(input, 0, weights, inputs, weights + 2 * kPanel * inputs,
+                                        (2 * kRoundBytes / 64 + tiles - 1) / tiles, sums);
+    }
     auto ahead = [&](size_t done) {  // past these panels' end come the next ones' beginnings
         return kAhead * kPanel + (done + kAhead < inputs ? 0 : kVectors * kLanes - kPanel) * inputs;
     };
@@ -123,15 +159,17 @@ void float_panel(const Input& input, int row, const Matrix& matrix, int column, 
 template <Epilogue epilogue>
 void panels(const Input& input, const Matrix& matrix, int first, int last, float* out,
             size_t stride) {
-    if (matrix.integers)
-        return int8_columns<epilogue, kVectorsAtOnce>(input, matrix, first * kPanel, last * kPanel,
-                                                      out, stride);
+    const int column = first * kPanel, end = last * kPanel;
+    if constexpr (kRegisters == 32)  // a few rows wait for memory, which four streams read faster
+        if (matrix.integers && input.rows < kTileRows)
+            return int8_columns<epilogue, 4>(input, matrix, column, end, out, stride);
+    if (matrix.integers) return int8_columns<epilogue, 2>(input, matrix, column, end, out, stride);
     for (int panel = first; panel < last; ++panel, out += kPanel)
         float_panel<epilogue, 10 * kLanes / kPanel>(input, 0, matrix, panel * kPanel, out, stride);
 }
 
 void matmul(const Input& input, const Matrix& matrix, int first, int last, Epilogue epilogue,
-             float* out, size_t stride) {
+            float* out, size_t stride) {
     constexpr decltype(&panels<Epilogue::store>) by_epilogue[] = {
         panels<Epilogue::store>, panels<Epilogue::add>,  panels<Epilogue::multiply>,
         panels<Epilogue::relu>,  panels<Epilogue::gelu>, panels<Epilogue::gelu_tanh>,

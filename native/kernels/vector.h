@@ -1,10 +1,10 @@
 // The thin layer that the kernels are written over. Each instruction set provides:
 //   Vec             kLanes floats, with loads, stores and arithmetic
 //   Bytes, Weights  sixteen inputs, and their weights for kLanes outputs
-//   add_products    sums[kLanes] += those two, in exact integers
+//   Sums            kLanes integers, to which `add_products` adds those two's products, exactly
 //   add_four_rows   sums[4 * kLanes] += four inputs of at most 128 times their rows of weights,
 //                   in an order of its own, which `put_in_order` undoes
-//   kVectorsAtOnce  how many `Weights` the registers hold
+//   kRegisters      how many vectors the processor holds
 // All of it is file-local, so the linker can't swap in a copy built for another instruction set.
 #pragma once
 
@@ -16,6 +16,13 @@
 #include "vector_x86.h"
 #else
 #include "vector_plain.h"
+#endif
+
+// Arrays of vectors stay in registers only if the loops over them are unrolled early.
+#ifdef __GNUC__
+#define UNROLLED _Pragma("GCC unroll 16")
+#else
+#define UNROLLED
 #endif
 
 namespace zhuyi {

@@ -8,7 +8,7 @@
 namespace zhuyi {
 namespace {
 
-constexpr int kLanes = 8, kVectorsAtOnce = 2;
+constexpr int kLanes = 8, kRegisters = 16;
 
 inline void prefetch_line([[maybe_unused]] const char* address) {
 #ifdef __GNUC__
@@ -113,6 +113,16 @@ inline unsigned nonzero_bytes(const uint8_t* sixteen) {
     return mask;
 }
 
+struct Sums {
+    int32_t v[8];
+    static Sums at(const int32_t* p) {
+        Sums sums;
+        memcpy(sums.v, p, sizeof sums.v);
+        return sums;
+    }
+};
+inline void store(int32_t* p, Sums a) { memcpy(p, a.v, sizeof a.v); }
+
 #ifdef __ARM_FEATURE_DOTPROD
 
 // sdot is signed on both sides. So it takes byte - 128, and 128 times the weights is added back.
@@ -135,15 +145,15 @@ struct Weights {
         }
     }
 };
-template <bool kFirst>
-inline void add_products(int32_t* sums, const Bytes& x, const Weights& w) {
-    for (int half = 0; half < 2; ++half, sums += 4) {
-        int32x4_t sum = kFirst ? w.offsets[half] : vaddq_s32(w.offsets[half], vld1q_s32(sums));
+inline Sums add_products(Sums sums, const Bytes& x, const Weights& w) {
+    for (int half = 0; half < 2; ++half) {
+        int32x4_t sum = vaddq_s32(w.offsets[half], vld1q_s32(sums.v + 4 * half));
         sum = vdotq_laneq_s32(sum, w.fours[half][0], x.all, 0);
         sum = vdotq_laneq_s32(sum, w.fours[half][1], x.all, 1);
         sum = vdotq_laneq_s32(sum, w.fours[half][2], x.all, 2);
-        vst1q_s32(sums, vdotq_laneq_s32(sum, w.fours[half][3], x.all, 3));
+        vst1q_s32(sums.v + 4 * half, vdotq_laneq_s32(sum, w.fours[half][3], x.all, 3));
     }
+    return sums;
 }
 
 #else
@@ -159,13 +169,13 @@ struct Weights {
             for (int i = 0; i < 16; ++i) by_output[out][i] = p[i / 4 * 64 + out * 4 + i % 4];
     }
 };
-template <bool kFirst>
-inline void add_products(int32_t* sums, const Bytes& x, const Weights& w) {
+inline Sums add_products(Sums sums, const Bytes& x, const Weights& w) {
     for (int out = 0; out < 8; ++out) {
-        int32_t sum = kFirst ? 0 : sums[out];
+        int32_t sum = 0;
         for (int i = 0; i < 16; ++i) sum += int16_t(x.all[i]) * w.by_output[out][i];
-        sums[out] = sum;
+        sums.v[out] += sum;
     }
+    return sums;
 }
 
 #endif

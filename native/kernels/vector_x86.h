@@ -11,12 +11,12 @@ namespace {
 #define WIDE(name) _mm512_##name
 using Floats = __m512;
 using Integers = __m512i;
-constexpr int kLanes = 16, kVectorsAtOnce = 4;
+constexpr int kLanes = 16, kRegisters = 32;
 #else
 #define WIDE(name) _mm256_##name
 using Floats = __m256;
 using Integers = __m256i;
-constexpr int kLanes = 8, kVectorsAtOnce = 2;
+constexpr int kLanes = 8, kRegisters = 16;
 #endif
 
 inline void prefetch_line(const char* address) { _mm_prefetch(address, _MM_HINT_T0); }
@@ -58,7 +58,9 @@ inline void store(uint8_t* p, Vec a) {  // rounded, and clamped to 0..255
 inline Vec low_bits_to_exponent(Vec a) {
     return {_mm512_castsi512_ps(_mm512_slli_epi32(_mm512_castps_si512(a.v), 23))};
 }
-inline unsigned lanes_at_least(Vec a, Vec bar) { return _mm512_cmp_ps_mask(a.v, bar.v, _CMP_GE_OQ); }
+inline unsigned lanes_at_least(Vec a, Vec bar) {
+    return _mm512_cmp_ps_mask(a.v, bar.v, _CMP_GE_OQ);
+}
 template <class Combine>
 inline Vec fold(Vec a, Combine combine) {
     a = combine(a, Vec{_mm512_shuffle_f32x4(a.v, a.v, 0x4E)});
@@ -68,7 +70,9 @@ inline Vec fold(Vec a, Combine combine) {
 inline Integers load_integers(const void* p) {
     return _mm256_loadu_si256(static_cast<const __m256i*>(p));
 }
-inline void store_integers(void* p, Integers a) { _mm256_storeu_si256(static_cast<__m256i*>(p), a); }
+inline void store_integers(void* p, Integers a) {
+    _mm256_storeu_si256(static_cast<__m256i*>(p), a);
+}
 inline Vec load(const uint16_t* p) { return {_mm256_cvtph_ps(read<__m128i>(p))}; }
 inline Integers widened(const int8_t* p) { return _mm256_cvtepi8_epi32(_mm_loadu_si64(p)); }
 inline void store(uint8_t* p, Vec a) {
@@ -116,7 +120,8 @@ inline unsigned nonzero_bytes(const uint8_t* sixteen) {
 template <int kCount>
 inline Integers dot(Integers sum, const Integers* x, const Integers* w) {
 #if defined(__AVX512VNNI__) && defined(ZHUYI_512_BITS)
-    for (int i = 0; i < kCount; ++i) sum = _mm512_dpbusd_epi32(sum, x[i], w[i]);
+    // GCC copies the sum before and after each of these, if it is written as an intrinsic.
+    for (int i = 0; i < kCount; ++i) asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(x[i]), "v"(w[i]));
     return sum;
 #elif defined(__AVXVNNI__)
     for (int i = 0; i < kCount; ++i) sum = _mm256_dpbusd_avx_epi32(sum, x[i], w[i]);
@@ -143,9 +148,13 @@ struct Weights {
         for (int i = 0; i < 4; ++i) fours[i] = load_integers(p + 64 * i);
     }
 };
-template <bool kFirst>
-inline void add_products(int32_t* sums, const Bytes& x, const Weights& w) {
-    store_integers(sums, dot<4>(kFirst ? Integers{} : load_integers(sums), x.fours, w.fours));
+struct Sums {
+    Integers v;
+    static Sums at(const int32_t* p) { return {load_integers(p)}; }
+};
+inline void store(int32_t* p, Sums a) { store_integers(p, a.v); }
+inline Sums add_products(Sums sums, const Bytes& x, const Weights& w) {
+    return {dot<4>(sums.v, x.fours, w.fours)};
 }
 
 inline void add_four_rows(int32_t* sums, const uint8_t* x, const int8_t* const (&rows)[4], int at) {
