@@ -65,6 +65,13 @@ def test_each_kind_of_fault_is_found_and_nothing_else():
     assert found == [None] * (len(PAIRS) + 1) + [fault for fault, _ in planted]
 
 
+def test_foreign_boilerplate_is_found_however_often_it_comes():
+    notice = "Cette page est encore en cours de traduction."
+    pairs = [*PAIRS, *((source, notice) for source, _ in PAIRS[:40])]
+    cleaner = cleaner_for(pairs)
+    assert all(cleaner.fault(index, pair) for index, pair in enumerate(pairs) if notice in pair)
+
+
 def test_a_task_within_one_language_keeps_its_copies():
     pairs = [(s.replace("is ", "are ") if n % 3 else s, s) for n, (s, _) in enumerate(PAIRS)]
     cleaner = cleaner_for(pairs)

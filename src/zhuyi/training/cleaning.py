@@ -110,7 +110,10 @@ def _wild_ratios(log_lengths: NDArray[np.float32]) -> NDArray[np.bool_]:
 class _Side:
     def __init__(self, lines: Sequence[str], other_side: Sequence[str]) -> None:
         self._language = main_language(lines)
-        ours, theirs = (Counter(WORD.findall(" ".join(s).lower())) for s in (lines, other_side))
+        # A line counts once, or foreign boilerplate would make its own words familiar.
+        ours, theirs = (
+            Counter(WORD.findall(" ".join(set(side)).lower())) for side in (lines, other_side)
+        )
         self._known = {word for word, n in ours.items() if n > 2 and n > 4 * theirs[word]}
 
     def is_foreign(self, line: str) -> bool:
