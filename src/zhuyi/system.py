@@ -1,15 +1,40 @@
 """What this machine and this installation offer."""
 
 import importlib.util
+import math
 import os
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
 
 from zhuyi.errors import UserError
 
 
 def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """The cores that this process may run on, or fewer if a container's CPU quota says so."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return math.ceil(min(cores or 1, cpu_quota()))
+
+
+def cpu_quota(root: Path = Path("/")) -> float:
+    """In cores: the tightest limit on this process's control group, or on any group above it."""
+    try:
+        groups = (root / "proc/self/cgroup").read_text("utf-8", "replace").splitlines()
+    except OSError:
+        return math.inf
+    quotas = [math.inf]
+    for _, controllers, group in (line.split(":", 2) for line in groups):
+        if controllers and "cpu" not in controllers.split(","):
+            continue
+        # Version 1 has a hierarchy for each controller; version 2 has one, and names none.
+        names = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
+        # A container sees its own group at the top, under whatever path it is listed.
+        path = PurePosixPath(group.lstrip("/"))
+        for folder in (root / "sys/fs/cgroup" / controllers / p for p in (path, *path.parents)):
+            with suppress(OSError, ValueError):  # no such group, or the quota is "max"
+                quota, period = " ".join((folder / name).read_text() for name in names).split()
+                if int(quota) > 0:
+                    quotas.append(int(quota) / int(period))
+    return min(quotas)
 
 
 def installed(package: str) -> bool:

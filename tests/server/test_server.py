@@ -13,11 +13,11 @@ import pytest
 import requests
 from deep_translator import LibreTranslator
 from libretranslatepy import LibreTranslateAPI
+from zhuyi.server.batcher import Batcher
 
 import zhuyi
 from helpers import ZHUYI, toy_pairs
 from zhuyi.server import batcher as batching
-from zhuyi.server.batcher import Batcher
 from zhuyi.translation.runs import text_run
 
 ASK = {"q": "三百四十二", "source": "zh", "target": "en"}

@@ -1,8 +1,9 @@
-import os
+import re
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any, get_origin
 
-from cyclopts import Parameter
+from cyclopts import App, Parameter
+from cyclopts.config import Env
 
 from zhuyi.cli.options import DEFAULT_MODEL, Model
 from zhuyi.server.settings import ServerSettings
@@ -10,7 +11,22 @@ from zhuyi.server.settings import ServerSettings
 _DEFAULT = ServerSettings()
 
 
-def serve(
+def _split_list(hint: Any, value: str) -> list[str]:
+    """At commas, since a model's folder may have spaces in its name."""
+    if get_origin(hint) is not tuple:
+        return [value]
+    return [item.strip() for item in re.split("[,\n]", value) if item.strip()]
+
+
+serve = App(
+    name="serve",
+    config=Env("ZHUYI_", command=False),
+    default_parameter=Parameter(env_var_split=_split_list),
+)
+
+
+@serve.default
+def _serve(
     *,
     model: Model = DEFAULT_MODEL,
     server: Annotated[ServerSettings, Parameter(name="*", group="Server")] = _DEFAULT,
@@ -18,5 +34,4 @@ def serve(
     """Serve the LibreTranslate API and a page. Each --model is served on its own."""
     from zhuyi.server.run import run
 
-    translators = [replace(model, model=(name,)).load() for name in model.model] or [model.load()]
-    run(translators, replace(server, api_key=server.api_key or os.environ.get("ZHUYI_API_KEY")))
+    run([replace(model, model=(name,)).load() for name in model.model] or [model.load()], server)

@@ -18,10 +18,14 @@ from zhuyi.documents.base import Document, Passage, Source
 from zhuyi.documents.formats import Format, format_of, known_format, parse, read_source
 from zhuyi.errors import UserError, require
 from zhuyi.files import atomic_file, cache_folder, file_digest, naming_failures, write_atomically
+from zhuyi.translation.cancellation import check_cancelled
+from zhuyi.translation.jobs import Result
 from zhuyi.translation.report import Report
 from zhuyi.translation.review import Summary, reviews
-from zhuyi.translation.runs import Runs
+from zhuyi.translation.runs import Runs, as_text
 from zhuyi.translation.translator import LINES_PER_BLOCK, TextTranslator
+
+_Entry = tuple[int, str, Passage]  # its document's index and name, and a passage
 
 log = logging.getLogger(__name__)
 
@@ -43,12 +47,12 @@ class DocumentTranslator:
     encoding: str | None = None
     report: Report | None = None
     summary: Summary = field(default_factory=lambda: Summary("passage"))
+    characters_per_block: int = sys.maxsize  # smaller blocks show progress more often
+    on_block: Callable[[Sequence[Passage], Sequence[Result]], None] | None = None
 
     def translate(self, documents: Sequence[tuple[str, Document]]) -> list[bytes]:
         """Documents of one direction share their batches."""
-        groups: dict[tuple[str | None, str | None], list[tuple[int, str, Passage]]] = defaultdict(
-            list
-        )
+        groups: dict[tuple[str | None, str | None], list[_Entry]] = defaultdict(list)
         pairs = [self._languages(name, document) for name, document in documents]
         for index, (name, document) in enumerate(documents):
             groups[pairs[index]] += [(index, name, passage) for passage in document.passages]
@@ -56,8 +60,7 @@ class DocumentTranslator:
         for (source, target), entries in groups.items():
             options: dict[str, Any] = {**self.options, "source_lang": source, "target_lang": target}
             options["split"] = True
-            for start in range(0, len(entries), LINES_PER_BLOCK):
-                block = entries[start : start + LINES_PER_BLOCK]
+            for block in _blocks(entries, self.characters_per_block):
                 found = self.translator.run([passage.runs for *_, passage in block], **options)
                 self.summary.add(
                     found, places=[f"{name}, {passage.place}" for _, name, passage in block]
@@ -69,6 +72,9 @@ class DocumentTranslator:
                     )
                 for (index, *_), result in zip(block, found, strict=True):
                     translations[index].append(result.runs())
+                if self.on_block:
+                    self.on_block([passage for *_, passage in block], found)
+        check_cancelled()
         return [
             document.render(runs, _tag(self.translator.target_language(*pair)))
             for (_, document), runs, pair in zip(documents, translations, pairs, strict=True)
@@ -103,6 +109,15 @@ class DocumentTranslator:
         content = self.translate_source(read_source(input, self.encoding, format), format)
         write_atomically(output / input.name if output.is_dir() else output, content)
         return FileResults([input])
+
+
+def _blocks(entries: Sequence[_Entry], max_characters: int) -> Iterator[Sequence[_Entry]]:
+    start = characters = 0
+    for end, (*_, passage) in enumerate(entries, 1):
+        characters += len(as_text(passage.runs))
+        if end == len(entries) or end - start == LINES_PER_BLOCK or characters >= max_characters:
+            yield entries[start:end]
+            start, characters = end, 0
 
 
 def _tag(language: str | None) -> str | None:

@@ -1,1 +1,1 @@
-"""The HTTP server: LibreTranslate's API, shared batches, and a page."""
+"""The HTTP server: LibreTranslate's API, its limits, and a page."""

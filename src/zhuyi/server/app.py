@@ -1,197 +1,268 @@
-"""The routes, their limits, and the metrics. No user's text is ever logged."""
+"""The routes."""
 
-import asyncio
-import hmac
-import json
-import logging
-import time
-import traceback
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from contextlib import asynccontextmanager
-from importlib.resources import files
+from functools import partial
 from typing import Any
 
-import prometheus_client as prometheus
 from fastapi import FastAPI, Request, Response
-from fastapi.responses import HTMLResponse
+from fastapi.responses import HTMLResponse, PlainTextResponse
+from fastapi.routing import APIRoute
+from pydantic import TypeAdapter
 from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
 
-from zhuyi import __version__
-from zhuyi.errors import UserError
-from zhuyi.server.requests import (
-    DetectFields,
+from zhuyi import __version__, languages
+from zhuyi.server import progress, replies
+from zhuyi.server.catalogue import Catalogue, language_tag
+from zhuyi.server.detection import detect
+from zhuyi.server.downloads import Downloads
+from zhuyi.server.explaining import Explainer
+from zhuyi.server.fields import (
     ExplainFields,
     Fields,
+    FileFields,
+    TextFields,
     TranslateFields,
-    documented,
-    read_fields,
 )
-from zhuyi.server.service import Service
+from zhuyi.server.gate import Gate
+from zhuyi.server.monitoring import Metrics, Recorder
+from zhuyi.server.notices import diverted_notices
+from zhuyi.server.pages import add_pages, error_page
+from zhuyi.server.refusals import Refusal, as_refusal, json_response, shutting_down
 from zhuyi.server.settings import ServerSettings
-from zhuyi.system import installed
+from zhuyi.server.texts import translate_texts
+from zhuyi.server.uploads import EXTENSIONS, Upload
+from zhuyi.translation.cancellation import run_cancellable
 from zhuyi.translation.translator import TextTranslator
 
-MAX_TEXTS = 5000  # in one request
-
-_PAGE_FILES = {
-    "/": ("index.html", "text/html"),
-    "/page.css": ("page.css", "text/css"),
-    "/page.js": ("page.js", "text/javascript"),
+_TYPING_PAUSE_MILLISECONDS = 250
+_ERRORS = {
+    400: "A missing or wrong field, a language that isn't loaded, or too much text.",
+    403: "A missing or wrong API key, or a page from an origin that isn't allowed.",
+    404: "A link that has expired, or an explainer that is off.",
+    408: "The request didn't arrive in time.",
+    413: "The request is too large.",
+    429: "The server is busy. `Retry-After` says when to try again.",
+    503: "The server is shutting down, or isn't ready.",
+    504: "The work took too long.",
 }
-_REFUSALS: dict[int | str, dict[str, Any]] = {
-    400: {"description": "A missing or wrong field, or too much text."},
-    403: {"description": "A wrong API key."},
-    413: {"description": "The body is too large."},
-    429: {"description": "The queue is full."},
-}
-
-log = logging.getLogger(__name__)
-
-
-def _json(content: object, status: int = 200, headers: Any = None) -> Response:
-    body = json.dumps(content, ensure_ascii=False).encode("utf-8", "backslashreplace")
-    return Response(body, status, headers, "application/json")
-
-
-class _Gate:
-    """Every request with text passes here: limits, the key, errors and metrics."""
-
-    def __init__(self, settings: ServerSettings) -> None:
-        self._settings, self._in_hand = settings, 0
-        self.registry = registry = prometheus.CollectorRegistry()
-        prometheus.ProcessCollector(registry=registry)
-        self._requests = prometheus.Counter(
-            "zhuyi_requests", "Requests answered.", ["route", "status"], registry=registry
-        )
-        self._seconds = prometheus.Histogram(
-            "zhuyi_request_seconds", "Time to answer.", ["route"], registry=registry
-        )
-        self._characters = prometheus.Counter(
-            "zhuyi_characters", "Characters accepted.", registry=registry
-        )
-        queue = prometheus.Gauge("zhuyi_queue_depth", "Requests in hand.", registry=registry)
-        queue.set_function(lambda: self._in_hand)
-
-    async def handle(
-        self, request: Request, kind: type[Fields], work: Callable[[Fields], Awaitable[object]]
-    ) -> Response:
-        started, route = time.perf_counter(), request.scope["route"].path
-        try:
-            fields = await read_fields(request, kind, self._settings.max_body_bytes)
-            self._admit(fields)  # type: ignore[arg-type]
-            self._in_hand += 1
-            try:
-                result = await work(fields)
-            finally:
-                self._in_hand -= 1
-            response = result if isinstance(result, Response) else _json(result)
-        except HTTPException as error:
-            response = _json({"error": error.detail}, error.status_code, error.headers)
-        except UserError as error:
-            response = _json({"error": str(error)}, 400)
-        except Exception as error:  # its message might quote the text, so log only where it arose
-            log.error(
-                "%s in %s\n%s",
-                type(error).__name__,
-                route,
-                "".join(traceback.format_tb(error.__traceback__)),
-            )
-            response = _json({"error": "The server failed. Its log says where."}, 500)
-        self._requests.labels(route, response.status_code).inc()
-        self._seconds.labels(route).observe(time.perf_counter() - started)
-        return response
-
-    def _admit(self, fields: DetectFields) -> None:
-        settings, size = self._settings, sum(map(len, fields.texts))
-        given, key = (
-            (text or "").encode("utf-8", "replace") for text in (fields.api_key, settings.api_key)
-        )
-        if key and not hmac.compare_digest(given, key):
-            raise HTTPException(403, "The API key is missing or wrong.")
-        if size > settings.max_characters or len(fields.texts) > MAX_TEXTS:
-            raise HTTPException(
-                400, f"The limit is {settings.max_characters:,} characters in {MAX_TEXTS:,} texts."
-            )
-        if self._in_hand >= settings.max_queue:
-            raise HTTPException(429, "The queue is full. Try again shortly.", {"Retry-After": "1"})
-        self._characters.inc(size)
 
 
 def create_app(translators: Sequence[TextTranslator], settings: ServerSettings) -> FastAPI:
-    service, gate = Service(translators, settings.beam), _Gate(settings)
-
-    @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        yield
-        await asyncio.to_thread(service.close)
-
-    app = FastAPI(title="Zhuyi", version=__version__, lifespan=lifespan, redoc_url=None)
-
-    @app.exception_handler(HTTPException)
-    async def refuse(_: Request, error: HTTPException) -> Response:
-        return _json({"error": error.detail}, error.status_code, error.headers)
-
-    @app.post("/translate", openapi_extra=documented(TranslateFields), responses=_REFUSALS)
-    async def translate(request: Request) -> Response:
-        """Gives `translatedText`, shaped like `q`; `detectedLanguage` for auto; `alternatives`."""
-        return await gate.handle(request, TranslateFields, service.translate)
-
-    @app.post("/detect", openapi_extra=documented(DetectFields), responses=_REFUSALS)
-    async def detect(request: Request) -> Response:
-        """Gives a list with the likeliest `language` and its `confidence`, from 0 to 100."""
-
-        async def work(fields: DetectFields) -> object:
-            return [await asyncio.to_thread(service.detect, " ".join(fields.texts))]
-
-        return await gate.handle(request, DetectFields, work)
-
-    @app.post(
-        "/explain",
-        openapi_extra=documented(ExplainFields),
-        responses=_REFUSALS,
-        response_class=HTMLResponse,
+    catalogue, gate, metrics = Catalogue(translators), Gate(settings), Metrics()
+    downloads = Downloads(settings.max_stored_bytes, settings.file_lifetime)
+    explainer = Explainer(catalogue, settings)
+    app = FastAPI(
+        title="Zhuyi", version=__version__, lifespan=_lifespan, docs_url=None, redoc_url=None
     )
+    app.state.gate, app.router.route_class = gate, _RefusingRoute
+    app.add_exception_handler(HTTPException, _no_such_route)
+    if settings.origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.origins,
+            allow_methods=["GET", "HEAD", "POST"],
+            allow_headers=["*"],
+            expose_headers=["Content-Disposition", "Retry-After"],
+        )
+    app.add_middleware(Recorder, metrics=metrics, logs=settings.request_log)
+
+    _add_text_routes(app, gate, catalogue, settings)
+    _add_file_routes(app, gate, catalogue, downloads, settings)
+    _add_explainer_routes(app, gate, explainer)
+    _add_descriptions(app, catalogue, explainer, settings)
+    _add_checks(app, gate, metrics)
+    add_pages(app)
+    for name, description, read in (
+        ("queue_depth", "Requests in hand.", lambda: gate.requests.used),
+        ("queue_characters", "Characters in hand.", lambda: gate.characters.used),
+        ("explanations", "Requests to the explainer in hand.", lambda: gate.explanations.used),
+        ("stored_bytes", "Translated files in memory.", lambda: downloads.stored_bytes),
+    ):
+        metrics.add_gauge(f"zhuyi_{name}", description, read)
+    return app
+
+
+def _add_text_routes(
+    app: FastAPI, gate: Gate, catalogue: Catalogue, settings: ServerSettings
+) -> None:
+    @app.post(
+        "/translate", **_described(TranslateFields, replies.Translation | replies.Translations)
+    )
+    async def translate(request: Request) -> Response:
+        """Translate a text, or a list of texts. The reply is shaped like `q`."""
+        fields = await gate.read(request, TranslateFields)
+        work = partial(translate_texts, fields, catalogue, settings.beam)
+        with gate.queued(fields):
+            return await gate.answer(request, partial(run_cancellable, work))
+
+    @app.post("/detect", **_described(TextFields, list[replies.Detection]))
+    async def detect_language(request: Request) -> Response:
+        """The likeliest language. For a text with no words, the confidence is 0."""
+        fields = await gate.read(request, TextFields)
+
+        def work() -> list[replies.Detection]:
+            loaded = {languages.base_code(language_tag(code)) for code in catalogue.codes}
+            unknown = replies.Detection(confidence=0, language=catalogue.languages[0]["code"])
+            return [detect(" ".join(fields.texts), loaded) or unknown]
+
+        with gate.queued(fields):
+            return await gate.answer(request, partial(run_cancellable, work))
+
+
+def _add_file_routes(
+    app: FastAPI, gate: Gate, catalogue: Catalogue, downloads: Downloads, settings: ServerSettings
+) -> None:
+    @app.post("/translate_file", **_described(FileFields, replies.TranslatedFile))
+    async def translate_file(request: Request) -> Response:
+        """Translate a file, and give a link to the result.
+
+        With `Accept: application/x-ndjson`, lines of `{"progress": {"done", "total"}}` come first.
+        """
+        fields = await gate.read(request, FileFields)
+        upload = Upload(fields, catalogue, settings.beam)
+
+        async def work() -> replies.TranslatedFile:
+            with gate.requests.holding(1), gate.upload_bytes.holding(len(fields.file)):
+                downloads.make_room(len(fields.file))  # a full store is found before the work
+                document = await run_cancellable(upload.read)
+                if upload.total > (limit := settings.max_file_characters):
+                    message = f"The file has {upload.total:,} characters; the limit is {limit:,}."
+                    raise Refusal(400, "file_too_long", message, limit=limit)
+                with gate.holding_text(upload.total):
+                    content = await run_cancellable(partial(upload.translate, document))
+            token = downloads.add(upload.translated_name, content)
+            base = (settings.public_url or str(request.base_url)).rstrip("/")
+            return upload.reply(f"{base}/download_file/{token}")
+
+        answer = partial(gate.answer, request, work)
+        if progress.MEDIA_TYPE in request.headers.get("accept", ""):
+            return progress.ProgressResponse(
+                answer, lambda: {"done": upload.done, "total": upload.total}
+            )
+        return await answer()
+
+    any_file: dict[str, Any] = {"content": {"application/octet-stream": {}}}
+
+    @app.get(
+        "/download_file/{token}", response_class=Response, responses={200: any_file, **_errors(404)}
+    )
+    async def download_file(token: str) -> Response:
+        """A translated file. Its link is a secret, so it needs no key."""
+        return downloads.fetch(token)
+
+
+def _add_explainer_routes(app: FastAPI, gate: Gate, explainer: Explainer) -> None:
+    async def answer(request: Request, work: Callable[[], object]) -> Response:
+        with gate.explanations.holding(1):
+            return await gate.answer(request, partial(run_cancellable, work))
+
+    @app.post("/explain", response_class=HTMLResponse, **_described(ExplainFields, None, 404))
     async def explain(request: Request) -> Response:
-        """Gives the explainer's page for one sentence. It needs PyTorch."""
+        """The explainer's page for a sentence. It needs PyTorch."""
+        try:
+            fields = await gate.read(request, ExplainFields)
+            explainer.require_on()
+            return await answer(request, lambda: HTMLResponse(explainer.page(fields)))
+        except Exception as error:
+            if "text/html" not in request.headers.get("accept", ""):
+                raise
+            return error_page(as_refusal(error))
 
-        async def work(fields: ExplainFields) -> Response:
-            return HTMLResponse(await service.explain(fields))
 
-        return await gate.handle(request, ExplainFields, work)
-
+def _add_descriptions(
+    app: FastAPI, catalogue: Catalogue, explainer: Explainer, settings: ServerSettings
+) -> None:
     @app.post("/languages", include_in_schema=False)  # some clients post
-    @app.get("/languages")
-    async def languages() -> list[dict[str, Any]]:
-        """Each language's `code`, `name` and `targets`."""
-        return service.languages()
+    @app.get("/languages", response_model=list[replies.Language])
+    async def list_languages() -> Response:
+        """Each language, and those that it can be translated into."""
+        return json_response(catalogue.languages)
+
+    @app.get("/models", response_model=list[replies.Model])
+    async def list_models() -> Response:
+        """Each model's name, for the field `model`, and its own languages."""
+        return json_response(catalogue.models)
 
     @app.get("/frontend/settings")
-    async def frontend_settings() -> dict[str, Any]:
+    async def frontend_settings() -> replies.FrontendSettings:
         """What a page needs to know about this server."""
-        return {
-            "keyRequired": bool(settings.api_key),
-            "charLimit": settings.max_characters,
-            "explainer": installed("torch"),
-        }
+        return replies.FrontendSettings(
+            apiKeys=bool(settings.keys),
+            keyRequired=bool(settings.keys),
+            charLimit=settings.max_characters,
+            frontendTimeout=_TYPING_PAUSE_MILLISECONDS,
+            suggestions=False,
+            filesTranslation=True,
+            supportedFilesFormat=EXTENSIONS,
+            fileByteLimit=settings.max_file_bytes,
+            language=catalogue.default_languages,
+            explainer=explainer.is_on,
+        )
 
+    @app.get("/spec")
+    async def spec() -> dict[str, Any]:
+        """The OpenAPI description, under the title that LibreTranslate's clients look for."""
+        info = {"title": "LibreTranslate", "description": "Zhuyi, which speaks this API."}
+        return app.openapi() | {"info": info | {"version": __version__}}
+
+
+def _add_checks(app: FastAPI, gate: Gate, metrics: Metrics) -> None:
+    @app.head("/health", include_in_schema=False)
     @app.get("/health")
-    async def health() -> dict[str, str]:
-        return {"status": "ok"}
+    async def health() -> replies.Status:
+        """Whether the process is alive."""
+        return replies.Status(status="ok")
 
-    @app.get("/metrics", response_class=Response)
-    async def metrics() -> Response:
+    @app.head("/ready", include_in_schema=False)
+    @app.get("/ready", responses=_errors(503))
+    async def ready() -> replies.Status:
+        """Whether a request would be taken now."""
+        if gate.is_closing:
+            raise shutting_down()
+        if gate.requests.is_full or gate.characters.is_full:
+            raise Refusal(503, "busy", "The queue is full.")
+        return replies.Status(status="ok")
+
+    @app.get("/metrics", response_class=PlainTextResponse)
+    async def read_metrics() -> Response:
         """Prometheus's text format."""
-        return Response(
-            prometheus.generate_latest(gate.registry), media_type=prometheus.CONTENT_TYPE_LATEST
-        )
+        return metrics.response()
 
-    async def page_file(request: Request) -> Response:
-        name, media_type = _PAGE_FILES[request.scope["route"].path]
-        policy = {"Content-Security-Policy": "default-src 'self'; img-src data:"}
-        return Response(
-            (files("zhuyi.server") / "page" / name).read_bytes(), 200, policy, media_type
-        )
 
-    for path in _PAGE_FILES:
-        app.get(path, include_in_schema=False)(page_file)
-    return app
+def _described(kind: type[Fields], reply: object, *other_errors: int) -> dict[str, Any]:
+    """For a route that reads its own body, since FastAPI can't take one in several forms."""
+    errors = _errors(400, 403, 408, 413, 429, 503, 504, *other_errors)
+    return {"openapi_extra": kind.documented(), "response_model": reply, "responses": errors}
+
+
+def _errors(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    content = {"application/json": {"schema": TypeAdapter(replies.Error).json_schema()}}
+    return {status: {"description": _ERRORS[status], "content": content} for status in statuses}
+
+
+class _RefusingRoute(APIRoute):
+    """Answers any error itself. Starlette would log its message, which may quote a user."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_or_refuse(request: Request) -> Response:
+            try:
+                return await handle(request)
+            except Exception as error:
+                return as_refusal(error).response()
+
+        return handle_or_refuse
+
+
+async def _no_such_route(_: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    return json_response({"error": error.detail, "code": "route"}, error.status_code, error.headers)
+
+
+@asynccontextmanager
+async def _lifespan(_: FastAPI) -> AsyncIterator[None]:
+    with diverted_notices():
+        yield

@@ -1,63 +1,103 @@
-const byId = (id) => document.getElementById(id);
-const getJson = async (path) => (await fetch(path)).json();
-const [languages, settings] = await Promise.all([getJson("languages"), getJson("frontend/settings")]);
-let newestRequest = 0;
-let timer;
+// Joins the parts of the page: the languages, the text, the files, the glossary and the key.
+import { apiKey, getJson, Problem } from "./api.js";
+import { byId, lastingMemory, onTyped, tabMemory } from "./dom.js";
+import { FileQueue } from "./files.js";
+import { parseGlossary } from "./glossary.js";
+import { Pair } from "./pair.js";
+import { TextPanes } from "./text.js";
+import { applyWords, errorText, switchLocale, words } from "./words.js";
 
-function offer(select, codes) {
-  const nameOf = (code) => languages.find((each) => each.code === code).name;
-  select.replaceChildren(...codes.map((code) => new Option(nameOf(code), code)));
-}
+class Page {
+  settings = null;
+  pair = new Pair(() => this.text.translate());
+  text = new TextPanes(this);
+  files = new FileQueue(this);
+  #problem = null;
+  #connecting;
 
-function offerTargets() {
-  offer(byId("target"), languages.find((each) => each.code === byId("source").value).targets);
-}
+  constructor() {
+    byId("key").value = apiKey();
+    byId("key").oninput = () => tabMemory.set("api-key", byId("key").value.trim());
+    byId("key-row").onsubmit = async (event) => {
+      event.preventDefault();
+      await this.connect();
+      this.files.retryWithKey();
+    };
+    byId("glossary").value ||= lastingMemory.get("glossary") ?? "";
+    onTyped(byId("glossary"), () => {
+      lastingMemory.set("glossary", byId("glossary").value);
+      this.#renderTerms();
+      this.text.translateSoon();
+    });
+    byId("retry").onclick = () => this.connect();
+    byId("swap").onclick = () => {
+      const text = this.text.translation ?? byId("text").value;
+      this.pair.swap();
+      this.text.replace(text);
+    };
+    byId("locale").onclick = () => {
+      switchLocale();
+      this.render();
+    };
+    this.render();
+  }
 
-function show(best, others) {
-  byId("result").textContent = best;
-  byId("translation").value = best;
-  byId("explain").hidden = !best || !settings.explainer;
-  byId("others").hidden = others.length === 0;
-  const items = others.map((text) => {
-    const item = document.createElement("li");
-    const button = item.appendChild(document.createElement("button"));
-    button.textContent = text;
-    button.onclick = () => show(text, [best, ...others.filter((other) => other !== text)]);
-    return item;
-  });
-  byId("alternatives").replaceChildren(...items);
-}
+  // Also after a failure, since the server may have come back with other models, or with a key.
+  async connect() {
+    this.showProblem(null);
+    this.#connecting = this.#readSettings();
+    await this.text.translate();
+  }
 
-async function ask() {
-  const fields = { ...Object.fromEntries(new FormData(byId("form"))), alternatives: 3 };
-  if (!fields.q.trim()) return {};
-  const headers = { "Content-Type": "application/json" };
-  try {
-    return await (await fetch("translate", { method: "POST", headers, body: JSON.stringify(fields) })).json();
-  } catch {
-    return { error: "The server can't be reached." };
+  async #readSettings() {
+    const [settings, models] = await Promise.all([getJson("frontend/settings"), getJson("models")]).catch(
+      () => [],
+    );
+    if (settings) {
+      this.settings = settings;
+      this.pair.offer(models, settings.language);
+      byId("key-row").hidden = !settings.keyRequired;
+      byId("file").accept = settings.supportedFilesFormat.join();
+    }
+  }
+
+  async requireSettings() {
+    await this.#connecting;
+    if (!this.settings) throw new Problem("unreachable");
+    return this.settings;
+  }
+
+  commonFields() {
+    return { ...this.pair.fields, glossary: parseGlossary(byId("glossary").value) };
+  }
+
+  turnAwayFrom(language) {
+    const hasTurned = this.pair.turnAwayFrom(language);
+    if (hasTurned) this.text.translate(false);
+    return hasTurned;
+  }
+
+  showProblem(problem) {
+    this.#problem = problem;
+    byId("problem").hidden = !problem;
+    byId("error").textContent = problem ? errorText(problem) : "";
+    byId("retry").hidden = !problem?.isWorthRetrying || /^(detected|glossary)/.test(problem.code);
+    if (problem?.code === "key") byId("key-row").hidden = false;
+    byId("notices").classList.toggle("pinned", Boolean(problem));
+  }
+
+  render() {
+    applyWords();
+    for (const part of [this.pair, this.text, this.files]) part.render();
+    this.showProblem(this.#problem);
+    this.#renderTerms();
+  }
+
+  #renderTerms() {
+    const lines = byId("glossary").value.split("\n");
+    const count = lines.filter((line) => line.trim()).length;
+    byId("terms").textContent = count ? words.terms(count) : "";
   }
 }
 
-async function translate() {
-  const request = ++newestRequest;
-  byId("result").ariaBusy = "true";
-  const reply = await ask();
-  if (request !== newestRequest) return;
-  byId("result").ariaBusy = "false";
-  byId("error").textContent = reply.error ?? "";
-  show(reply.translatedText ?? "", reply.alternatives ?? []);
-}
-
-offer(
-  byId("source"),
-  languages.filter((each) => each.targets.length).map((each) => each.code),
-);
-offerTargets();
-byId("key-row").hidden = !settings.keyRequired;
-byId("source").addEventListener("input", offerTargets);
-byId("form").addEventListener("input", () => {
-  clearTimeout(timer);
-  timer = setTimeout(translate, 200);
-});
-translate();
+new Page().connect();

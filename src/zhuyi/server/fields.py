@@ -1,0 +1,103 @@
+"""The fields of each kind of request."""
+
+import json
+from typing import Any, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from zhuyi.server.settings import MAX_ALTERNATIVES
+
+_FORM = "application/x-www-form-urlencoded"
+
+
+class Fields(BaseModel):
+    media_types: ClassVar[tuple[str, ...]] = ("application/json", _FORM)
+
+    api_key: str | None = Field(None, description="Or send it as `Authorization: Bearer KEY`.")
+
+    @property
+    def texts(self) -> list[str]:
+        return []
+
+    @classmethod
+    def documented(cls) -> dict[str, Any]:
+        """The body, for the OpenAPI description."""
+        content = {name: {"schema": cls.model_json_schema()} for name in cls.media_types}
+        return {"requestBody": {"required": True, "content": content}}
+
+
+class TextFields(Fields):
+    q: str | list[str] = Field(description="A text, or a list. In a form, repeat the field.")
+
+    @field_validator("q")
+    @classmethod
+    def _not_empty(cls, q: str | list[str]) -> str | list[str]:
+        if not q:
+            raise ValueError("it is empty")
+        return q
+
+    @property
+    def texts(self) -> list[str]:
+        return [self.q] if isinstance(self.q, str) else self.q
+
+
+class PairFields(Fields):
+    source: str = Field(min_length=1, max_length=40, description="A language code, or auto.")
+    target: str = Field(min_length=1, max_length=40, description="A language code.")
+    model: str | None = Field(
+        None, max_length=1000, description="A name from /models. By default, the first that fits."
+    )
+
+    @property
+    def detects(self) -> bool:
+        return self.source.lower() == "auto"
+
+
+class GlossaryFields(PairFields):
+    glossary: dict[str, str] = Field(
+        {}, description="Source terms and the target terms that must appear. In a form, as JSON."
+    )
+
+    @field_validator("glossary", mode="before")
+    @classmethod
+    def _from_a_form(cls, value: object) -> object:
+        return json.loads(value) if isinstance(value, str) else value
+
+
+class TranslateFields(GlossaryFields, TextFields):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"q": "我喜欢猫。", "source": "auto", "target": "en"}]}
+    )
+
+    format: Literal["text", "html"] = "text"
+    alternatives: int = Field(0, ge=0, le=MAX_ALTERNATIVES)
+    alignment: bool = Field(
+        False, description="Link the words of a plain text and its translation."
+    )
+
+
+class FileFields(GlossaryFields):
+    media_types = ("multipart/form-data",)
+
+    file: bytes = Field(strict=True, json_schema_extra={"format": "binary"})
+    name: str = Field(max_length=1000, description="By default, the uploaded file's own.")
+    encoding: str | None = Field(None, max_length=40, description="By default, it is detected.")
+
+    model_config = ConfigDict(json_schema_extra=lambda schema: schema["required"].remove("name"))
+
+
+class ExplainFields(TranslateFields):
+    translation: str | None = Field(None, max_length=10_000, description="The one to explain.")
+
+
+class LaboratoryFields(PairFields):
+    """The explainer's live page adds fields of its own."""
+
+    media_types = ("application/json",)
+    model_config = ConfigDict(extra="allow")
+
+    q: str = Field(min_length=1)
+
+    @property
+    def texts(self) -> list[str]:
+        return [self.q]

@@ -1,0 +1,113 @@
+"""Places in a text and its translation: what each warning concerns, and which words go together."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from zhuyi.errors import UserError
+from zhuyi.server.catalogue import Route
+from zhuyi.server.refusals import without_flags
+from zhuyi.server.replies import Link, Span, TextWarning
+from zhuyi.translation.alignment import WORD, Links, Pair
+from zhuyi.translation.cancellation import check_cancelled
+from zhuyi.translation.checks import Concern
+from zhuyi.translation.glossary import whole_words
+from zhuyi.translation.jobs import Result
+from zhuyi.translation.options import LanguageOptions
+from zhuyi.translation.runs import as_text
+
+_SENTENCES_AT_ONCE = 32  # each holds every head's attention while it is aligned
+
+
+class _Sentence(NamedTuple):
+    """One side of a translated sentence. `start` is None if it can't be found in the whole text."""
+
+    text: str
+    start: int | None
+
+    def find(self, words: str) -> Span | None:
+        if self.start is None or not words:
+            return None
+        spans = whole_words(words, self.text) or whole_words(words.lower(), self.text.lower())
+        return (self.start + spans[0][0], self.start + spans[0][1]) if spans else None
+
+    def words(self) -> list[Span]:
+        start = self.start or 0
+        return [(start + word.start(), start + word.end()) for word in WORD.finditer(self.text)]
+
+
+def unplaced_warning(concern: Concern) -> TextWarning:
+    return TextWarning(kind=concern.kind, message=without_flags(concern.message), text=concern.text)
+
+
+def placed_warnings(text: str, result: Result) -> list[TextWarning]:
+    """A warning with no words of its own concerns its whole sentence."""
+    if not result.concerns:
+        return []
+    whole = _Sentence(text, 0), _Sentence(as_text(result.runs()), 0)
+    warnings = [_placed(concern, *whole) for concern in dict.fromkeys(result.layout.concerns)]
+    for task, (source, target) in zip(result.tasks, _sentences(text, result), strict=True):
+        for concern in dict.fromkeys(task.concerns):
+            warning = _placed(concern, source, target)
+            if "source" not in warning and "target" not in warning:
+                _set_places(warning, source.find(source.text), target.find(target.text))
+            warnings.append(warning)
+    return warnings
+
+
+def _placed(concern: Concern, source: _Sentence, target: _Sentence) -> TextWarning:
+    """A loop is only in the translation, and a lost number only in the source."""
+    warning = unplaced_warning(concern)
+    _set_places(
+        warning,
+        None if concern.kind == "loop" else source.find(concern.text),
+        None if concern.kind == "number" else target.find(concern.text),
+    )
+    return warning
+
+
+def _set_places(warning: TextWarning, source: Span | None, target: Span | None) -> None:
+    if source:
+        warning["source"] = source
+    if target:
+        warning["target"] = target
+
+
+def alignment(text: str, result: Result, route: Route) -> list[Link]:
+    sentences = [
+        (source, target)
+        for source, target in _sentences(text, result)
+        if source.start is not None and target.start is not None
+    ]
+    found: list[Link] = []
+    for first in range(0, len(sentences), _SENTENCES_AT_ONCE):
+        check_cancelled()
+        batch = sentences[first : first + _SENTENCES_AT_ONCE]
+        pairs = [(source.text, target.text) for source, target in batch]
+        for (source, target), links in zip(batch, _links(pairs, route), strict=True):
+            sources, targets = source.words(), target.words()
+            found += [Link(source=sources[s], target=targets[t]) for s, t in links]
+    return found
+
+
+def _links(pairs: Sequence[Pair], route: Route) -> list[Links]:
+    """With its addresses written out, a sentence may be too long to align. It gets no links."""
+    with suppress(UserError):
+        parts = [[pair] for pair in pairs]
+        return route.translator.align_parts(pairs, parts, LanguageOptions(**route.languages))
+    return [_links([pair], route)[0] for pair in pairs] if len(pairs) > 1 else [[]]
+
+
+def _sentences(text: str, result: Result) -> Iterator[tuple[_Sentence, _Sentence]]:
+    pairs = result.sentences()
+    sources = _located([source for source, _ in pairs], text)
+    targets = _located([target for _, target in pairs], as_text(result.runs()))
+    return zip(sources, targets, strict=True)
+
+
+def _located(sentences: Sequence[str], text: str) -> Iterator[_Sentence]:
+    done = 0
+    for sentence in map(str.strip, sentences):
+        start = text.find(sentence, done)
+        yield _Sentence(sentence, start if start >= 0 else None)
+        done = start + len(sentence) if start >= 0 else done

@@ -1,0 +1,72 @@
+"""Whatever goes wrong with a request, as a status and a message for an HTTP client."""
+
+import json
+import logging
+import re
+import traceback
+from collections.abc import Mapping
+
+from starlette.responses import Response
+
+from zhuyi.errors import UserError
+
+log = logging.getLogger(__name__)
+
+
+class Refusal(Exception):
+    """`code` and `details` let a client, such as our page, word the message in its own way."""
+
+    def __init__(self, status: int, code: str, message: str, **details: object) -> None:
+        super().__init__(message)
+        self.status, self.body = status, {"error": message, "code": code, **details}
+
+    def response(self) -> Response:
+        headers = {"Retry-After": "1"} if self.status in (429, 503) else {}
+        if self.status in (408, 503):
+            headers["Connection"] = "close"
+        return json_response(self.body, self.status, headers)
+
+
+def busy(reason: str) -> Refusal:
+    return Refusal(429, "busy", f"{reason} Try again shortly.")
+
+
+def too_large(limit: int, what: str = "request") -> Refusal:
+    message = f"The {what} is over the limit of {limit:,} bytes."
+    return Refusal(413, "too_large", message, limit=limit)
+
+
+def too_slow() -> Refusal:
+    return Refusal(408, "too_slow", "The request didn't arrive in time.")
+
+
+def hung_up() -> Refusal:
+    """Only the log and the metrics see this one. Its status is nginx's."""
+    return Refusal(499, "hung_up", "The client has left.")
+
+
+def shutting_down() -> Refusal:
+    return Refusal(503, "shutting_down", "The server is shutting down. Try again shortly.")
+
+
+def as_refusal(error: Exception) -> Refusal:
+    if isinstance(error, Refusal):
+        return error
+    if isinstance(error, UserError):
+        return Refusal(400, "invalid", without_flags(str(error)))
+    # The message might quote the user's text, so only the place is logged.
+    log.error("%s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+    return Refusal(500, "failed", "The server failed. Its log says where.")
+
+
+def without_flags(message: str) -> str:
+    """Drops the sentences that advise the command's flags, which an HTTP client doesn't have."""
+    first, *others = re.split(r"(?<=\.) ", message)
+    return " ".join([first, *(each for each in others if not re.search(r"(^|[ (])--\w", each))])
+
+
+def json_response(
+    content: object, status: int = 200, headers: Mapping[str, str] | None = None
+) -> Response:
+    body = json.dumps(content, ensure_ascii=False).encode("utf-8", "backslashreplace")
+    return Response(body, status, headers, "application/json")

@@ -1,0 +1,134 @@
+"""An uploaded file on its way to being translated. Each step blocks, so it runs in a thread."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from zhuyi import languages
+from zhuyi.documents.base import Document, Passage
+from zhuyi.documents.formats import _BY_EXTENSION, format_of, known_format, parse, read_source
+from zhuyi.documents.translating import DocumentTranslator
+from zhuyi.errors import UserError
+from zhuyi.reading.lines import extension
+from zhuyi.server.catalogue import Catalogue, language_code, language_name, language_tag
+from zhuyi.server.detection import detect_sources
+from zhuyi.server.fields import FileFields
+from zhuyi.server.notices import collect_notices
+from zhuyi.server.queues import OneAtATime
+from zhuyi.server.refusals import Refusal, without_flags
+from zhuyi.server.replies import Detection, FileWarning, TranslatedFile
+from zhuyi.translation.glossary import Glossary
+from zhuyi.translation.jobs import Result
+from zhuyi.translation.runs import as_text, outline
+
+EXTENSIONS = sorted([*_BY_EXTENSION, ".xml"])  # the last is Android's, or XLIFF
+
+_MAX_LISTED_WARNINGS = 200
+_PROGRESS_STEPS = 50
+_MIN_BLOCK_CHARACTERS = 2000  # less would leave the engine's batches half empty
+_parsing = OneAtATime()  # a small archive may unpack to hundreds of megabytes
+
+
+class Upload:
+    def __init__(self, fields: FileFields, catalogue: Catalogue, beam: int) -> None:
+        self._fields, self._catalogue, self._beam = fields, catalogue, beam
+        self._name = _safe_name(fields.name)
+        self._detected: Detection | None = None
+        self._warnings: list[FileWarning] = []
+        self._notices = collect_notices()
+        self.done = self.total = 0  # characters
+
+    @property
+    def translated_name(self) -> str:
+        """`report.en.docx` for `report.docx`. A compressed file comes back unpacked."""
+        suffix = extension(Path(self._name))
+        stem = self._name[: self._name.lower().rindex(suffix)]
+        return f"{stem}.{language_code(self._fields.target)}{suffix}"
+
+    def read(self) -> Document:
+        with _parsing:
+            # Formats are told apart by a path and its content, as on the command line.
+            with TemporaryDirectory(prefix="zhuyi-") as folder:
+                path = Path(folder, self._name)
+                path.write_bytes(self._fields.file)
+                try:
+                    if not known_format(path):
+                        raise _unknown_format(self._name)
+                    format = format_of(path)
+                    source = read_source(path, self._fields.encoding, format)
+                except UserError as error:
+                    raise UserError(str(error).replace(folder + os.sep, "")) from None
+            source.name = self._name
+            document = parse(source, format)
+        self.total = _characters(document.passages)
+        return document
+
+    def translate(self, document: Document) -> bytes:
+        fields = self._fields
+        route = self._catalogue.route(self._source(document), fields.target, fields.model)
+        glossary = Glossary(fields.glossary) if fields.glossary else None
+        documents = DocumentTranslator(
+            route.translator,
+            {"glossary": glossary, "beam": self._beam, **route.languages},
+            characters_per_block=max(self.total // _PROGRESS_STEPS, _MIN_BLOCK_CHARACTERS),
+            on_block=self._advance,
+        )
+        return documents.translate([(self._name, document)])[0]
+
+    def reply(self, url: str) -> TranslatedFile:
+        reply = TranslatedFile(translatedFileUrl=url, name=self.translated_name)
+        if self._detected:
+            reply["detectedLanguage"] = self._detected
+        notices = [
+            FileWarning(kind="file", message=without_flags(notice), text="", place="")
+            for notice in self._notices
+        ]
+        if warnings := notices + self._warnings:
+            reply["warnings"], reply["warningCount"] = (
+                warnings[:_MAX_LISTED_WARNINGS],
+                len(warnings),
+            )
+        return reply
+
+    def _source(self, document: Document) -> str:
+        fields = self._fields
+        if not fields.detects:
+            return fields.source
+        words = "\n".join(outline(passage.runs) for passage in document.passages)
+        self._detected = detect_sources([words], fields, self._catalogue)[0]
+        source = self._detected["language"]
+        if source == languages.base_code(language_tag(fields.target)):
+            if not self._detected["confidence"]:
+                raise Refusal(400, "no_text", f"{self._name} has no text to translate.")
+            message = f"{self._name} seems to be in {language_name(source)} already."
+            raise Refusal(400, "same_language", message, language=source)
+        return source
+
+    def _advance(self, passages: Sequence[Passage], results: Sequence[Result]) -> None:
+        self.done += _characters(passages)
+        self._warnings += [
+            FileWarning(kind=kind, message=without_flags(message), text=text, place=passage.place)
+            for passage, result in zip(passages, results, strict=True)
+            for kind, message, text in result.concerns
+        ]
+
+
+def _characters(passages: Sequence[Passage]) -> int:
+    return sum(len(as_text(passage.runs)) for passage in passages)
+
+
+def _safe_name(name: str) -> str:
+    """Without folders, and short and plain enough for any file system."""
+    last = re.split(r"[/\\]", name)[-1]
+    plain = "".join(c if c.isprintable() and c not in '<>:"|?*' else "_" for c in last)
+    return plain.encode()[-200:].decode(errors="ignore").strip(". ") or "file"
+
+
+def _unknown_format(name: str) -> Refusal:
+    message = (
+        f"{name} is not in a format that this server reads. It reads {', '.join(EXTENSIONS)}; "
+        "of XML, only Android's resources and XLIFF."
+    )
+    return Refusal(400, "format", message)
