@@ -143,7 +143,9 @@ def _add_file_routes(
             )
         return await answer()
 
-    any_file: dict[str, Any] = {"content": {"application/octet-stream": {}}}
+    any_file: dict[str, Any] = {
+        "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+    }
 
     @app.get(
         "/download_file/{token}", response_class=Response, responses={200: any_file, **_errors(404)}

@@ -18,15 +18,16 @@ class _Collector(logging.Handler):
 def diverted_notices() -> Iterator[None]:
     """For as long as the server runs."""
     collector, loggers = _Collector(), [logging.getLogger(name) for name in _LOGGERS]
+    propagated = [logger.propagate for logger in loggers]
     for logger in loggers:
         logger.addHandler(collector)
         logger.propagate = False
     try:
         yield
     finally:
-        for logger in loggers:
+        for logger, propagate in zip(loggers, propagated, strict=True):
             logger.removeHandler(collector)
-            logger.propagate = True
+            logger.propagate = propagate
 
 
 def collect_notices() -> list[str]:

@@ -61,7 +61,7 @@ def as_refusal(error: Exception) -> Refusal:
 
 def without_flags(message: str) -> str:
     """Drops the sentences that advise the command's flags, which an HTTP client doesn't have."""
-    first, *others = re.split(r"(?<=\.) ", message)
+    first, *others = re.split(r"(?<=\.) ", message.replace("--encoding", "'encoding'"))
     return " ".join([first, *(each for each in others if not re.search(r"(^|[ (])--\w", each))])
 
 
