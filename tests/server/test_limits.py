@@ -22,6 +22,16 @@ def test_work_stops_when_its_client_leaves(serve, hold):
     assert (server.metric("queue_depth"), server.metric("queue_characters")) == (0, 0)
 
 
+def test_a_hang_up_takes_the_sentences_out_of_the_scheduler(serve, numbers):
+    server, scheduler = serve(beam=256), numbers.runner.scheduler
+    with server.begin(LONG[:20_000]):
+        server.wait_until(lambda: server.metric("unfinished_sentences") > 1000)
+    server.wait_until(lambda: server.metric("queue_depth") == 0)
+    seen = set()
+    server.wait_until(lambda: seen.add(scheduler.unfinished) or 0 in seen)
+    assert not any(200 < count < 900 for count in seen)  # it didn't work its way down
+
+
 def test_work_stops_at_its_deadline(serve, hold):
     server = serve(request_timeout=0.1)
     reply = server.ask("等")

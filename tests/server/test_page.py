@@ -56,10 +56,11 @@ def pair_of(tab):
 
 
 def marked(tab):
-    return [
-        "".join(tab.locator(f"#{side} .marked").all_text_contents())
-        for side in ("mirror", "result")
-    ]
+    """By line, what is marked in the text and in its translation."""
+    masked = r"""(pane) => [...pane.children].map((piece) =>
+        piece.textContent.replace(piece.matches(".marked") ? "" : /./gu, "")).join("")"""
+    sides = (tab.locator(side).evaluate(masked).split("\n") for side in ("#mirror", "#result"))
+    return {line: [*pair] for line, pair in enumerate(zip(*sides, strict=True)) if any(pair)}
 
 
 def drop(tab, name, text):
@@ -83,9 +84,8 @@ def test_the_page_follows_the_browser_and_keeps_text_as_text(server, tab):
     assert tab.inner_text("#result") == text.replace("三百四十二", ANSWER)
     assert not tab.locator("main img").count()
     assert tab.evaluate("document.documentElement.scrollWidth <= innerWidth")
-    assert tab.evaluate(
-        "[...document.querySelectorAll('main *')].every(e => e.getBoundingClientRect().right <= innerWidth || e.closest('select'))"
-    )
+    fits = "(all) => all.every((each) => each.scrollWidth <= each.clientWidth)"
+    assert tab.locator("#translator, .scroller, #remarks ul").evaluate_all(fits)
     background = tab.evaluate("getComputedStyle(document.body).backgroundColor")
     assert (int(re.findall(r"\d+", background)[0]) > 128) == tab.says(True, False)
     assert tab.inner_text("#copy") == tab.says("Copy", "复制")
@@ -140,22 +140,22 @@ def test_unfinished_pinyin_is_not_translated(server, tab):
 def test_a_server_that_comes_back_with_a_key(serve, tab):
     visit(tab, first := serve(), "七")
     first.stop()
-    translate(tab, "八")
+    translate(tab, "三百四十二")
     expect(tab.locator("#error")).to_contain_text(tab.says("can't be reached", "无法连接"))
     assert tab.inner_text("#result") == ""
     second = serve(port=first.port)
     tab.press("#retry", "Enter")
-    expect(tab.locator("#result")).to_have_text("eight")
+    expect(tab.locator("#result")).to_have_text(ANSWER)
     second.stop()
     serve(port=first.port, api_key="sesame")
-    translate(tab, "九")
+    translate(tab, "七")
     expect(tab.locator("#error")).to_contain_text(tab.says("API key", "密钥"))
     drop(tab, "a.txt", "七")
     expect(tab.locator("#files .failed")).to_be_visible()
     expect(tab.locator("#key")).to_be_in_viewport()
     tab.fill("#key", "sesame")
     tab.press("#key", "Enter")
-    expect(tab.locator("#result")).to_have_text("nine")
+    expect(tab.locator("#result")).to_have_text("seven")
     expect(tab.locator("#files a")).to_be_visible()
     assert len(tab.context.pages) == 1 and not tab.is_visible("#problem")
     assert tab.evaluate("sessionStorage['zhuyi-api-key']") == "sesame"
@@ -218,6 +218,8 @@ def test_the_keyboard_alone_translates_chooses_and_copies(server, tab):
                 return
         pytest.fail(f"Tab never reaches {selector}")
 
+    file = {"name": "a.txt", "mimeType": "text/plain", "buffer": "七".encode()}
+    tab.on("filechooser", lambda chooser: chooser.set_files(file))
     visit(tab, server)
     tab.keyboard.type("三百四十二")
     expect(tab.locator("#copy")).to_be_enabled()
@@ -229,26 +231,24 @@ def test_the_keyboard_alone_translates_chooses_and_copies(server, tab):
     tab.keyboard.press("Control+c")
     assert clipboard() == tab.inner_text("#result") != ANSWER
     tab_to("#choose")
-    with tab.expect_file_chooser() as chooser:
-        tab.keyboard.press("Enter")
-    chooser.value.set_files({"name": "a.txt", "mimeType": "text/plain", "buffer": "七".encode()})
+    tab.keyboard.press("Enter")
     expect(tab.locator("#files a")).to_be_visible()
 
 
 @on_both
 def test_words_point_at_their_counterparts_and_their_warnings(server, tab):
-    visit(tab, server, f"👍\n七\n八\n{RUSSIAN}")
-    tab.locator("#result span", has_text="eight").hover()
-    assert marked(tab) == ["八", "eight"]
-    tab.locator("#mirror span", has_text="七").hover(force=True)
-    assert marked(tab) == ["七", "seven"]
+    visit(tab, server, f"👍\n七\n七\n{RUSSIAN}")
+    tab.locator("#result span", has_text="seven").last.hover()
+    assert marked(tab) == {2: ["七", "seven"]}
+    tab.locator("#mirror span", has_text="七").first.hover(force=True)
+    assert marked(tab) == {1: ["七", "seven"]}
     tab.mouse.move(0, 0)
     for _ in range(2):
         tab.press("#result", "ArrowRight")
-    assert marked(tab) == ["八", "eight"]
+    assert marked(tab) == {2: ["七", "seven"]}
     tab.press("#text", "Control+Home")
     tab.press("#text", "ArrowDown")
-    assert marked(tab) == ["七", "seven"]
+    assert marked(tab) == {1: ["七", "seven"]}
 
     for side in ("#mirror", "#result"):
         assert "".join(tab.locator(f"{side} .flagged").all_text_contents()) == RUSSIAN
@@ -256,7 +256,7 @@ def test_words_point_at_their_counterparts_and_their_warnings(server, tab):
     expect(tab.locator("#tip")).to_be_in_viewport(ratio=1)
     assert tab.says("in Russian", "另一种语言") in tab.inner_text("#tip")
     tab.focus("#warnings button")
-    assert marked(tab) == [RUSSIAN, RUSSIAN]
+    assert marked(tab) == {3: [RUSSIAN, RUSSIAN]}
 
 
 def test_a_pasted_glossary_is_used_and_checked(server, tab):
@@ -288,6 +288,29 @@ def test_a_dropped_file_shows_progress_and_can_be_cancelled(server, tab, hold):
     assert Path(download.value.path()).read_text("utf-8").count(ANSWER) == 400
     tab.click("#files summary")
     assert tab.says("Line 401: ", "第 401 行：") in tab.inner_text("#files details")
+
+
+def test_the_explainer_opens_on_the_pages_own_result(serve, tab, numbers, two_way):
+    visit(tab, serve(two_way, numbers, api_key="sesame"), query="source=zh&target=en&model=model")
+    tab.fill("#key", "sesame")
+    tab.fill("#glossary", "三百 = CCC")
+    translate(tab, "三百四十二")
+    with tab.expect_popup() as popup:
+        tab.press("#explain", "Enter")
+    expect(popup.value.locator("#sentence-0")).to_contain_text(tab.inner_text("#result"))
+    assert "CCC" in tab.inner_text("#result") and popup.value.url.count("explain?model=model") == 1
+    assert "not the model's own" not in popup.value.inner_text("body")
+    assert popup.value.evaluate("sessionStorage['zhuyi-api-key']") == "sesame"
+
+
+@on_both
+def test_the_explainers_errors_are_a_page_in_plain_words(server, tab):
+    visit(tab, server, "七\n" * 200)
+    with tab.expect_popup() as popup:
+        tab.click("#explain")
+    expect(popup.value.locator("#error")).to_contain_text(
+        tab.says("one short sentence", "换一个短句")
+    )
 
 
 def test_another_origin_can_call_only_if_it_is_named(server, serve, tab):

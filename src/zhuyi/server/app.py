@@ -4,9 +4,10 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
+from urllib.parse import urlencode
 
 from fastapi import FastAPI, Request, Response
-from fastapi.responses import HTMLResponse, PlainTextResponse
+from fastapi.responses import HTMLResponse, PlainTextResponse, RedirectResponse
 from fastapi.routing import APIRoute
 from pydantic import TypeAdapter
 from starlette.exceptions import HTTPException
@@ -22,6 +23,8 @@ from zhuyi.server.fields import (
     ExplainFields,
     Fields,
     FileFields,
+    LaboratoryFields,
+    PairFields,
     TextFields,
     TranslateFields,
 )
@@ -70,13 +73,14 @@ def create_app(translators: Sequence[TextTranslator], settings: ServerSettings) 
 
     _add_text_routes(app, gate, catalogue, settings)
     _add_file_routes(app, gate, catalogue, downloads, settings)
-    _add_explainer_routes(app, gate, explainer)
+    _add_explainer_routes(app, gate, explainer, len(translators))
     _add_descriptions(app, catalogue, explainer, settings)
     _add_checks(app, gate, metrics)
     add_pages(app)
     for name, description, read in (
         ("queue_depth", "Requests in hand.", lambda: gate.requests.used),
         ("queue_characters", "Characters in hand.", lambda: gate.characters.used),
+        ("unfinished_sentences", "Sentences in the schedulers.", catalogue.unfinished_sentences),
         ("explanations", "Requests to the explainer in hand.", lambda: gate.explanations.used),
         ("stored_bytes", "Translated files in memory.", lambda: downloads.stored_bytes),
     ):
@@ -155,22 +159,37 @@ def _add_file_routes(
         return downloads.fetch(token)
 
 
-def _add_explainer_routes(app: FastAPI, gate: Gate, explainer: Explainer) -> None:
-    async def answer(request: Request, work: Callable[[], object]) -> Response:
+def _add_explainer_routes(app: FastAPI, gate: Gate, explainer: Explainer, models: int) -> None:
+    async def answer(request: Request, fields: PairFields, work: Callable[[], object]) -> Response:
+        explainer.admit(fields)
         with gate.explanations.holding(1):
             return await gate.answer(request, partial(run_cancellable, work))
 
     @app.post("/explain", response_class=HTMLResponse, **_described(ExplainFields, None, 404))
     async def explain(request: Request) -> Response:
-        """The explainer's page for a sentence. It needs PyTorch."""
+        """The explainer's page for a sentence, or for a few. It needs PyTorch."""
+        opens_in_a_tab = "text/html" in request.headers.get("accept", "")
+
+        def page() -> Response:
+            if opens_in_a_tab and models > 1 and "model" not in request.query_params:
+                # The page's own requests repeat its query, and so reach the same model.
+                query = urlencode({"model": explainer.route(fields).name})
+                return RedirectResponse(f"explain?{query}&{request.url.query}".rstrip("&"), 307)
+            return HTMLResponse(explainer.page(fields))
+
         try:
             fields = await gate.read(request, ExplainFields)
-            explainer.require_on()
-            return await answer(request, lambda: HTMLResponse(explainer.page(fields)))
+            return await answer(request, fields, page)
         except Exception as error:
-            if "text/html" not in request.headers.get("accept", ""):
+            if not opens_in_a_tab:
                 raise
             return error_page(as_refusal(error))
+
+    @app.post("/explain/run", **_described(LaboratoryFields, replies.Experiment, 404))
+    async def run_experiment(request: Request) -> Response:
+        """Translate `without` some parts of the model, and score `target_ids`."""
+        fields = await gate.read(request, LaboratoryFields)
+        return await answer(request, fields, partial(explainer.run, fields))
 
 
 def _add_descriptions(

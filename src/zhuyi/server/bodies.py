@@ -24,8 +24,9 @@ async def parse_fields(request: Request, body: bytes, kind: type[Kind]) -> Kind:
     try:
         pairs = _url_pairs(request.scope["query_string"]) + await _body_pairs(request, body, kind)
         values = dict(pairs)
-        if len(texts := [value for name, value in pairs if name == "q"]) > 1:
-            values["q"] = texts
+        for repeatable in ("q", "translation"):
+            if len(texts := [value for name, value in pairs if name == repeatable]) > 1:
+                values[repeatable] = texts
         optional = {name for name, field in kind.model_fields.items() if not field.is_required()}
         return kind.model_validate(
             {k: v for k, v in values.items() if k not in optional or v not in (None, "")}

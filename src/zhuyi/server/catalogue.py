@@ -3,14 +3,13 @@
 from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from zhuyi import languages
 from zhuyi.models.directions import Direction, matching
 from zhuyi.server.monitoring import note
 from zhuyi.server.refusals import Refusal
 from zhuyi.server.replies import DefaultLanguages, Language, Model, NamedLanguage
-from zhuyi.translation.options import LanguageKeywords
 from zhuyi.translation.translator import TextTranslator
 
 UNNAMED = "und"  # the standard code for a language that isn't stated
@@ -42,7 +41,12 @@ def language_name(code: str) -> str:
 class Route(NamedTuple):
     name: str
     translator: TextTranslator
-    languages: LanguageKeywords
+    source: str
+    target: str
+
+    @property
+    def languages(self) -> dict[str, Any]:
+        return {"source_lang": self.source, "target_lang": self.target}
 
 
 class Catalogue:
@@ -78,6 +82,16 @@ class Catalogue:
             source = NamedLanguage(code="auto", name="Detect language")
         return DefaultLanguages(source=source, target=target)
 
+    def unfinished_sentences(self) -> int:
+        return sum(each.runner.scheduler.unfinished for each in self.translators.values())
+
+    def rewrites(self, language: str, model: str | None) -> bool:
+        """Whether a model goes from a language to itself, as a corrector or a summariser does."""
+        return any(
+            language_code(each.source) == language_code(each.target) == language_code(language)
+            for each in self._directions(model)
+        )
+
     def route(self, source: str, target: str, model: str | None) -> Route:
         route = self._route(source, target, model)
         note(model=route.name)
@@ -90,7 +104,7 @@ class Catalogue:
         if best := matching(named, *tags) or matching(directions, *tags):
             for name, translator in self._chosen(model).items():
                 if best[0] in translator.model.directions:
-                    return Route(name, translator, {"source_lang": tags[0], "target_lang": tags[1]})
+                    return Route(name, translator, *tags)
         raise self.unsupported(source, target, model)
 
     def _find_sources(self, target: str, model: str | None) -> frozenset[str] | None:

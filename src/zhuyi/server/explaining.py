@@ -1,39 +1,99 @@
 """What the explainer's routes do, apart from HTTP. It blocks, so it runs in a thread."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from zhuyi.errors import UserError, require
 from zhuyi.server.catalogue import Catalogue, Route
 from zhuyi.server.detection import detect_sources
-from zhuyi.server.fields import ExplainFields, PairFields
+from zhuyi.server.fields import ExplainFields, LaboratoryFields, PairFields
 from zhuyi.server.queues import OneAtATime
 from zhuyi.server.refusals import Refusal
 from zhuyi.server.settings import ServerSettings
+from zhuyi.server.texts import translate_texts
 from zhuyi.system import installed
+
+if TYPE_CHECKING:
+    from zhuyi.explainer.live import Laboratory
+
+# More than the explainer could ever show. Such a text is refused before PyTorch is loaded.
+_MAX_CHARACTERS = 2000
+_SHORTEN = "Try a shorter sentence."
 
 
 class Explainer:
     def __init__(self, catalogue: Catalogue, settings: ServerSettings) -> None:
         self._catalogue, self._settings = catalogue, settings
         self._turn = OneAtATime()
+        self._loaded: dict[str, Laboratory] = {}  # one at most, since it is a model in float32
         self.is_on = settings.explainer and installed("torch")
 
-    def require_on(self) -> None:
+    def admit(self, fields: PairFields) -> None:
         if not self.is_on:
             reason = "has no PyTorch" if self._settings.explainer else "is set not to offer it"
             raise Refusal(404, "no_explainer", f"The explainer is off: this server {reason}.")
+        if sum(map(len, fields.texts)) > _MAX_CHARACTERS:
+            raise _too_long(
+                f"The explainer takes at most {_MAX_CHARACTERS:,} characters. {_SHORTEN}"
+            )
 
-    def page(self, fields: ExplainFields) -> str:
-        from zhuyi.explainer.explanation import explain_stored
-
-        route = self._route(fields)
-        with self._turn:
-            targets = [fields.translation] if fields.translation else None
-            return explain_stored(
-                route.translator.model, fields.texts, targets, **route.languages
-            ).html()
-
-    def _route(self, fields: PairFields) -> Route:
+    def route(self, fields: PairFields) -> Route:
         source = fields.source
         if fields.detects:
-            source = detect_sources(["\n".join(fields.texts)], fields, self._catalogue)[0][
-                "language"
-            ]
+            [detected] = detect_sources(["\n".join(fields.texts)], fields, self._catalogue)
+            source = detected["language"]
         return self._catalogue.route(source, fields.target, fields.model)
+
+    def page(self, fields: ExplainFields) -> str:
+        route, texts = self.route(fields), [*map(_as_typed, fields.texts)]
+        translations, is_own = [*map(_as_typed, fields.translations)], False
+        require(
+            len(translations) in (0, len(texts)), "Give one 'translation' for each text, or none."
+        )
+        if translations or fields.glossary:
+            own = self._own_translations(texts, fields)
+            translations = translations or [versions[0] for versions in own]
+            is_own = all(each in versions for each, versions in zip(translations, own, strict=True))
+        with self._laboratory(route) as laboratory:
+            return laboratory.page(texts, translations, own_translation=is_own, **route.languages)
+
+    def run(self, fields: LaboratoryFields) -> dict[str, Any]:
+        route = self.route(fields)
+        pair = {"source": route.source, "target": route.target}
+        with self._laboratory(route) as laboratory:
+            return laboratory.run(fields.model_dump() | pair)
+
+    def _own_translations(self, texts: list[str], fields: ExplainFields) -> list[list[str]]:
+        """What `/translate` gives for each text, best first."""
+        asked = fields.model_copy(update={"q": texts, "format": "text"})
+        reply = translate_texts(asked, self._catalogue, self._settings.beam)
+        others = reply.get("alternatives", [[] for _ in texts])
+        return [
+            [*map(_as_typed, [best, *rest])]
+            for best, rest in zip(reply["translatedText"], others, strict=True)
+        ]
+
+    @contextmanager
+    def _laboratory(self, route: Route) -> Iterator["Laboratory"]:
+        with self._turn:
+            from zhuyi.explainer.live import Laboratory
+
+            if route.name not in self._loaded:
+                self._loaded.clear()
+                self._loaded[route.name] = Laboratory(route.translator.model)
+            try:
+                yield self._loaded[route.name]
+            except UserError as error:
+                if str(error).endswith(_SHORTEN):
+                    raise _too_long(str(error)) from None
+                raise
+
+
+def _as_typed(text: str) -> str:
+    """A browser's form turns each line end into CRLF."""
+    return text.replace("\r\n", "\n").strip()
+
+
+def _too_long(message: str) -> Refusal:
+    return Refusal(400, "too_long_to_explain", message)

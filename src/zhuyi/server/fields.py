@@ -1,13 +1,15 @@
 """The fields of each kind of request."""
 
 import json
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from zhuyi.server.catalogue import UNNAMED
 from zhuyi.server.settings import MAX_ALTERNATIVES
 
 _FORM = "application/x-www-form-urlencoded"
+_Translation = Annotated[str, Field(max_length=10_000)]
 
 
 class Fields(BaseModel):
@@ -87,16 +89,24 @@ class FileFields(GlossaryFields):
 
 
 class ExplainFields(TranslateFields):
-    translation: str | None = Field(None, max_length=10_000, description="The one to explain.")
+    translation: _Translation | list[_Translation] = Field(
+        [], description="The one to explain, shaped like `q`. By default, the model's own."
+    )
+
+    @property
+    def translations(self) -> list[str]:
+        return [self.translation] if isinstance(self.translation, str) else self.translation
 
 
 class LaboratoryFields(PairFields):
-    """The explainer's live page adds fields of its own."""
+    """One experiment of the explainer's live page."""
 
     media_types = ("application/json",)
-    model_config = ConfigDict(extra="allow")
+    model_config = ConfigDict(extra="allow")  # the explainer checks its own fields
 
     q: str = Field(min_length=1)
+    source: str = Field(UNNAMED, max_length=40)
+    target: str = Field(UNNAMED, max_length=40)
 
     @property
     def texts(self) -> list[str]:

@@ -74,6 +74,13 @@ class TranslatedFile(TypedDict):
     warningCount: NotRequired[Annotated[int, Field(description="Also those that aren't listed.")]]
 
 
+class Experiment(TypedDict):
+    without: list[str]
+    translation: str
+    tokens: list[str]
+    log_probs: list[float]
+
+
 class NamedLanguage(TypedDict):
     code: str
     name: str

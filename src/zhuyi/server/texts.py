@@ -104,10 +104,11 @@ def _read(text: str, number: int, is_html: bool) -> _Text:
 def _is_one_language(source: str, fields: TranslateFields, catalogue: Catalogue) -> bool:
     """Whether the text is in the target language already, but perhaps for its script."""
     source, target = language_code(source), language_code(fields.target)
-    if fields.detects:
-        return source == languages.base_code(language_tag(target))
+    if fields.detects and source == languages.base_code(language_tag(target)):
+        source = target
     is_same = source == target or {source, target} == _CHINESE_SCRIPTS.keys()
-    return is_same and bool({source, target} & catalogue.codes)
+    is_listed = bool({source, target} & catalogue.codes)
+    return is_same and is_listed and not catalogue.rewrites(target, fields.model)
 
 
 def _in_target_script(text: _Text, fields: TranslateFields) -> str:
