@@ -14,6 +14,7 @@ from deep_translator import LibreTranslator
 from libretranslatepy import LibreTranslateAPI
 
 import zhuyi
+from foreign_checkpoints import save_nllb
 from helpers import FIXTURES, toy_pairs
 from zhuyi.models.directions import Direction
 from zhuyi.tokenizing.chinese import to_traditional
@@ -177,6 +178,29 @@ def test_pb_is_brazilian_portuguese(serve, numbers, two_way):
     assert listed["zh"]["targets"] == ["pb", "pt"] and "Brazil" in listed["pb"]["name"]
     found = [server.ask("七", target=code).json()["translatedText"] for code in ("pb", "pt")]
     assert found[0] == "seven" != found[1]
+
+
+def test_a_many_to_many_model_offers_each_of_its_pairs(serve, tmp_path):
+    save_nllb(tmp_path / "nllb")
+    nllb = zhuyi.load(tmp_path / "nllb", threads=1)
+    server = serve(nllb, beam=1)
+    listed = {each["code"]: each["targets"] for each in server.get("/languages").json()}
+    assert {"en", "zh", "zt", "ja"} <= listed.keys() and "und" not in listed
+    assert listed["en"] == sorted(listed.keys() - {"en"})
+    defaults = server.get("/frontend/settings").json()["language"]
+    assert (defaults["source"]["code"], defaults["target"]["code"]) == ("auto", "en")
+    text = "Das ist ein ganz normaler deutscher Satz."
+    expected = nllb.translate(text, source_lang="de", target_lang="ja", beam=1)
+    for source in ("de", "auto"):
+        assert server.ask(text, source=source, target="ja").json()["translatedText"] == expected
+    assert server.ask("你好", "/detect").json()[0]["language"] == "zh"
+    for target in ("tlh", "ja-Latn"):
+        assert server.ask(text, source="de", target=target).json()["code"] == "pair"
+
+
+def test_a_model_from_a_language_to_itself_is_asked(serve, numbers):
+    server = serve(relabelled(numbers, directions=(Direction("zh", "zh"),), translates=False))
+    assert server.ask(target="zh").json()["translatedText"] == ANSWER
 
 
 def test_warnings_point_at_their_words(server, two_way):

@@ -15,7 +15,7 @@ from starlette.middleware.cors import CORSMiddleware
 
 from zhuyi import __version__, languages
 from zhuyi.server import progress, replies
-from zhuyi.server.catalogue import Catalogue, language_tag
+from zhuyi.server.catalogue import Catalogue
 from zhuyi.server.detection import detect
 from zhuyi.server.downloads import Downloads
 from zhuyi.server.explaining import Explainer
@@ -107,7 +107,7 @@ def _add_text_routes(
         fields = await gate.read(request, TextFields)
 
         def work() -> list[replies.Detection]:
-            loaded = {languages.base_code(language_tag(code)) for code in catalogue.codes}
+            loaded = set(map(languages.base_code, catalogue.codes))
             unknown = replies.Detection(confidence=0, language=catalogue.languages[0]["code"])
             return [detect(" ".join(fields.texts), loaded) or unknown]
 
@@ -197,17 +197,17 @@ def _add_descriptions(
 ) -> None:
     @app.post("/languages", include_in_schema=False)  # some clients post
     @app.get("/languages", response_model=list[replies.Language])
-    async def list_languages() -> Response:
+    def list_languages() -> Response:
         """Each language, and those that it can be translated into."""
         return json_response(catalogue.languages)
 
     @app.get("/models", response_model=list[replies.Model])
-    async def list_models() -> Response:
+    def list_models() -> Response:
         """Each model's name, for the field `model`, and its own languages."""
         return json_response(catalogue.models)
 
     @app.get("/frontend/settings")
-    async def frontend_settings() -> replies.FrontendSettings:
+    def frontend_settings() -> replies.FrontendSettings:
         """What a page needs to know about this server."""
         return replies.FrontendSettings(
             apiKeys=bool(settings.keys),
@@ -223,7 +223,7 @@ def _add_descriptions(
         )
 
     @app.get("/spec")
-    async def spec() -> dict[str, Any]:
+    def spec() -> dict[str, Any]:
         """The OpenAPI description, under the title that LibreTranslate's clients look for."""
         info = {"title": "LibreTranslate", "description": "Zhuyi, which speaks this API."}
         return app.openapi() | {"info": info | {"version": __version__}}

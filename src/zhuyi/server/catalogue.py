@@ -14,26 +14,21 @@ from zhuyi.translation.translator import TextTranslator
 
 UNNAMED = "und"  # the standard code for a language that isn't stated
 
-_TAGS = {"zt": "zh-hant", "pb": "pt-br"}  # LibreTranslate's own codes
-_CODES = {tag: code for code, tag in _TAGS.items()}
+_CODES = {"zh-hant": "zt", "pt-br": "pb"}  # LibreTranslate's own
 _MAX_LISTED_PAIRS = 12  # in a message
 
 
-def language_tag(code: str) -> str:
-    """A client's code, as the translator knows it."""
-    return _TAGS.get(code.strip().lower(), code)
-
-
-def language_code(tag: str | None) -> str:
+def language_code(language: str | None) -> str:
     """A language as clients know it."""
-    tag = languages.canonical(language_tag(tag or UNNAMED))
+    tag = languages.canonical(language or UNNAMED)
     return _CODES.get(tag, tag)
 
 
 def language_name(code: str) -> str:
+    """With its script or region, if it has one."""
     import langcodes
 
-    tag = language_tag(code)
+    tag = languages.canonical(code)
     is_a_variety = "-" in tag and langcodes.tag_is_valid(tag)
     return langcodes.get(tag).display_name() if is_a_variety else languages.english_name(tag)
 
@@ -52,10 +47,9 @@ class Route(NamedTuple):
 class Catalogue:
     def __init__(self, translators: Sequence[TextTranslator]) -> None:
         names = _short_names([translator.model.name for translator in translators])
-        self.translators = dict(zip(names, translators, strict=True))
-        # A many-to-many model has tens of thousands of directions to look through.
+        self._translators = dict(zip(names, translators, strict=True))
         self._route = lru_cache(1024)(self._find_route)
-        self.sources = lru_cache(1024)(self._find_sources)
+        self.detectable_sources = lru_cache(1024)(self._find_detectable_sources)
 
     @cached_property
     def languages(self) -> list[Language]:
@@ -63,7 +57,7 @@ class Catalogue:
 
     @cached_property
     def models(self) -> list[Model]:
-        return [Model(name=n, languages=_languages(self._directions(n))) for n in self.translators]
+        return [Model(name=n, languages=_languages(self._directions(n))) for n in self._translators]
 
     @cached_property
     def codes(self) -> frozenset[str]:
@@ -72,18 +66,20 @@ class Catalogue:
     @cached_property
     def default_languages(self) -> DefaultLanguages:
         """The first model's default pair. Where there are several sources, they are detected."""
-        directions = self._directions(None)
-        first = next((each for each in directions if each.default), directions[0])
+        first = max(
+            self._directions(next(iter(self._translators))),
+            key=lambda each: (each.default, language_code(each.target) == "en"),
+        )
         source, target = (
             NamedLanguage(code=code, name=language_name(code))
             for code in map(language_code, (first.source, first.target))
         )
-        if len({each.source for each in directions} - {None}) > 1:
+        if len({code for each in self._directions(None) for code in each.sources} - {None}) > 1:
             source = NamedLanguage(code="auto", name="Detect language")
         return DefaultLanguages(source=source, target=target)
 
     def unfinished_sentences(self) -> int:
-        return sum(each.runner.scheduler.unfinished for each in self.translators.values())
+        return sum(each.runner.scheduler.unfinished for each in self._translators.values())
 
     def rewrites(self, language: str, model: str | None) -> bool:
         """Whether a model goes from a language to itself, as a corrector or a summariser does."""
@@ -97,40 +93,50 @@ class Catalogue:
         note(model=route.name)
         return route
 
-    def _find_route(self, source: str, target: str, model: str | None) -> Route:
-        """A model that names the pair comes before one that names no languages."""
-        directions, tags = self._directions(model), (language_tag(source), language_tag(target))
-        named = [each for each in directions if each.source and each.target]
-        if best := matching(named, *tags) or matching(directions, *tags):
-            for name, translator in self._chosen(model).items():
-                if best[0] in translator.model.directions:
-                    return Route(name, translator, *tags)
-        raise self.unsupported(source, target, model)
-
-    def _find_sources(self, target: str, model: str | None) -> frozenset[str] | None:
-        """The languages that can be translated into the target. None if a model takes any."""
-        found = matching(self._directions(model), None, language_tag(target))
-        if not all(each.source for each in found):
-            return None
-        return frozenset(languages.base_code(each.source or "") for each in found)
-
     def unsupported(self, source: str, target: str, model: str | None) -> Refusal:
         pairs = list(dict.fromkeys(map(str, self._directions(model))))
-        listed = ", ".join(pairs) if len(pairs) <= _MAX_LISTED_PAIRS else "see /models"
+        listed = ", ".join(pairs) if len(pairs) <= _MAX_LISTED_PAIRS else "those that /models lists"
         offer = f"{model or 'This server'} offers: {listed}."
         return Refusal(400, "pair", f"{Direction(source, target)} is not supported. {offer}")
+
+    def _find_route(self, source: str, target: str, model: str | None) -> Route:
+        """A model that names the pair comes before one that names no languages."""
+        directions = self._directions(model)
+        named = [each for each in directions if all(each.sources) and each.target]
+        best = matching(named, source, target) or matching(directions, source, target)
+        if not best or _lacks_the_script(best[0], target):
+            raise self.unsupported(source, target, model)
+        return next(
+            Route(name, translator, source, target)
+            for name, translator in self._chosen(model).items()
+            if best[0] in translator.model.directions
+        )
+
+    def _find_detectable_sources(self, target: str, model: str | None) -> frozenset[str] | None:
+        """Of the detector's languages, those that go into the target. None if a model takes any."""
+        found = matching(self._directions(model), None, target)
+        if not all(all(each.sources) for each in found):
+            return None
+        known = (code for code, _ in languages.detector().rank(""))
+        return frozenset(code for code in known if matching(self._directions(model), code, target))
 
     def _directions(self, model: str | None) -> list[Direction]:
         return [each for one in self._chosen(model).values() for each in one.model.directions]
 
     def _chosen(self, model: str | None) -> dict[str, TextTranslator]:
         if model is None:
-            return self.translators
-        for name, translator in self.translators.items():
+            return self._translators
+        for name, translator in self._translators.items():
             if model in (name, translator.model.name):
                 return {name: translator}
-        offered = ", ".join(self.translators)
+        offered = ", ".join(self._translators)
         raise Refusal(400, "model", f"There is no model '{model}'. This server has: {offered}.")
+
+
+def _lacks_the_script(direction: Direction, target: str) -> bool:
+    """Whether a script is asked for by name, which the model neither writes nor is converted to."""
+    is_other = languages.distance(direction.target or target, target) == languages.OTHER_SCRIPT
+    return is_other and "-" in language_code(target)
 
 
 def _short_names(names: Sequence[str]) -> list[str]:
@@ -147,19 +153,20 @@ def _short_names(names: Sequence[str]) -> list[str]:
 
 
 def _languages(directions: Iterable[Direction]) -> list[Language]:
-    code_of = lru_cache(None)(language_code)
     targets: dict[str, set[str]] = {}
     for direction in directions:
-        source, target = code_of(direction.source), code_of(direction.target)
-        # Simplified Chinese is converted on request, so it serves for Traditional too.
-        offered = {target, "zt"} if target == "zh" else {target}
-        targets.setdefault(source, set()).update(offered)
-        for code in sorted(offered):
-            targets.setdefault(code, set())
-    # A model reads each variety of its source language.
+        target = language_code(direction.target)
+        for source in map(language_code, direction.sources):
+            if source != target or not direction.source_tags:
+                targets.setdefault(source, set()).add(target)
+        targets.setdefault(target, set())
+    # Chinese is converted from one script to the other on its way in and out.
+    for source, offered in targets.items():
+        if "zh" in offered and source not in ("zh", "zt"):
+            offered.add("zt")
     if "zh" in targets:
         targets["zt"] = targets.get("zt") or targets["zh"] - {"zh", "zt"}
-    if "pb" in targets:
+    if "pb" in targets:  # a model that reads Portuguese reads it from any country
         targets["pb"] = targets["pb"] or targets.get("pt", set()) - {"pt", "pb"}
     return [
         Language(code=code, name=language_name(code), targets=sorted(offered))

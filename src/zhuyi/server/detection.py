@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from functools import cache
 
 from zhuyi import languages
-from zhuyi.server.catalogue import Catalogue, language_tag
+from zhuyi.server.catalogue import Catalogue, language_code
 from zhuyi.server.fields import PairFields
 from zhuyi.server.refusals import Refusal
 from zhuyi.server.replies import Detection
@@ -17,6 +17,7 @@ from zhuyi.translation.language_check import language_group, letters_of
 from zhuyi.translation.spans import find_spans
 
 _SAMPLE_CHARACTERS = 2000
+_NO_LANGUAGE = "zxx"
 # Log-priors, which are added to the detector's log-likelihoods.
 _EXPECTED = 4.0
 _WIDELY_WRITTEN = {"en": 6.0} | dict.fromkeys(
@@ -36,6 +37,8 @@ def detect(text: str, expected: Collection[str]) -> Detection | None:
     letters = "".join(c if _script(c) in (script, None) else " " for c in sample)
     scores: dict[str, float] = {}
     for found, score in languages.detector().rank(" ".join(letters.lower().split())):
+        if found == _NO_LANGUAGE:
+            continue
         code = found if len(found) == 2 or found in expected else _standard(found)
         prior = _WIDELY_WRITTEN.get(code, 0) + _EXPECTED * (code in expected)
         if prior and not letters_of(code).search(letters):
@@ -50,15 +53,17 @@ def detect_sources(
     texts: Sequence[str], fields: PairFields, catalogue: Catalogue
 ) -> list[Detection]:
     """For `source=auto`: each text's language, which is the target or one that a model reads."""
-    sources = catalogue.sources(fields.target, fields.model)
-    if sources is not None and not sources and fields.target.lower() not in catalogue.codes:
+    sources = catalogue.detectable_sources(fields.target, fields.model)
+    if sources is not None and not sources and language_code(fields.target) not in catalogue.codes:
         raise catalogue.unsupported(fields.source, fields.target, fields.model)
-    target = languages.base_code(language_tag(fields.target))
+    target = languages.base_code(fields.target)
     expected = {target, *(sources or ())}
     detections = []
     for text in texts:
         check_cancelled()
-        found = detect(text, expected) or Detection(confidence=0, language=target)
+        if not (found := detect(text, expected)):
+            detections.append(Detection(confidence=0, language=language_code(fields.target)))
+            continue
         if found["language"] == target:  # but some sentences may still need translating
             rest = detect(_sentences_in_other_scripts(text), expected)
             found = rest if rest and rest["language"] in (sources or ()) else found

@@ -10,7 +10,7 @@ from zhuyi.documents.base import Document, Source
 from zhuyi.documents.formats import parse
 from zhuyi.errors import require
 from zhuyi.server import marks
-from zhuyi.server.catalogue import Catalogue, Route, language_code, language_tag
+from zhuyi.server.catalogue import Catalogue, Route, language_code
 from zhuyi.server.detection import detect_sources
 from zhuyi.server.fields import TranslateFields
 from zhuyi.server.replies import Link, TextWarning
@@ -42,7 +42,7 @@ class _Text:
 
     def render(self, parts: Sequence[Runs], target: str) -> str:
         if self.document:
-            return self.document.render(parts, languages.canonical(language_tag(target))).decode()
+            return self.document.render(parts, languages.canonical(target)).decode()
         return as_text(parts[0])
 
 
@@ -104,7 +104,7 @@ def _read(text: str, number: int, is_html: bool) -> _Text:
 def _is_one_language(source: str, fields: TranslateFields, catalogue: Catalogue) -> bool:
     """Whether the text is in the target language already, but perhaps for its script."""
     source, target = language_code(source), language_code(fields.target)
-    if fields.detects and source == languages.base_code(language_tag(target)):
+    if fields.detects and languages.distance(source, target) in range(languages.OTHER_SCRIPT):
         source = target
     is_same = source == target or {source, target} == _CHINESE_SCRIPTS.keys()
     is_listed = bool({source, target} & catalogue.codes)

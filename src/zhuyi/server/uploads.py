@@ -12,7 +12,7 @@ from zhuyi.documents.formats import _BY_EXTENSION, format_of, known_format, pars
 from zhuyi.documents.translating import DocumentTranslator
 from zhuyi.errors import UserError
 from zhuyi.reading.lines import extension
-from zhuyi.server.catalogue import Catalogue, language_code, language_name, language_tag
+from zhuyi.server.catalogue import Catalogue, language_code, language_name
 from zhuyi.server.detection import detect_sources
 from zhuyi.server.fields import FileFields
 from zhuyi.server.notices import collect_notices
@@ -99,9 +99,9 @@ class Upload:
         words = "\n".join(outline(passage.runs) for passage in document.passages)
         self._detected = detect_sources([words], fields, self._catalogue)[0]
         source = self._detected["language"]
-        if source == languages.base_code(language_tag(fields.target)):
-            if not self._detected["confidence"]:
-                raise Refusal(400, "no_text", f"{self._name} has no text to translate.")
+        if not self._detected["confidence"]:
+            raise Refusal(400, "no_text", f"{self._name} has no text to translate.")
+        if source == languages.base_code(fields.target):
             message = f"{self._name} seems to be in {language_name(source)} already."
             raise Refusal(400, "same_language", message, language=source)
         return source
