@@ -192,7 +192,7 @@ def test_each_point_of_the_history_equals_that_snapshots_own_run(run_with_snapsh
         assert snapshot.translations == [
             zhuyi.explain("三百四十二", folder).sentences[0].translation
         ]
-        np.testing.assert_allclose(snapshot.forced[0].attention, forced.attention, atol=1e-6)
+        np.testing.assert_allclose(snapshot.attention[0], forced.attention, atol=1e-6)
     losses = [(row["step"], row["loss"]) for row in run_with_snapshots.history if "loss" in row]
     assert explained.history.curves["loss"] == losses
 

@@ -11,6 +11,7 @@ import torch
 from playwright.sync_api import expect
 
 import zhuyi
+from foreign_checkpoints import FAMILIES
 from helpers import VARIANTS, random_model
 from zhuyi.explainer.explanation import explain_stored
 from zhuyi.explainer.parts import ATTENTION_KINDS
@@ -103,7 +104,7 @@ def random_pages(tmp_path_factory):
             explain_stored(random_model(**VARIANTS[variant], max_length=14), texts, targets),
             tmp_path_factory,
         )
-        for variant in ("paper", "pre-norm", "flan")
+        for variant in ("paper", "m2m-100", "bart", "flan")
     }
 
 
@@ -170,7 +171,7 @@ def test_the_five_steps_show_the_traces_numbers_and_sums_that_add_up(reader, ran
     assert bool(page.locator(".overlay .mask-causal").count()) == (kind == "decoder")
 
 
-@pytest.mark.parametrize("variant", ["paper", "pre-norm", "flan"])
+@pytest.mark.parametrize("variant", ["paper", "m2m-100", "bart", "flan"])
 def test_equations_add_up_as_labelled(reader, random_pages, variant):
     explanation, path = random_pages[variant]
     page, config = reader.open(path, view="heads", layer=1, sentence=1), explanation.config
@@ -196,8 +197,9 @@ def test_equations_add_up_as_labelled(reader, random_pages, variant):
         assert_adds_up(value, detail)
     else:
         reader.choose("view-positions")
-        assert_adds_up(*reader.pin("encoder.input", 1, 1))
-    assert page.locator("#readout b").count()
+        name = "encoder.sum" if config.embedding_norm else "encoder.input"
+        assert_adds_up(*reader.pin(name, 1, 1))
+        assert reader.pin("encoder.input", 1, 1)[0] == shown(explanation["encoder.input"][1, 1, 1])
 
 
 def test_a_pinned_cell_stays_uncovered_with_its_whole_sum_and_its_row_label(reader, random_pages):
@@ -279,12 +281,13 @@ def test_the_slider_moves_through_training(reader, learned):
     explanation, path = learned
     page, marks = reader.open(path, view="history"), set()
     for snapshot in explanation.history.snapshots[::2]:
-        [forced] = snapshot.forced
         assert reader.texts("#snapshot-translation") == snapshot.translations
         assert str(snapshot.step) in page.inner_text(".timeline output")
-        assert reader.numbers(".grows .chip small") == shown_as_percent(np.exp(forced.log_probs))
+        assert reader.numbers(".grows .chip small") == shown_as_percent(
+            np.exp(snapshot.log_probs[0])
+        )
         layer = int(page.inner_text("[id^=lines-][aria-pressed=true]")) - 1
-        assert reader.pin("snapshot-1", 1, 1)[0] == shown(forced.attention[layer, 1, 1, 1])
+        assert reader.pin("snapshot-1", 1, 1)[0] == shown(snapshot.attention[0][layer, 1, 1, 1])
         marks.add(page.get_attribute("#curve .now", "d"))
         page.press("#snapshot", "ArrowRight"), page.press("#snapshot", "ArrowRight")
     assert len(marks) == 3 and page.locator("#curve polyline").count() == 2
@@ -371,6 +374,26 @@ def test_users_text_stays_text_and_its_bytes_are_explained(reader, run_with_snap
     for view in page.locator("#tour button").all():
         view.click()
         assert not page.locator("img").count()
+
+
+def test_a_forced_language_tag_is_explained_and_not_counted(page, tmp_path):
+    explanation = zhuyi.explain(
+        "The house.",
+        FAMILIES["nllb"](tmp_path / "nllb"),
+        source_lang="en",
+        target_lang="de",
+        target="Das Haus.",
+        layers=1,
+        heads=1,
+    )
+    explanation.save(tmp_path / "page.html")
+    reader = Reader(page, DESKTOP, "en", "light")
+    reader.open(tmp_path / "page.html")
+    assert "eng_Latn" in page.inner_text("#prefix-note") and "deu_Latn" in page.inner_text(
+        "#forced-note"
+    )
+    reader.choose("why-positions")
+    assert reader.texts(".probabilities tbody th") == explanation.sentences[0].target_tokens[1:]
 
 
 def test_the_page_works_in_a_notebooks_frame(page, learned):

@@ -3,12 +3,15 @@ import pytest
 import torch
 
 import zhuyi
+from foreign_checkpoints import FAMILIES
 from helpers import VARIANTS, engine_for, random_model
 from zhuyi.explainer import figures, page_arrays
 from zhuyi.explainer.explanation import explain_stored
+from zhuyi.explainer.page_facts import page_facts
 from zhuyi.explainer.predictions import predictions
-from zhuyi.explainer.words import words_of
+from zhuyi.explainer.words import spellings, words_of
 from zhuyi.nn.loading import load_transformer
+from zhuyi.translation.translator import as_runs
 
 
 def close(found, expected):
@@ -20,7 +23,7 @@ def explanation(trained):
     return zhuyi.explain("三百四十二", trained)
 
 
-@pytest.mark.parametrize("variant", ["paper", "pre-norm", "own-widths", "t5"])
+@pytest.mark.parametrize("variant", ["paper", "pre-norm", "own-widths", "t5", "bart", "m2m-100"])
 def test_each_step_follows_from_the_one_before(variant):
     model = random_model(**VARIANTS[variant])
     trace, config, weights = (
@@ -62,7 +65,8 @@ def test_each_step_follows_from_the_one_before(variant):
     for stack in ("encoder", "decoder"):
         x = trace[f"{stack}.input"]
         assert not trace[f"{stack}.embeddings"][~real[stack]].any()
-        close(x, trace[f"{stack}.embeddings"] + trace.arrays.get(f"{stack}.positions", 0))
+        added = trace[f"{stack}.embeddings"] + trace.arrays.get(f"{stack}.positions", 0)
+        close(x, norm(added, f"{stack}.embedding_norm") if config.embedding_norm else added)
         kinds = ["self_attention", *["cross_attention"] * (stack == "decoder"), "feed_forward"]
         for layer in range(getattr(config, f"{stack}_layers")):
             for kind in kinds:
@@ -170,9 +174,31 @@ def test_each_layers_prediction_is_that_of_a_decoder_that_ends_there(variant):
     ],
 )
 def test_tokens_are_grouped_into_words(tokens, before, words):
-    found = words_of([*tokens.split(), "</s>"], before, 1)
+    pieces = [*tokens.split(), "</s>"]
+    found = words_of(spellings(random_model().tokenizer, range(len(pieces)), pieces), before, 1)
     assert [word["text"] for word in found] == [*words.split("|"), "</s>"]
     assert [at for word in found for at in word["tokens"]] == list(range(len(tokens.split()) + 1))
+
+
+@pytest.mark.parametrize("family", ["bart", "mbart", "nllb"])
+def test_a_pretrained_family_is_searched_and_scored_as_the_translator_does(family, tmp_path):
+    languages = {} if family == "bart" else {"source_lang": "en", "target_lang": "de"}
+    translator = zhuyi.load(FAMILIES[family](tmp_path / family), "torch", **languages)
+    text = "The house is small."
+    [result] = translator.run([as_runs(text, 1)], split=False)
+    best, explanation = result.answers()[0].hypothesis, zhuyi.explain(text, translator)
+    sentence = explanation.sentences[0]
+    assert sentence.target_ids[:-1] == best.ids
+    assert sum(sentence.log_probs) == pytest.approx(best.log_prob, abs=1e-2)
+    [facts, *_] = page_facts(explanation, [])["sentences"]
+    assert [word["text"] for word in facts["source_words"][1:]] == [
+        "The",
+        "house",
+        "is",
+        "small",
+        ".",
+        "</s>",
+    ]
 
 
 def test_past_a_limit_the_message_gives_the_way_out(cli, trained, tmp_path, monkeypatch):

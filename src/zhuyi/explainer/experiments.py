@@ -9,7 +9,6 @@ from zhuyi.explainer.ablation import AblatedEngine, whole_model_parts
 from zhuyi.explainer.parts import Part, Parts, names_of
 from zhuyi.explainer.subject import Subject
 from zhuyi.search.beam import reference_beam_search
-from zhuyi.search.settings import SearchSettings
 from zhuyi.translation.cancellation import check_cancelled
 
 _CACHE_BYTES_PER_BATCH = 2**26
@@ -49,7 +48,7 @@ def translate(subject: Subject, trials: Sequence[Trial]) -> list[str]:
     tokenizer, translations = subject.stored.tokenizer, [""] * len(trials)
     for engine, indices in _batches(subject, trials):
         requests = [subject.request(trials[index].source) for index in indices]
-        found = reference_beam_search(engine, tokenizer, requests, SearchSettings(subject.beam))
+        found = reference_beam_search(engine, tokenizer, requests, subject.search)
         for index, [best] in zip(indices, found, strict=True):
             translations[index] = tokenizer.decode_line(best.ids)
     return translations
@@ -60,7 +59,7 @@ def score(subject: Subject, trials: Sequence[Trial]) -> list[list[float]]:
     for engine, indices in _batches(subject, trials):
         sources, targets, _ = zip(*(trials[index] for index in indices), strict=True)
         for index, forced in zip(indices, engine.force(sources, targets), strict=True):
-            log_probs[index] = forced.log_probs.tolist()
+            log_probs[index] = subject.scores(forced)
     return log_probs
 
 

@@ -25,6 +25,7 @@ from zhuyi.models.locate import default_model, open_model
 from zhuyi.models.stored import StoredModel
 from zhuyi.search.settings import SearchSettings
 from zhuyi.settings import build, user_path
+from zhuyi.translation.detection import with_source
 from zhuyi.translation.translator import TextTranslator
 
 if TYPE_CHECKING:
@@ -156,7 +157,13 @@ def explain_stored(
     for name, chosen, most in (("layers", layers, depth), ("heads", heads, config.heads)):
         require(all(1 <= n <= most for n in chosen), f"This model has {name} 1 to {most}.")
     parts = read_parts(without, config)
-    subject = Subject(model, choose(model.directions, source_lang, target_lang, model.name), beam)
+    direction = choose(model.directions, source_lang, target_lang, model.name)
+    detected = with_source(model, direction, texts) or [direction]
+    require(
+        len(set(detected)) == 1,
+        "These texts seem to be in several languages. Explain them apart, or give --source-lang.",
+    )
+    subject = Subject(model, detected[0], beam)
     sentences, arrays = trace_sentences(subject, texts, targets or (), parts)
     shown_layers, shown_heads = (tuple(sorted(set(each))) for each in (layers, heads))
     return Explanation(subject, sentences, arrays, parts, shown_layers, shown_heads)

@@ -15,7 +15,7 @@ from zhuyi.explainer.experiments import translate
 from zhuyi.explainer.traced_run import TracedRun
 from zhuyi.models.locate import open_model
 from zhuyi.models.stored import StoredModel, require_one_vocabulary
-from zhuyi.search.engine import Forced
+from zhuyi.models.tensors import Array
 
 MAX_SNAPSHOTS = 40
 MAX_CURVE_POINTS = 400
@@ -25,7 +25,9 @@ MAX_CURVE_POINTS = 400
 class Snapshot:
     step: int
     translations: list[str]  # its own, one for each sentence
-    forced: list[Forced]  # on the explained translations, so that the rows stay the same
+    # These two are for the explained translations, so that the rows stay the same.
+    log_probs: list[list[float]]
+    attention: list[Array]  # each (layers, H, T, S)
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,11 @@ def replay(run: TracedRun, folders: list[Path]) -> History:
         )
         subject = replace(run.subject, stored=stored, loaded=None)
         forced = AblatedEngine(subject.network, [run.without]).force(sources, targets, True)
-        snapshots.append(Snapshot(_step(folder), translate(subject, run.trials), forced))
+        log_probs = [subject.scores(each) for each in forced]
+        attention = [np.asarray(each.attention) for each in forced]
+        snapshots.append(
+            Snapshot(_step(folder), translate(subject, run.trials), log_probs, attention)
+        )
     table = Path(model.name, "training", "history.csv")
     return History(snapshots, {name: _curve(table, name) for name in ("loss", "valid_loss")})
 

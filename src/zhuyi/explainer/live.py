@@ -16,7 +16,7 @@ from zhuyi.explainer.subject import Subject, load_plain_network, shown_name
 from zhuyi.explainer.traced_run import TracedRun, label
 from zhuyi.explainer.tracing import trace_sentences
 from zhuyi.keywords import text_list
-from zhuyi.models.directions import Direction, choose
+from zhuyi.models.directions import Direction, choose, matching
 from zhuyi.models.stored import StoredModel
 from zhuyi.translation.translator import checked_text
 
@@ -55,8 +55,7 @@ class Laboratory:
         require(isinstance(request.get("q"), str), "'q' must be the text to translate.")
         for key in ("source", "target"):
             require(isinstance(request.get(key), str | None), f"'{key}' must be a language code.")
-        source_lang = None if request.get("source") == "auto" else request.get("source")
-        subject = self._subject(source_lang, request.get("target"))
+        subject = self._subject(request.get("source"), request.get("target"))
         source = subject.source_ids(checked_text(request["q"], 1).strip())
         names = request.get("without", [])
         require(_is_list_of(names, str), "'without' must be a list of the names of parts.")
@@ -64,7 +63,7 @@ class Laboratory:
 
         if (target := request.get("target_ids")) is None:
             whole = AblatedEngine(self._network, [frozenset()])
-            ids, _ = search_with_tree(whole, tokenizer, subject.request(source), subject.beam)
+            ids, _ = search_with_tree(whole, tokenizer, subject.request(source), subject.search)
             target = [*ids, tokenizer.eos_id]
         size = self._stored.config.vocab_size
         require(
@@ -84,14 +83,17 @@ class Laboratory:
             raise UserError(
                 f"{name} has no single language pair for {asked}. Choose one that it offers."
             ) from None
+        require(not direction.source_tags, f"{name} must be told the source language.")
         return Subject(self._stored, direction, loaded=self._network)
 
     def _offered(self, current: Direction) -> list[tuple[str | None, str | None]]:
         """This language pair first; then the way back, and the other ways from this source."""
-        back = (current.target, current.source)
-        pairs = [(each.source, each.target) for each in (current, *self._stored.directions)]
-        near = [pair for pair in pairs if pair == back or pair[0] == current.source]
-        return list(dict.fromkeys(near))
+        directions, source, target = self._stored.directions, current.source, current.target
+        back = (
+            [(target, source)] if source and target and matching(directions, target, source) else []
+        )
+        onward = [(source, each.target or target) for each in matching(directions, source, None)]
+        return list(dict.fromkeys([(source, target), *back, *onward]))
 
 
 def _is_list_of(value: object, kind: type) -> bool:

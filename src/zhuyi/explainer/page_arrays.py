@@ -24,10 +24,9 @@ def page_arrays(run: TracedRun, history: History | None, advice: str) -> dict[st
     for row in range(len(run.sentences)):
         arrays |= {f"{row}/{name}": array for name, array in _sentence_arrays(run, row)}
     for index, snapshot in enumerate(history.snapshots if history else ()):
-        for row, forced in enumerate(snapshot.forced):
-            assert forced.attention is not None
+        for row, attention in enumerate(snapshot.attention):
             for layer in run.shown_layers("decoder"):
-                arrays[f"{row}/snapshot.{index}.{layer}"] = forced.attention[layer, run.shown_heads]
+                arrays[f"{row}/snapshot.{index}.{layer}"] = attention[layer, run.shown_heads]
     count = sum(array.size for array in arrays.values())
     require(
         count <= MAX_VALUES,

@@ -13,7 +13,7 @@ from zhuyi.explainer.parts import Part, names_of
 from zhuyi.explainer.predictions import predictions
 from zhuyi.explainer.subject import shown_name
 from zhuyi.explainer.traced_run import TracedRun, label
-from zhuyi.explainer.words import words_of
+from zhuyi.explainer.words import spellings, words_of
 from zhuyi.translation.alignment import aligning_weights
 
 
@@ -30,6 +30,8 @@ def page_facts(
         "layers": {stack: run.shown_layers(stack) for stack in ("encoder", "decoder")},
         "heads": run.shown_heads,
         "padding_shown": PADDING_SHOWN,
+        "forced": len(run.subject.forced_ids),
+        "is_byte_level": run.subject.stored.tokenizer.is_byte_level,
         "without": names_of(run.without),
         "parts": [str(part) for part in run.shown_parts],
         "history": history and _history_facts(history),
@@ -44,9 +46,11 @@ def _sentence_facts(run: TracedRun, row: int) -> dict[str, Any]:
     frame = stored.encode("", run.subject.direction)  # what is put round every text
     after = _shared_length(frame[::-1], sentence.source_ids[::-1])
     before = _shared_length(frame[:-after], sentence.source_ids)
+    source = spellings(stored.tokenizer, sentence.source_ids, sentence.source_tokens)
+    target = spellings(stored.tokenizer, sentence.target_ids, sentence.target_tokens)
     return facts | {
-        "source_words": words_of(sentence.source_tokens, before, after),
-        "target_words": words_of(sentence.target_tokens, 0, 1),
+        "source_words": words_of(source, before, after),
+        "target_words": words_of(target, len(run.subject.forced_ids), 1),
         "clearest_layer": _clearest_layer(
             run, row, slice(before, len(sentence.source_ids) - after)
         ),
@@ -73,11 +77,7 @@ def _clearest_layer(run: TracedRun, row: int, text: slice) -> int:
 
 def _history_facts(history: History) -> dict[str, Any]:
     snapshots = [
-        {
-            "step": snapshot.step,
-            "translations": snapshot.translations,
-            "log_probs": [forced.log_probs.tolist() for forced in snapshot.forced],
-        }
-        for snapshot in history.snapshots
+        {"step": each.step, "translations": each.translations, "log_probs": each.log_probs}
+        for each in history.snapshots
     ]
     return {"snapshots": snapshots, "curves": history.curves}

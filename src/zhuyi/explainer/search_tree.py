@@ -14,19 +14,17 @@ _PRUNED_SHOWN = 3
 
 
 def search_with_tree(
-    engine: Engine, tokenizer: Tokenizer, request: Request, beam: int
+    engine: Engine, tokenizer: Tokenizer, request: Request, settings: SearchSettings
 ) -> tuple[list[int], list[list[dict[str, Any]]]]:
     """The winner's ids, and for each step its nodes. A node's parent is in the step before."""
     steps: list[Step] = []
-    [[best]] = reference_beam_search(
-        engine, tokenizer, [request], SearchSettings(beam=beam), steps.append
-    )
+    [[best]] = reference_beam_search(engine, tokenizer, [request], settings, steps.append)
     winner = [*best.ids, tokenizer.eos_id]
     tree: list[list[dict[str, Any]]] = []
     places = [-1]  # for each of a step's rows, its node in the step before
     for depth, step in enumerate(steps):
         log_probs, ids, k = step.log_probs.ravel(), step.ids.ravel(), step.ids.shape[1]
-        ranked = np.argsort(-log_probs, kind="stable")[: beam + _PRUNED_SHOWN]
+        ranked = np.argsort(-log_probs, kind="stable")[: settings.beam + _PRUNED_SHOWN]
         shown = [index for index in ranked.tolist() if np.isfinite(log_probs[index])]
         nodes = []
         for index in shown:

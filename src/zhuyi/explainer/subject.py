@@ -9,6 +9,7 @@ from zhuyi.models.directions import Direction
 from zhuyi.models.stored import StoredModel
 from zhuyi.nn import Transformer
 from zhuyi.nn.loading import load_transformer
+from zhuyi.search.engine import Forced
 from zhuyi.search.rules import Request
 from zhuyi.search.settings import SearchSettings
 
@@ -50,9 +51,7 @@ class Subject:
         return self.within_limit(self.stored.encode(text, self.direction))
 
     def target_ids(self, text: str) -> list[int]:
-        tokenizer = self.stored.tokenizer
-        ids = tokenizer.encode_target(text)
-        return self.within_limit([*ids, tokenizer.eos_id])
+        return self.within_limit(self.stored.encode_target(text, self.direction))
 
     def within_limit(self, ids: list[int]) -> list[int]:
         require(
@@ -62,7 +61,32 @@ class Subject:
         )
         return ids
 
+    @property
+    def forced_ids(self) -> tuple[int, ...]:
+        """What each translation is made to start with, such as its language's tag."""
+        return self.stored.forced_ids(self.direction)
+
+    @property
+    def search(self) -> SearchSettings:
+        return SearchSettings(self.beam, no_repeat_ngram=self.stored.generation.no_repeat_ngram)
+
     def request(
         self, source: list[int], extra_tokens: int = SearchSettings.max_extra_tokens
     ) -> Request:
-        return Request(source, min(len(source) + extra_tokens, self.token_limit))
+        forced, own = self.forced_ids, self.stored.generation
+        length = own.summary_length + 1 if own.summary_length else len(source) + extra_tokens
+        if length <= own.min_length:
+            length = own.min_length + extra_tokens
+        return Request(
+            source,
+            min(len(forced) + length, self.token_limit),
+            forced,
+            banned=own.banned,
+            min_length=own.min_length and len(forced) + own.min_length,
+            unscored=len(forced),
+        )
+
+    def scores(self, found: Forced) -> list[float]:
+        """Each token's log-probability. As in the search, a forced token costs nothing."""
+        forced = len(self.forced_ids)
+        return [0.0] * forced + [float(each) for each in found.log_probs[forced:]]

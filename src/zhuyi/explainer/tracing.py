@@ -1,5 +1,6 @@
 """Run the production model with a trace, and keep what it computed."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ from zhuyi.errors import require
 from zhuyi.explainer.ablation import AblatedEngine
 from zhuyi.explainer.parts import Parts
 from zhuyi.explainer.search_tree import search_with_tree
-from zhuyi.explainer.subject import Subject
+from zhuyi.explainer.subject import MAX_TOKENS, Subject
 from zhuyi.explainer.traced_run import Sentence, label
 from zhuyi.languages import base_code
 from zhuyi.models.tensors import Array
@@ -28,6 +29,8 @@ _COMPANIONS = {
     "es": ("Dos niños juegan con un perro en el parque.", "Hace frío."),
 }
 _COMPANION_EXTRA_TOKENS = 12  # it is only there for its length, so rambling is cut short
+
+log = logging.getLogger(__name__)
 
 
 def trace_sentences(
@@ -49,8 +52,14 @@ def trace_sentences(
 
     engine, target_ids, trees = AblatedEngine(subject.network, [without]), [], []
     for index, request in enumerate(requests):
-        ids, tree = search_with_tree(engine, tokenizer, request, subject.beam)
+        ids, tree = search_with_tree(engine, tokenizer, request, subject.search)
         is_own = index >= len(targets) or targets[index] == tokenizer.decode_line(ids)
+        if is_own and index < asked and len(ids) + 1 == MAX_TOKENS:
+            log.warning(
+                "Translation %d is cut off at the explainer's limit of %d tokens.",
+                index + 1,
+                MAX_TOKENS,
+            )
         target_ids.append([*ids, tokenizer.eos_id] if is_own else given_ids[index])
         trees.append(tree if is_own else None)
 
@@ -64,7 +73,7 @@ def trace_sentences(
             target_ids=target_ids[index],
             source_tokens=[label(tokenizer.source_pieces, id_) for id_ in source_ids[index]],
             target_tokens=[label(tokenizer.target_pieces, id_) for id_ in target_ids[index]],
-            log_probs=forced[index].log_probs.tolist(),
+            log_probs=subject.scores(forced[index]),
             added=index >= asked,
             given=trees[index] is None,
             tree=trees[index],
@@ -77,7 +86,7 @@ def trace_sentences(
 def _companion(subject: Subject, length: int) -> str | None:
     """A real sentence of another length, so that one of the two gets padded."""
     language = base_code(subject.direction.source or "und")
-    if language not in _COMPANIONS:
+    if language not in _COMPANIONS or subject.stored.translates is False:
         return None
     longer, shorter = _COMPANIONS[language]
     fits = length < len(subject.stored.encode(longer, subject.direction)) <= subject.token_limit

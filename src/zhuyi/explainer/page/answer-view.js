@@ -17,7 +17,7 @@ function chosenWord() {
   return el(
     "p",
     { id: "chosen-word", class: "ways" },
-    el("span", {}, t("word-chance", word.text, percent(chance))),
+    el("span", {}, t(word.kind === "prefix" ? "forced-note" : "word-chance", word.text, percent(chance))),
     link("open-prediction", t("open-prediction"), { view: "prediction", token: word.tokens[0] }),
     link("open-heads", t("open-heads"), { view: "heads", ...block }),
     link("open-attention", t("open-attention"), { view: "attention", ...block }),

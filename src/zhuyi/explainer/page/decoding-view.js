@@ -7,6 +7,7 @@ import { el, fill, section, sideBySide, svg } from "./dom.js";
 import { digits, mean, percent } from "./numbers.js";
 import { say } from "./readout.js";
 import { current, lastStep, linesLayer, state, t, writeAddress } from "./state.js";
+import { forcedNote } from "./tokens.js";
 
 const SECONDS_PER_STEP = 1.2;
 const NODE = { width: 108, height: 24, across: 140, down: 32 };
@@ -137,6 +138,7 @@ function stepInView() {
       t("decoder-step-title"),
       t(state.step > target.length ? "search-goes-on" : "decoder-step"),
       el("div", { id: "written" }, chips(target.slice(0, position + 1), state.step - 1)),
+      position < facts.forced && forcedNote(),
       sideBySide(candidates(position), sourceAttention(position)),
     ),
     section(

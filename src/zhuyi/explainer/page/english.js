@@ -38,11 +38,16 @@ export const ENGLISH = {
   legend:
     "Each position of the decoder reads one token and writes the next, so it is named after both, as in “{0}”. Its attention serves the token that it writes.",
   "tag-note":
-    "“{0}” is not part of your text. It is a language tag, put before the source so that the model knows which way to translate, and it is attended to like any other token.",
+    "“{0}” is not part of your text. It is a language tag, put before the source to tell the model which way to translate, and it is attended to like any other token.",
   "prefix-note":
     "“{0}” is not part of your text. It is a prefix, put before the source so that the model knows its task, and it is attended to like any other tokens.",
+  "opening-note": "“{0}” is not part of your text. This model has it before every source, to mark the start.",
+  "forced-note":
+    "The model didn't choose “{0}”. Each output is made to start with it, which in a multilingual model sets the language, so its probability isn't counted.",
   "bytes-note":
     "The vocabulary has no token for “{0}”, so it is spelt in UTF-8, with one token for each byte: {1}.",
+  "byte-level-note":
+    "This model's tokens are runs of UTF-8 bytes. Ġ is a space, and other odd letters stand for the bytes of characters outside ASCII.",
   "padding-cut":
     "The batch has more padding than this. Only the first {0} padded positions are shown; the rest are treated alike.",
   "padding-elsewhere":
@@ -160,6 +165,8 @@ export const ENGLISH = {
     "Attention by itself can't tell word order, so each position adds its own pattern of sines and cosines. After that, padding is no longer zero: this is why masks come from lengths.",
   "positions-learned":
     "Attention by itself can't tell word order, so each position adds a row of its own. This model learned those rows, as it did the embeddings.",
+  "positions-fairseq":
+    "Attention by itself can't tell word order, so each position adds its own pattern of sines and cosines. This model puts all the sines before all the cosines, where the paper alternates them.",
   "rotation-title": "Moving on by k is a rotation",
   "rotation-intro":
     "Each sine and cosine pair is a hand on a dial, and each dial turns at its own speed. The dashed hand is pos, the solid one pos + k. Move pos: the hands move, but the angle between them stays. That is how absolute positions carry distance.",

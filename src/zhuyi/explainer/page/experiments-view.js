@@ -121,7 +121,7 @@ function probabilityTable(run) {
     "table",
     { class: "probabilities" },
     el("thead", {}, el("tr", {}, heading)),
-    el("tbody", {}, rows),
+    el("tbody", {}, rows.slice(facts.forced)),
   );
 }
 

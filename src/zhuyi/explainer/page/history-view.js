@@ -62,7 +62,7 @@ function snapshotTranslation({ translations, log_probs }) {
     el("h4", {}, t("snapshot-translation")),
     el("p", { id: "snapshot-translation", class: "translation" }, translations[state.sentence]),
     el("h4", {}, t("snapshot-chances")),
-    chips,
+    chips.slice(facts.forced),
   );
 }
 

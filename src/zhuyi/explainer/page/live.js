@@ -7,14 +7,21 @@ let loaded = ""; // the key of the sentence whose trace is in use
 let latestLoad = 0;
 let experimentUnderWay;
 
+// "und" is the standard code for a language that isn't stated.
+const codesOf = (languages) => languages.map((code) => code ?? "und");
+
+// The page's query names its model, where the server has several.
 async function post(url, body, signal) {
   const key = sessionStorage.getItem("zhuyi-api-key");
   const headers = { "Content-Type": "application/json", ...(key && { Authorization: `Bearer ${key}` }) };
-  const reply = await fetch(url, { method: "POST", headers, body: JSON.stringify(body), signal }).catch(
-    (error) => {
-      throw signal?.aborted ? error : new Error(t("no-server"));
-    },
-  );
+  const reply = await fetch(url + location.search, {
+    method: "POST",
+    headers,
+    body: JSON.stringify(body),
+    signal,
+  }).catch((error) => {
+    throw signal?.aborted ? error : new Error(t("no-server"));
+  });
   if (reply.ok) return reply;
   const { error } = await reply.json().catch(() => ({}));
   throw new Error(error ?? t("refused", reply.status));
@@ -25,7 +32,7 @@ export async function runLive(parts) {
   experimentUnderWay?.abort();
   experimentUnderWay = new AbortController();
   const sentence = current();
-  const [source, target] = facts.live.directions[0];
+  const [source, target] = codesOf(facts.live.directions[0]);
   const request = { q: sentence.source, source, target, without: parts, target_ids: sentence.target_ids };
   const experiment = await (await post("explain/run", request, experimentUnderWay.signal)).json();
   sentence.experiments.push(experiment);
@@ -63,7 +70,7 @@ export function sentenceForm(problem) {
   const options = facts.live.directions.map(([source, target]) =>
     el(
       "option",
-      { value: `${source ?? "auto"} ${target ?? ""}` },
+      { value: codesOf([source, target]).join(" ") },
       [source, target].map(languageName).join(" → "),
     ),
   );

@@ -1,4 +1,5 @@
 // The parts that can be taken away: their names, and what their loss costs.
+import { facts } from "./data.js";
 import { mean, percent, total } from "./numbers.js";
 import { current, t } from "./state.js";
 
@@ -20,7 +21,7 @@ export function experimentFor(parts) {
 
 // The geometric mean of the tokens' probabilities, before and after.
 export const typicalChances = (experiment) =>
-  [baseline(), experiment].map(({ log_probs }) => percent(Math.exp(mean(log_probs))));
+  [baseline(), experiment].map(({ log_probs }) => percent(Math.exp(mean(log_probs.slice(facts.forced)))));
 
 // How far the translation's log-probability falls.
 export const costOf = (experiment) => total(baseline().log_probs) - total(experiment.log_probs);

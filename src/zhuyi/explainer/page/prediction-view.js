@@ -3,7 +3,7 @@ import { shaded } from "./colours.js";
 import { el, prose, section } from "./dom.js";
 import { percent } from "./numbers.js";
 import { current, state, t, update } from "./state.js";
-import { positionLegend, realTokens, tokenLabel } from "./tokens.js";
+import { forcedNote, positionLegend, realTokens, tokenLabel } from "./tokens.js";
 
 const guess = ({ token, p, chosen }) =>
   el(
@@ -37,6 +37,7 @@ export function predictionView() {
     t("prediction-title"),
     t("prediction-intro"),
     positionLegend(),
+    forcedNote(),
     el("div", { class: "scrolls" }, table),
     prose(t("prediction-caveat"), "aside"),
   );

@@ -46,14 +46,25 @@ function firstSpeltCharacter(tokens) {
   return character && [character, byteTokens.slice(0, new TextEncoder().encode(character).length).join(" ")];
 }
 
+const aside = (id, text) => el("p", { class: "aside", id }, text);
+
+function prefixNoteOf({ text, tokens }) {
+  if (text === "<s>") return "opening-note";
+  return tokens.length > 1 ? "prefix-note" : "tag-note";
+}
+
+export const forcedNote = () =>
+  facts.forced > 0 && aside("forced-note", t("forced-note", current().target_tokens[0]));
+
 // What a reader wouldn't guess about this sentence's tokens.
 export function tokenNotes() {
   const sentence = current();
   const prefix = sentence.source_words.find((word) => word.kind === "prefix");
   const spelt = firstSpeltCharacter([...sentence.source_tokens, ...sentence.target_tokens]);
-  const note = (id, text) => el("p", { class: "aside", id }, text);
   return [
-    prefix && note("prefix-note", t(prefix.tokens.length > 1 ? "prefix-note" : "tag-note", prefix.text)),
-    spelt && note("bytes-note", t("bytes-note", ...spelt)),
+    prefix && aside("prefix-note", t(prefixNoteOf(prefix), prefix.text)),
+    forcedNote(),
+    spelt && aside("bytes-note", t("bytes-note", ...spelt)),
+    facts.is_byte_level && aside("bytes-note", t("byte-level-note")),
   ];
 }
