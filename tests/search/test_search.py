@@ -77,6 +77,7 @@ def test_the_loop_in_cpp_equals_the_numpy_search(batch, beam, seed, alpha, ngram
     model = random_model(7, seed)
     engine = engine_for(model, "int8")
     requests = [Request(s, len(s) + 5, **given) for s in batch * 4 for given in ({}, rules)]
+    requests += [Request(s, 6, (4, 5), unscored=1) for s in batch]
     settings = SearchSettings(beam, (beam + 1) // 2, alpha, no_repeat_ngram=ngram)
     with engine.generation(model.tokenizer, settings) as generation:
         found = generate(generation, requests)

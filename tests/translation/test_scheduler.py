@@ -50,6 +50,12 @@ def steps(monkeypatch):
     return ended
 
 
+def run(coroutine):
+    """In a thread of its own, since a browser test may have left a loop running in this one."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(asyncio.run, coroutine).result()
+
+
 def until(condition):
     deadline = time.monotonic() + 60
     while not condition():
@@ -104,7 +110,7 @@ def test_a_short_call_overtakes_a_long_one_and_cancelling_stops_the_long_one(tra
             await long
         return short
 
-    short = asyncio.run(main())
+    short = run(main())
     until_idle()
     assert scheduler.unfinished == 0 and sum(steps) < len(MANY) / 2
     assert short == translator.translate(TEXTS[3], beam=16)
@@ -127,7 +133,7 @@ def test_cancelling_stops_a_search_that_runs_in_python(translator, monkeypatch):
         await asyncio.wait([task])
         cancelled.set()
 
-    asyncio.run(main())
+    run(main())
     until(lambda: not any(t.name.startswith("zhuyi-batch") for t in threading.enumerate()))
     assert len(calls) <= translator.engine.workers
 
@@ -180,10 +186,10 @@ def test_a_bad_request_fails_its_own_call_and_a_failed_step_leaves_no_one_waitin
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it forks")
 def test_a_forked_process_can_translate(translator):
-    expected = asyncio.run(translator.translate_async(TEXTS[:5]))
+    expected = run(translator.translate_async(TEXTS[:5]))
 
     def check():
-        assert asyncio.run(translator.translate_async(TEXTS[:5])) == expected
+        assert run(translator.translate_async(TEXTS[:5])) == expected
 
     child = multiprocessing.get_context("fork").Process(target=check, daemon=True)
     child.start()

@@ -110,7 +110,7 @@ class NativeGeneration:
                 request.prefix,
                 request.banned,
                 *lengths,
-                getattr(request, "unscored", 0),
+                request.unscored,
             )
         )
 

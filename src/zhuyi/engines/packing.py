@@ -135,13 +135,12 @@ class Packer:
             self._arrays[f"{stack}.embedding_scales"] = _padded(scale / used, 0)
 
     def _embedding(self, name: str, factors: Array, bias: Array, out: memoryview) -> None:
-        stored = self._model.read(name)
+        stored = self._model.read(name)  # a large one is read only as it is sliced
 
         def rows(part: slice) -> Array:
             weights = np.asarray(stored[part], np.float32)
-            require(
-                np.isfinite(weights).all(), f"{self._model.name}: '{name}' holds NaN or infinity."
-            )
+            message = f"{self._model.name}: '{name}' holds NaN or infinity."
+            require(np.isfinite(weights).all(), message)
             return weights * factors
 
         pack_into(out, rows, bias, self._int8)

@@ -13,6 +13,7 @@ from zhuyi.engines import screening
 from zhuyi.engines.native_cache import Fill, NativeCache
 from zhuyi.engines.packing import copy_into
 from zhuyi.engines.progress import progress_if_slow
+from zhuyi.models.directions import narrow
 from zhuyi.models.stored import StoredModel
 from zhuyi.search.engine import Engine, Floats
 from zhuyi.search.rules import Request
@@ -22,6 +23,7 @@ from zhuyi.search.settings import SearchSettings
 _MAX_DENSITY = 0.1  # above this share of nonzero units, the dense product is as fast
 _LEAST_SPARSE_WIDTH = 512
 _SENTENCES_FOR_DENSITY, _SENTENCES_FOR_SCREEN = 16, 192
+_MAX_SCREENED_DIRECTIONS = 12  # with more, a language could fare badly and go unnoticed
 _SENTENCES_AT_ONCE = 32
 _SAMPLE_TOKENS = 32
 
@@ -38,7 +40,8 @@ def apply(
     config = model.config
     may_be_sparse = config.activation == "relu" and config.d_ff >= _LEAST_SPARSE_WIDTH
     may_be_sparse = may_be_sparse and config.d_model % 64 == 0
-    ranks = screening.ranks_that_pay(config) if screened else []
+    may_be_screened = screened and len(model.directions) <= _MAX_SCREENED_DIRECTIONS
+    ranks = screening.ranks_that_pay(config) if may_be_screened else []
     if not (may_be_sparse or ranks):
         return 0, 0
 
@@ -107,10 +110,13 @@ def _random_requests(model: StoredModel, count: int) -> list[Request]:
     longest, requests = min(_SAMPLE_TOKENS, model.config.max_length), []
     for index in range(count):
         direction = model.directions[index % len(model.directions)]
+        if direction.source_tags:
+            source_lang = direction.sources[random.integers(len(direction.sources))]
+            [direction] = narrow([direction], source_lang, None, model.name)
         draws = random.random(random.integers(4, _SAMPLE_TOKENS)) ** 3
         words = [
             i for i in (len(model.tokenizer.source_pieces) * draws).astype(int).tolist() if i != eos
         ]
         source = [*model.encode("", direction)[:-1], *words][: model.config.max_length - 1]
-        requests.append(Request([*source, eos], longest, seed=(index,)))
+        requests.append(Request([*source, eos], longest, model.forced_ids(direction), (index,)))
     return requests

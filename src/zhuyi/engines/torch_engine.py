@@ -49,8 +49,7 @@ class TorchEngine:
 
     def generates(self, request: Request, settings: SearchSettings) -> bool:
         """Only its own `decode` knows what a subclass does."""
-        rules = request.prefix, request.phrases, request.banned, request.min_length
-        return self._is_plain and not (any(rules) or settings.no_repeat_ngram)
+        return self._is_plain and not (request.phrases or request.banned)
 
     @contextmanager
     def generation(self, tokenizer: Tokenizer, settings: SearchSettings) -> Iterator[Generation]:
