@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -50,6 +52,22 @@ def test_the_searches_on_the_device_equal_numpys(device, variant, search, monkey
     size = 300 if variant == "marian" else 12
     model, settings = random_model(size, **VARIANTS[variant]), SearchSettings(**search)
     batch, reference = requests(11, size), sample if settings.sampling else beam_search
+    expected = reference(engine_for(model, "torch"), model.tokenizer, batch, settings)
+    assert_same(generated(device, [model], batch, settings), expected)
+
+
+@pytest.mark.parametrize("search", SEARCHES)
+@pytest.mark.parametrize("ngram", [0, 1, 3])
+def test_prefixes_lengths_and_repeats_on_the_device_equal_numpys(
+    device, ngram, search, monkeypatch
+):
+    monkeypatch.setitem(torch_generation._MAX_ROWS, device, 8)
+    model, settings = random_model(), SearchSettings(no_repeat_ngram=ngram, **search)
+    batch = [
+        replace(request, prefix=(1, 7)[: n % 3], unscored=min(n % 3, n % 2), min_length=n)
+        for n, request in enumerate(requests(11))
+    ]
+    reference = sample if settings.sampling else beam_search
     expected = reference(engine_for(model, "torch"), model.tokenizer, batch, settings)
     assert_same(generated(device, [model], batch, settings), expected)
 

@@ -15,8 +15,8 @@ from torch import Tensor
 
 from zhuyi.engines.slot_decoder import LOGIT_BLOCK, Context, SlotDecoder
 from zhuyi.nn import Transformer
-from zhuyi.search.engine import Ids, padded
-from zhuyi.search.rules import Hypothesis, Request
+from zhuyi.search.engine import NO_ID, Ids, padded
+from zhuyi.search.rules import Hypothesis, Request, forced_tokens
 from zhuyi.search.sampling import uniform_draws
 from zhuyi.search.settings import SearchSettings
 from zhuyi.tokenizing.tokenizer import Tokenizer
@@ -51,6 +51,8 @@ class DeviceSearch:
         self._is_blank[tokenizer.blank_ids(self._vocab_size)] = True
         self.is_done = full(True, slots)
         self._position, self._cap, self._source_length = (full(n, slots) for n in (0, 1, 1))
+        self._min_length, self._unscored = full(0, slots), full(0, slots)
+        self._forced = full(self._eos, slots, length)
         self._log_probs = full(-math.inf, slots, width)  # minus infinity for a row that isn't live
         self._has_text = full(False, slots, width)
         self._ids, self._cells = (full(0, slots, width, length).int() for _ in range(2))
@@ -60,13 +62,17 @@ class DeviceSearch:
 
     def admit(self, slots: Ids, requests: Sequence[Request]) -> None:
         sources = [request.source for request in requests]
-        facts = np.array([slots, [len(s) for s in sources], [r.max_length for r in requests]]).T
-        table = self.upload(np.concatenate([facts, padded(sources, 0)], axis=1))
-        (places, lengths, caps), source = table[:, :3].T, table[:, 3:]
+        facts = [(len(r.source), r.max_length, r.min_length, r.unscored) for r in requests]
+        columns = slots, facts, forced_tokens(requests, self._eos, self.capacity.target)
+        table = self.upload(np.column_stack([*columns, padded(sources, 0)]))
+        counts, forced, source = table.tensor_split([5, 5 + self.capacity.target], dim=1)
+        places, lengths, caps, shortest, unscored = counts.T
         cells = places[:, None] * self.capacity.source + self._range(source.size(1))
         for decoder in self._decoders:
             decoder.encode(source, lengths, cells)
         self._source_length[places], self._cap[places] = lengths, caps
+        self._min_length[places], self._unscored[places] = shortest, unscored
+        self._forced[places] = forced
         for state, value in ((self._position, 0), (self.is_done, 0), (self._has_text, 0)):
             state.index_fill_(0, places, value)
         self._best.index_fill_(0, places, -math.inf)
@@ -114,8 +120,7 @@ class DeviceSearch:
             log_probs = torch.stack(each).float().logsumexp(0) - math.log(len(each))
 
         has_text = self._has_text[slots]
-        must_end = (position == cap - 1)[:, None].expand(-1, width).flatten()
-        tokens, gains = self._candidates(log_probs, has_text.flatten(), must_end)
+        tokens, gains = self._candidates(log_probs, slots, position, ids, has_text)
         if settings.sampling:
             draws = self._draws[slots].gather(2, position[:, None, None].expand_as(last)).flatten()
             chosen = self._draw(gains, draws)[:, None]
@@ -152,13 +157,18 @@ class DeviceSearch:
         )
 
     def _candidates(
-        self, log_probs: Tensor, has_text: Tensor, must_end: Tensor
+        self, log_probs: Tensor, slots: Tensor, position: Tensor, history: Tensor, has_text: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Each row's allowed tokens and their log-probabilities, as in `Rules.candidates`."""
         settings, rows = self._settings, len(log_probs)
-        end = log_probs[:, self._eos].float().clone()
+        forced = self._forced[slots, position][:, None].expand_as(has_text).reshape(rows, 1)
+        cost = log_probs.gather(1, forced.clamp(min=0)).float().view_as(has_text)
+        cost = cost.masked_fill((position < self._unscored[slots])[:, None], 0).view(rows, 1)
         log_probs.index_fill_(1, self._banned, -math.inf)
-        log_probs[:, self._eos].masked_fill_(~has_text, -math.inf)
+        may_end = has_text & (position >= self._min_length[slots])[:, None]
+        log_probs[:, self._eos].masked_fill_(~may_end.flatten(), -math.inf)
+        if 0 < settings.no_repeat_ngram <= self.capacity.target:
+            self._ban_repeats(log_probs, history.long(), position)
         k = min(settings.top_k if settings.sampling else settings.beam, self._vocab_size)
         if k:
             # The best k lie in the k blocks with the largest maxima, and those are quick to find.
@@ -169,10 +179,21 @@ class DeviceSearch:
             ids = ids.gather(1, order)
         else:
             ids, gains = self._range(log_probs.size(1)).expand_as(log_probs), log_probs
-        only_the_end = F.pad(end[:, None], (0, gains.size(1) - 1), value=-math.inf)
-        gains = torch.where(must_end[:, None], only_the_end, gains.float())
-        ids = torch.where(must_end[:, None], self._eos, ids.clamp(max=self._vocab_size - 1))
+        only_the_forced = F.pad(cost, (0, gains.size(1) - 1), value=-math.inf)
+        is_free = forced == NO_ID
+        gains = torch.where(is_free, gains.float(), only_the_forced)
+        ids = torch.where(is_free, ids.clamp(max=self._vocab_size - 1), forced)
         return ids, gains.nan_to_num(-math.inf, -math.inf, -math.inf)
+
+    def _ban_repeats(self, log_probs: Tensor, history: Tensor, position: Tensor) -> None:
+        n, position = self._settings.no_repeat_ngram, position[:, None, None]
+        grams = history.unfold(2, n, 1)  # (N, W, grams, n)
+        latest = (position - n + 1 + self._range(n - 1)).clamp(min=0)
+        tail = history.gather(2, latest.expand(-1, history.size(1), -1))  # (N, W, n - 1)
+        is_written = self._range(grams.size(2)) + n <= position
+        repeats = (grams[..., :-1] == tail[:, :, None]).all(-1) & is_written
+        bans = torch.where(repeats, -math.inf, 0).to(log_probs.dtype)
+        log_probs.scatter_add_(1, grams[..., -1].flatten(0, 1), bans.flatten(0, 1))
 
     def _draw(self, log_probs: Tensor, uniform: Tensor) -> Tensor:
         settings = self._settings

@@ -55,6 +55,15 @@ def keep_best(best: list[Hypothesis], new: Hypothesis, count: int) -> None:
     del best[count:]
 
 
+def forced_tokens(requests: Sequence[Request], eos_id: int, steps: int) -> Ids:  # (requests, steps)
+    """The prefix, and the end token at the length cap. `NO_ID` leaves the choice free."""
+    forced = np.full((len(requests), steps), NO_ID)
+    prefixes = padded([request.prefix for request in requests], NO_ID)
+    forced[:, : prefixes.shape[1]] = prefixes
+    forced[np.arange(len(requests)), [request.max_length - 1 for request in requests]] = eos_id
+    return forced
+
+
 class Rules:
     """Forced prefixes, the length cap, no empty translation, and the block on repeats."""
 
@@ -67,10 +76,7 @@ class Rules:
         self._min_lengths = np.array([request.min_length for request in requests])
         self._unscored = np.array([request.unscored for request in requests])
         self.max_steps = int(self.max_lengths.max())
-        self._forced = np.full((len(requests), self.max_steps), NO_ID)  # by sentence and step
-        prefixes = padded([request.prefix for request in requests], NO_ID)
-        self._forced[:, : prefixes.shape[1]] = prefixes
-        self._forced[np.arange(len(requests)), self.max_lengths - 1] = tokenizer.eos_id
+        self._forced = forced_tokens(requests, tokenizer.eos_id, self.max_steps)
 
     def candidates(
         self, decoding: Decoding, parents: Ids, owners: Ids, history: Ids, k: int | None
