@@ -19,7 +19,7 @@ def folder(tmp_path):
     return shutil.copytree(FORMAT_1, tmp_path / "model")
 
 
-@pytest.mark.parametrize("name", ["format-1", "format-2"])
+@pytest.mark.parametrize("name", ["format-1", "format-2", "format-3"])
 @pytest.mark.parametrize("engine", ["torch", "native"])
 def test_a_model_of_each_format_still_gives_its_scores(engine, name):
     expected = json.loads((FIXTURES / f"{name}.json").read_text("utf-8"))
@@ -31,11 +31,12 @@ def test_a_model_of_each_format_still_gives_its_scores(engine, name):
     )
 
 
-@pytest.mark.parametrize("name", ["format-1", "format-2"])
-def test_a_checkpoint_of_each_format_still_resumes(name, tmp_path, caplog):
+@pytest.mark.parametrize("name", ["format-1", "format-2", "format-3"])
+def test_a_checkpoint_of_each_format_still_resumes(name, tmp_path, caplog, monkeypatch):
     folder = shutil.copytree(FIXTURES / name, tmp_path / "model")
     settings = json.loads((FIXTURES / f"{name}.json").read_text("utf-8"))["settings"]
     settings["steps"] += 2
+    monkeypatch.chdir(FIXTURES)  # where format 3's `init` is
     result = zhuyi.train(corpus=FIXTURES / "format-1.tsv", out=folder, **settings)
     assert f"Resuming from step {result.steps - 2}" in caplog.text
 

@@ -193,6 +193,9 @@ def test_a_pair_with_no_model_goes_through_english(cli, hub, legs, saved):
 
     translator = zhuyi.load(source_lang="fr", target_lang="de")
     assert translator.translate("chat maison", glossary={"chat": "猫"}) == "猫 Haus"
+    assert translator.translate("chat maison", glossary={"chien": "cat"}) == "Katze Haus"
+    select = "{x, select, a {chat} other {chien}}"
+    assert translator.translate(select) == "{x, select, a {Katze} other {Hund}}"
     assert translator.translate("chat", memory={"chat": "dog"}) == "dog"
     [review] = translator.review(["chat 1234567 " * 9])
     assert review.source.startswith("chat") and review.warnings

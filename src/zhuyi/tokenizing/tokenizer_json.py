@@ -1,5 +1,7 @@
 """Tokenizers that come as `tokenizer.json`, run by the `tokenizers` library."""
 
+import ctypes
+import sys
 from collections.abc import Mapping
 from typing import Self
 
@@ -27,6 +29,7 @@ class JsonTokenizer(Tokenizer):
             self._backend = backend = tokenizers.Tokenizer.from_buffer(content)
         except Exception as error:  # the library has no error class of its own
             raise ValueError(error) from None
+        _return_freed_memory()
         backend.no_truncation()
         backend.no_padding()
         backend.encode_special_tokens = True  # a literal </s> stays text
@@ -82,6 +85,12 @@ class JsonTokenizer(Tokenizer):
             return piece.translate(_BYTES).encode("latin-1")
         except UnicodeEncodeError:  # a word that was added as it is written
             return piece.encode()
+
+
+def _return_freed_memory() -> None:
+    """Parsing NLLB's file takes over 200 MB for a moment, which glibc would otherwise keep."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 class BartTokenizer(JsonTokenizer):

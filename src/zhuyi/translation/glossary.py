@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
 
 from zhuyi.errors import require
 from zhuyi.tokenizing.spacing import needs_space
@@ -67,11 +66,6 @@ class Glossary:
         self._lengths: dict[str, set[int]] = {}  # of the terms that start with each character
         for source in self._targets:
             self._lengths.setdefault(_folded(source[0]), set()).add(len(source))
-
-    @cached_property
-    def keeping_targets(self) -> "Glossary":
-        """The glossary for a text in which these terms are already translated."""
-        return Glossary({target: target for target in self._targets.values()})
 
     def find(self, text: str) -> Iterator[tuple[int, int, Run]]:
         """Whole-word matches, left to right. Where two overlap, the longer wins."""

@@ -1,7 +1,7 @@
 """Lay a text out as segments for the model, and runs that are copied between them."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import NamedTuple
@@ -17,7 +17,18 @@ from zhuyi.translation.glossary import Glossary
 from zhuyi.translation.icu import Message, find_messages
 from zhuyi.translation.language_check import language_group, other_language
 from zhuyi.translation.memory import Memory
-from zhuyi.translation.runs import Run, Runs, as_written, cut, merged, outline, tag_pairs, text_run
+from zhuyi.translation.runs import (
+    Finder,
+    Run,
+    Runs,
+    as_written,
+    carved,
+    cut,
+    merged,
+    outline,
+    tag_pairs,
+    text_run,
+)
 from zhuyi.translation.segments import Presenter, Segment
 from zhuyi.translation.sentences import split_sentences
 from zhuyi.translation.spans import find_spans
@@ -74,9 +85,9 @@ class Planner:
     def _typed(self, runs: Runs) -> Runs:
         """With the text's messages, protected spans and glossary terms as runs of their own."""
         if self.presenter.splits:
-            runs = _carved(_carved(runs, _messages), find_spans)
+            runs = carved(carved(runs, _messages), find_spans)
         if self._glossary:
-            runs = _carved(runs, self._glossary.find)
+            runs = carved(runs, self._glossary.find)
         if len(runs) > 2 * MAX_SPANS_PER_LINE:
             raise UserError(f"A line has over {MAX_SPANS_PER_LINE:,} protected spans.")
         return runs
@@ -201,30 +212,13 @@ class Planner:
         for branch in message.branches:
             inner = self._typed([text_run(branch.text)])
             if message.is_plural:
-                inner = _carved(inner, _counts(message.argument, branch.selector in ("one", "=1")))
+                inner = carved(inner, _counts(message.argument, branch.selector in ("one", "=1")))
             layout.pieces.append(Run("point", branch.opening))
             self._add_text(merged([*before, *inner, *after]), layout)
             layout.pieces.append(Run("point", "}"))
         layout.pieces.append(Run("point", message.tail))
         if rest:
             self._add_sentence(rest, layout)
-
-
-Finder = Callable[[str], Iterable[tuple[int, int, Run]]]
-
-
-def _carved(runs: Runs, find: Finder) -> list[Run]:
-    carved = []
-    for run in runs:
-        done = 0
-        for start, end, found in find(run.text) if run.kind == "text" else ():
-            carved += [text_run(run.text[done:start]), found] if start > done else [found]
-            done = end
-        if not done:
-            carved.append(run)
-        elif done < len(run.text):
-            carved.append(text_run(run.text[done:]))
-    return carved
 
 
 def _messages(text: str) -> Iterator[tuple[int, int, Run]]:

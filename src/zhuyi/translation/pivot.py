@@ -11,7 +11,8 @@ from zhuyi.translation.glossary import Glossary
 from zhuyi.translation.jobs import Job, Result
 from zhuyi.translation.memory import Memory
 from zhuyi.translation.options import TranslateKeywords
-from zhuyi.translation.runs import Runs, merged, text_run
+from zhuyi.translation.runs import Runs, carved, merged, text_run
+from zhuyi.translation.segments import Segment
 from zhuyi.translation.translator import TextTranslator
 
 PIVOT = "en"
@@ -35,10 +36,9 @@ class PivotTranslator(TextTranslator):
         best_only: TranslateKeywords = {"n_best": 1, "prefix": "", "min_length": None}
         english = self._first.run(texts, **keywords | best_only)
         # What the tables have settled is already in the target language, and passes through.
-        if isinstance(glossary := keywords["glossary"], Glossary):
-            keywords["glossary"] = glossary.keeping_targets
-        if isinstance(memory := keywords["memory"], Memory):
-            keywords["memory"] = memory.keeping_targets
+        memory = keywords["memory"]
+        keywords["memory"] = memory.keeping_targets if isinstance(memory, Memory) else None
+        keywords["glossary"] = None
         job = self._second.prepare(map(_as_a_source, english), **keywords)
         for before, after in zip(english, job.results, strict=True):
             after.layout.source, after.earlier = before.layout.source, before
@@ -55,6 +55,10 @@ class PivotTranslator(TextTranslator):
 
 
 def _as_a_source(result: Result) -> Runs:
-    """A document's markup stays typed. What was found in the text itself will be found again."""
-    markup = {run for run in result.layout.source if run.kind != "text"}
-    return merged(run if run in markup else text_run(run.text) for run in result.runs())
+    """The English, with each glossary term as a protected word."""
+    layout = result.layout
+    if layout.branches:  # an ICU message must be text again to be taken apart again
+        return merged(run if run in layout.source else text_run(run.text) for run in result.runs())
+    laid_out = (run for p in layout.pieces for run in (p.runs if isinstance(p, Segment) else [p]))
+    terms = Glossary({run.text: run.text for run in laid_out if run.kind == "term"})
+    return carved(result.runs(), terms.find)

@@ -1,6 +1,6 @@
 """Text as typed runs, which is how it travels from a file to the model and back."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, NamedTuple
 
 # A `word` is part of the sentence's grammar, so the model sees a stand-in for it; a `count` is one
@@ -19,6 +19,7 @@ class Run(NamedTuple):
 
 
 Runs = Sequence[Run]
+Finder = Callable[[str], Iterable[tuple[int, int, Run]]]
 
 
 def text_run(text: str) -> Run:
@@ -67,6 +68,21 @@ def cut(runs: Runs, places: Iterable[int]) -> list[list[Run]]:
         parts[-1].append(run if done == start else text_run(run.text[done - start :]))
         start = end
     return parts + [[] for _ in waiting] + ([] if place is None else [[]])
+
+
+def carved(runs: Runs, find: Finder) -> list[Run]:
+    """With what `find` finds in the text as runs of their own."""
+    parts = []
+    for run in runs:
+        done = 0
+        for start, end, found in find(run.text) if run.kind == "text" else ():
+            parts += [text_run(run.text[done:start]), found] if start > done else [found]
+            done = end
+        if not done:
+            parts.append(run)
+        elif done < len(run.text):
+            parts.append(text_run(run.text[done:]))
+    return parts
 
 
 def tag_pairs(runs: Runs) -> dict[int, int]:
