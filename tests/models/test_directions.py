@@ -68,7 +68,7 @@ def test_every_tag_finds_itself(model):
         ("nllb", "Germn", "ja", r"nearest to 'Germn' that it offers: German \(deu_Latn\)"),
         ("m2m", "en", "yue", r"offers: Chinese \(zh\)"),
         ("mbart", "en", "ms", r"offers: Indonesian \(id\)"),
-        ("nllb", "en", None, "several language pairs.* and 190 more"),
+        ("nllb", "en", None, "many languages.* Choose one with --target-lang"),
     ],
 )
 def test_an_unknown_language_is_refused_with_the_nearest(model, source, target, message):
@@ -123,6 +123,9 @@ def test_a_missing_source_language_is_detected_with_one_notice(nllb, caplog):
 def test_text_in_the_target_language_is_copied_and_an_unoffered_one_refused(tmp_path, caplog):
     translator = zhuyi.load(save_m2m_100(tmp_path / "model"), target_lang="de")
     assert translator.translate(GERMAN) == GERMAN and "already in German" in caplog.text
+    assert source_tags(zhuyi.load(tmp_path / "model", target_lang="en"), ["Hallo Welt"]) == [
+        "__de__"
+    ]
     with pytest.raises(zhuyi.UserError, match="seems to be in Telugu"):
         translator.translate("పిల్లలు ఈ రోజు ఇంటి వెనుక తోటలో ఆడుకుంటున్నారు.")
 

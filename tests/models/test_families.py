@@ -1,10 +1,12 @@
 """BART, mBART-50, M2M-100, NLLB, mT5 and MADLAD, against `transformers` and CTranslate2."""
 
 import json
+from dataclasses import replace
 
 import ctranslate2
 import numpy as np
 import pytest
+import safetensors.numpy
 import torch
 import transformers
 
@@ -13,6 +15,8 @@ from foreign_checkpoints import FAMILIES, SOURCES, TARGETS, edit_config, save_ba
 from helpers import write_pairs
 from zhuyi.models import language_tags
 from zhuyi.models.locate import open_model
+from zhuyi.search.rules import Phrase
+from zhuyi.search.settings import SearchSettings
 from zhuyi.translation.translator import as_runs
 
 # How `transformers` is asked for English to German: the tokenizer's settings, and a prefix.
@@ -140,12 +144,13 @@ def test_a_fine_tuned_model_learns_and_works_in_the_other_toolkits(
 @pytest.mark.parametrize("engine", ["torch", "native"])
 def test_a_forced_token_counts_in_neither_the_search_nor_the_score(checkpoint, family, engine):
     translator = zhuyi.load(checkpoint(family), engine, precision="float32", **EN_DE)
-    model, direction = translator.model, translator.direction(None, None)
-    best = searched(translator, SOURCES[0], max_extra_tokens=2)
-    pair = model.encode(SOURCES[0], direction), [*best.ids, model.tokenizer.eos_id]
-    [forced] = translator.runner.force([pair], attention=False)
-    assert forced.log_probs[0] < -0.1
-    assert best.log_prob == pytest.approx(forced.log_probs[1:].sum(), abs=1e-3)
+    [plain] = translator.prepare([as_runs(SOURCES[0], 1)], max_extra_tokens=2).tasks
+    for request in (plain.request, replace(plain.request, phrases=(Phrase((20, 21), 2),))):
+        [[best]] = translator.runner.search([request], SearchSettings())
+        pair = request.source, [*best.ids, translator.model.tokenizer.eos_id]
+        [forced] = translator.runner.force([pair], attention=False)
+        assert forced.log_probs[0] < -0.1
+        assert best.log_prob == pytest.approx(forced.log_probs[1:].sum(), abs=1e-3)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -207,6 +212,32 @@ def test_flags_overrule_a_checkpoints_generation_settings(cli, summariser, tmp_p
     assert "may make things up" in cli(*command)[2]
     assert "may make things up" not in cli(*command, "--min-length", 0)[2]
     assert cli(*command)[1] != cli(*command, "--ignore-model-settings")[1]
+
+
+def test_fine_tuning_keeps_only_the_settings_that_suit_the_new_task(summariser, tmp_path):
+    def tuned(name, pairs, **languages):
+        data = {"corpus": pairs, "valid_corpus": pairs, "steps": 1, "threads": 1}
+        return open_model(zhuyi.train(init=summariser, out=tmp_path / name, **data, **languages))
+
+    translator = tuned("translator", list(zip(SOURCES, TARGETS, strict=True)), **EN_DE)
+    shortener = tuned("shortener", [("The house is small. Twice!", "house")])
+    kept = [(m.split, m.generation.no_repeat_ngram) for m in (translator, shortener)]
+    assert kept == [(True, 0), (False, 2)]
+    assert translator.generation.min_length == 0 and not translator.generation.summary_length
+    assert shortener.generation.min_length == len(shortener.tokenizer.encode_target("house"))
+
+
+def test_a_bare_bart_opens_and_a_classifier_is_refused(tmp_path):
+    folder = save_bart(tmp_path / "model")
+    expected, path = open_model(folder).weights(), folder / "model.safetensors"
+    saved = safetensors.numpy.load(path.read_bytes())
+    bare = {name[6:]: array for name, array in saved.items() if name.startswith("model.")}
+    safetensors.numpy.save_file(bare, path)
+    del expected["output_bias"]
+    np.testing.assert_equal(open_model(folder).weights(), expected)
+    safetensors.numpy.save_file(saved | {"classification_head.dense.bias": np.ones(3)}, path)
+    with pytest.raises(zhuyi.UserError, match="is a classifier"):
+        open_model(folder)
 
 
 def test_a_forced_language_is_only_the_default_target(tmp_path):

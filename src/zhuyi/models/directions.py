@@ -69,7 +69,7 @@ def narrow(
 ) -> tuple[Direction, ...]:
     if found := matching(directions, source, target):
         return tuple(_filled_in(direction, source, target) for direction in found)
-    instead = offers(directions, source, target)
+    instead = _offers(directions, source, target)
     raise UserError(f"{model} doesn't translate {Direction(source, target)}. {instead}")
 
 
@@ -94,13 +94,18 @@ def choose(
         found = tuple(general)  # which covers those that were fine-tuned
     if len(found) == 1:
         return found[0]
+    if len(found) > _MOST_LISTED and not target:
+        raise UserError(
+            f"{model} translates into many languages, which `zhuyi info` lists. "
+            "Choose one with --target-lang."
+        )
     raise UserError(
         f"{model} offers several language pairs: {_listed(found)}. "
         "Choose one with --target-lang (and --source-lang)."
     )
 
 
-def offers(directions: Sequence[Direction], source: str | None, target: str | None) -> str:
+def _offers(directions: Sequence[Direction], source: str | None, target: str | None) -> str:
     """All that a small model offers, or a large one's languages that are nearest."""
     if len(directions) > _MOST_LISTED or any(each.source_tags for each in directions):
         sources = tuple(dict.fromkeys(code for each in directions for code in each.sources))
