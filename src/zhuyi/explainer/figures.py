@@ -1,5 +1,6 @@
 """Attention heat maps for papers."""
 
+import io
 import logging
 import math
 from collections.abc import Iterable
@@ -13,6 +14,14 @@ from zhuyi.explainer.parts import ATTENTION_KINDS, depth_of
 from zhuyi.explainer.traced_run import TracedRun
 
 log = logging.getLogger(__name__)
+
+
+class _NotebookFigure(Figure):
+    """A plain figure shows itself in a notebook only once pyplot has been used."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(picture := io.BytesIO(), format="png")
+        return picture.getvalue()
 
 
 def plot_attention(run: TracedRun, kind: str, layer: int | None, sentence: int) -> Figure:
@@ -45,7 +54,7 @@ def plot_attention(run: TracedRun, kind: str, layer: int | None, sentence: int) 
         across * (0.25 * len(columns) + 0.6) + left + 1.2,
         down * (0.25 * len(rows) + below + 0.6) + 0.3,
     )
-    figure = Figure(figsize=size, layout="compressed")
+    figure = _NotebookFigure(figsize=size, layout="compressed")
     grid = figure.subplots(down, across, sharey=True, squeeze=False)
     text = {"fontfamily": _fonts_for([*rows, *columns]), "parse_math": False}
     for head, axes in enumerate(grid.flat):
