@@ -26,6 +26,8 @@ DOCS = Path(__file__).parent.parent / "docs"
 EXAMPLE = "我昨天在图书馆读了一本新书。"
 WHOLE: Parts = frozenset()
 LONGEST_CELL = 70  # characters
+PICTURE_STYLE = """main > section, .laboratory { padding: 1rem }
+main > section:not(#answer) { width: fit-content } main > .controls { position: static }"""
 
 Cell = str | tuple[str, str]  # the same in both languages, or English and Chinese
 
@@ -106,9 +108,10 @@ def figures(study: Study) -> dict[str, list[list[Cell] | Cell]]:
     return {
         "setup": [
             (
-                f"The figures are for {count} evenly spaced sentences of Tatoeba's Chinese to English "
-                f"test set, with a beam of {study.subject.beam}.",
-                f"以下数字来自 Tatoeba 中译英测试集中等距抽取的 {count} 句，束宽为 {study.subject.beam}。",
+                f"The figures are for {count} evenly spaced sentences of Tatoeba's Chinese to "
+                f"English test set, with a beam of {study.subject.beam}.",
+                f"以下数字来自 Tatoeba 中译英测试集中等距抽取的 {count} 句，"
+                f"束宽为 {study.subject.beam}。",
             )
         ],
         "heads": [
@@ -171,7 +174,7 @@ def take_pictures(model: str) -> None:
                     page.wait_for_selector(f"html[lang^={language}] {part}")
                     page.locator(part).screenshot(
                         path=DOCS / "images" / f"{language}-{name}.png",
-                        style=f"{part} {{ padding: 1rem }} main > .controls {{ position: static }}",
+                        style=PICTURE_STYLE,
                     )
 
 

@@ -325,12 +325,12 @@ def test_back_and_reload_keep_the_readers_place_and_focus(reader, learned):
     look = "[document.documentElement.lang, document.documentElement.style.colorScheme]"
     chosen, text = page.evaluate(look), page.inner_text("main")
     assert chosen[0][:2] != reader.language and chosen[1] != reader.theme
-    page.reload()
-    assert page.inner_text("main") == text and page.evaluate(look) == chosen
     page.go_back()
     expect(page.locator("#block-decoder-1-feed-forward")).to_be_focused()
     assert page.evaluate(look) == chosen
-    page.go_back()
+    page.go_forward(), page.reload()
+    assert page.inner_text("main") == text and page.evaluate(look) == chosen
+    page.go_back(), page.go_back()
     expect(page.locator("#view-answer")).to_have_attribute("aria-current", "step")
     reader.open(
         learned[1], view="heads", layer=99, head=-4, sentence=7, kind="x", step="x", off="y"

@@ -1,4 +1,5 @@
 // The frame around the views: the header, the tour, and redrawing.
+import { onAddressChange, readAddress } from "./address.js";
 import { answerView } from "./answer-view.js";
 import { attentionView } from "./attention-view.js";
 import { facts } from "./data.js";
@@ -13,7 +14,7 @@ import { partTitles } from "./parts.js";
 import { positionsView } from "./positions-view.js";
 import { predictionView } from "./prediction-view.js";
 import { clearReadout } from "./readout.js";
-import { current, isOffered, readAddress, settle, state, t, update, views, writeAddress } from "./state.js";
+import { current, DEFAULTS, isOffered, keepAddress, settle, state, t, update, views } from "./state.js";
 
 const VIEWS = {
   answer: answerView,
@@ -121,8 +122,9 @@ function render({ anchor, focus = document.activeElement.id, problem } = {}) {
 }
 
 // Back and Forward change the view, but not the language or the theme.
-async function followAddress(visited) {
-  const wanted = { ...readAddress(), ...(visited && { language: state.language, theme: state.theme }) };
+async function followAddress(focus) {
+  const look = { language: state.language, theme: state.theme };
+  const wanted = { ...readAddress({ ...DEFAULTS, ...look }), ...(focus !== undefined && look) };
   let problem;
   try {
     if (!(await loadSentence(wanted))) return;
@@ -132,8 +134,8 @@ async function followAddress(visited) {
   }
   Object.assign(state, wanted);
   settle();
-  if (location.hash || visited) writeAddress();
-  render({ focus: visited?.focus, problem });
+  keepAddress();
+  render({ focus, problem });
 }
 
 let drawnWidth = innerWidth;
@@ -141,6 +143,6 @@ addEventListener("resize", () => {
   if (innerWidth !== drawnWidth && drawnView) render(); // the word lines depend on the width
   drawnWidth = innerWidth;
 });
-addEventListener("popstate", (event) => followAddress(event.state));
+onAddressChange(followAddress);
 document.addEventListener("render", (event) => render(event.detail));
 await followAddress();

@@ -1,7 +1,7 @@
 // The buttons and sliders that change the state.
 import { facts } from "./data.js";
 import { el, subscripted } from "./dom.js";
-import { linesLayer, stackOf, state, t, update, writeAddress } from "./state.js";
+import { keepAddress, linesLayer, stackOf, state, t, update } from "./state.js";
 
 export const controls = (...items) => el("div", { class: "controls" }, items);
 
@@ -58,7 +58,7 @@ export function slider(key, label, most, draw, describe = String) {
     describeValue();
     draw();
   };
-  input.onchange = () => writeAddress();
+  input.onchange = () => keepAddress();
   describeValue();
   return el("label", { class: "picker" }, el("span", {}, label), input, shown);
 }

@@ -6,7 +6,7 @@ import { facts } from "./data.js";
 import { el, fill, section, sideBySide, svg } from "./dom.js";
 import { digits, mean, percent } from "./numbers.js";
 import { say } from "./readout.js";
-import { current, lastStep, linesLayer, state, t, writeAddress } from "./state.js";
+import { current, keepAddress, lastStep, linesLayer, state, t } from "./state.js";
 import { forcedNote } from "./tokens.js";
 
 const SECONDS_PER_STEP = 1.2;
@@ -31,7 +31,7 @@ function player(stage, last) {
 
   function go(step, playing = false) {
     state.step = Math.max(0, Math.min(step, last));
-    writeAddress();
+    keepAddress();
     draw(playing && state.step < last);
   }
 

@@ -126,7 +126,7 @@ function readableCells({ title, values, rows, columns, sum, note, whatIf }, [wid
 // For a row and a column, `sum` gives the arithmetic behind the cell, `note` words about it where
 // there is no sum, and `maskAt` the mask that covers it.
 export function matrix(options) {
-  const { name, title, values, rows, columns, isWeight, width = 220, whatIf } = options;
+  const { name, title, values, rows, columns, isWeight, width = 204, whatIf } = options;
   const [height, length] = [values.length, values[0].length];
   const withNumbers = Boolean(columns) && length <= MAX_NUMBERED_COLUMNS && !options.small;
   const cellWidth = columns ? (withNumbers ? 40 : 17) : Math.min(width / length, 17);

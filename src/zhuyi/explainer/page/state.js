@@ -1,9 +1,10 @@
 // What the reader has chosen. It is kept in the address, for Back, a reload and links.
+import { writeAddress } from "./address.js";
 import { CHINESE } from "./chinese.js";
 import { facts } from "./data.js";
 import { ENGLISH } from "./english.js";
 
-const DEFAULTS = {
+export const DEFAULTS = {
   view: "answer",
   language: navigator.language.startsWith("zh") ? "zh" : "en",
   theme: matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light",
@@ -25,7 +26,6 @@ const DEFAULTS = {
   snapshot: 0,
 };
 const PADDED_VIEWS = ["positions", "attention", "heads"];
-const HAS_ADDRESS = location.protocol !== "about:"; // a notebook's frame has none
 
 export const state = { ...DEFAULTS };
 
@@ -80,35 +80,13 @@ export function settle() {
   state.without = facts.live ? known : known.slice(0, 1);
 }
 
-export function readAddress() {
-  const given = new URLSearchParams(location.hash.slice(1));
-  const read = (text, like) => {
-    if (Array.isArray(like)) return text.split(" ");
-    if (typeof like === "number") return /^-?\d+$/.test(text) ? Number(text) : like;
-    return text;
-  };
-  return Object.fromEntries(
-    Object.entries(DEFAULTS).map(([key, like]) => [key, given.get(key) ? read(given.get(key), like) : like]),
-  );
-}
-
-export function writeAddress(isNewEntry = false) {
-  if (!HAS_ADDRESS) return;
-  const chosen = Object.keys(DEFAULTS).filter((key) => String(state[key]) !== String(DEFAULTS[key]));
-  const address = `#${new URLSearchParams(chosen.map((key) => [key, [state[key]].flat().join(" ")]))}`;
-  if (isNewEntry) {
-    history.replaceState({ focus: document.activeElement.id }, ""); // for the way back
-    history.pushState({}, "", address);
-  } else history.replaceState({}, "", address);
-}
-
-export const redraw = (detail = {}) => document.dispatchEvent(new CustomEvent("render", { detail }));
+export const keepAddress = (isNewEntry) => writeAddress(state, DEFAULTS, isNewEntry);
 
 // `anchor` is the id of an element to scroll to, which also gets the focus.
 export function update(changes, anchor) {
   const movesOn = ["view", "typed", "pair"].some((key) => key in changes && changes[key] !== state[key]);
   Object.assign(state, changes);
   settle();
-  writeAddress(movesOn);
-  redraw({ anchor });
+  keepAddress(movesOn);
+  document.dispatchEvent(new CustomEvent("render", { detail: { anchor } }));
 }
