@@ -115,8 +115,8 @@ def assert_adds_up(value, detail):
     terms = re.sub(r"\[[^]]*[:：] ?([^]]*)\]", r"(\1)", terms.replace("−", "-"))
     terms = re.sub(r"√(\d+)", r"\1**0.5", terms.replace("×", "*").replace("÷", "/"))
     largest = max(abs(float(each)) for each in re.findall(r"-?[\d.]+(?:e[-+]\d+)?", terms))
-    slack = 0.003 if "exp" in terms else 0.015 * max(largest, largest**2 * ("*" in terms))
-    assert eval(terms, {"exp": math.exp}) == pytest.approx(value, rel=0.01, abs=slack)
+    slack = 0.001 if "exp" in terms else 0.002 * max(largest, largest**2 * ("*" in terms))
+    assert eval(terms, {"exp": math.exp}) == pytest.approx(value, rel=0.006, abs=slack)
 
 
 def test_the_first_screen_draws_each_words_attention_and_leads_on(reader, learned):

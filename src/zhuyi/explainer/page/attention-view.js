@@ -1,11 +1,11 @@
 // One head's attention in five steps.
-import { softmaxSum, sumOfCells, sumOfProducts } from "./arithmetic.js";
+import { softmaxSum, sumOfCells, sumOfProducts, term } from "./arithmetic.js";
 import { blockInView, blockNotes, keyStackOf, paddingNote, tracedMatrix, valuesOf } from "./blocks.js";
 import { blockPickers, link } from "./controls.js";
 import { config, facts, isRemoved, isTraced } from "./data.js";
 import { el, formula, prose, section, sideBySide } from "./dom.js";
 import { matrix } from "./matrix.js";
-import { added, digits, softmax, total } from "./numbers.js";
+import { added, softmax, total } from "./numbers.js";
 import { joinSentences, stackOf, state, t, update } from "./state.js";
 
 // Whether this run has the thing that a switch turns off.
@@ -119,7 +119,7 @@ function scoreStep(block, { q, k, scores, scaled, bias, biased }) {
         queryByKey(block, "scaled", scaled, {
           reach,
           whatIf,
-          sum: (r, c) => division && `${digits(scores[r][c])}${division}`,
+          sum: (r, c) => division && `${term(scores[r][c])}${division}`,
         }),
       bias && [
         "+",

@@ -1,4 +1,5 @@
 // Colour scales that colour-blind readers can tell apart. Masks also differ by pattern.
+import { range } from "./numbers.js";
 import { state } from "./state.js";
 
 const SCALES = {
@@ -7,7 +8,7 @@ const SCALES = {
 };
 
 // `share` runs from -1 to 1. Weights have a scale of their own, from 0 to 1.
-export function colourOf(share, isWeight) {
+function colourOf(share, isWeight) {
   const scale = SCALES[state.theme];
   const end = isWeight ? scale.weight : share < 0 ? scale.negative : scale.positive;
   const amount = Math.min(Math.abs(share), 1);
@@ -16,7 +17,21 @@ export function colourOf(share, isWeight) {
 
 export const cssColour = (share, isWeight) => `rgb(${colourOf(share, isWeight).join(" ")})`;
 
-export const inkOn = (share) => (Math.abs(share) > 0.6 !== (state.theme === "dark") ? "#fff" : "#16181d");
+const palettes = new Map();
+
+// The pixels for 201 shares, from -1 to 1.
+export function paletteOf(isWeight) {
+  const key = `${state.theme} ${isWeight}`;
+  if (!palettes.has(key)) {
+    const bytes = range(201).flatMap((index) => [...colourOf(index / 100 - 1, isWeight), 255]);
+    palettes.set(key, new Uint32Array(new Uint8ClampedArray(bytes).buffer));
+  }
+  return palettes.get(key);
+}
+
+// Text on a strong colour is written in the page's background colour.
+export const isStrongColour = (share) => Math.abs(share) > 0.6;
 
 // The style of an element that is shaded by a weight or a probability.
-export const shaded = (share) => `background:${cssColour(share, true)};color:${inkOn(share)}`;
+export const shaded = (share) =>
+  `background:${cssColour(share, true)};color:var(${isStrongColour(share) ? "--page" : "--ink"})`;

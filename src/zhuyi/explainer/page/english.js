@@ -77,7 +77,8 @@ export const ENGLISH = {
   lines: "Decoder layer",
   "lines-translation": "Translation",
   "lines-source": "Source",
-  "choose-word": "Choose a word of the translation to look closer. </s> marks the end of a sentence.",
+  "choose-word":
+    "Choose a word of the translation to look closer. </s> ends a sentence, and grey lines go to such tokens, which aren't words.",
   "word-chance": "The model gave “{0}” a probability of {1}.",
   "open-prediction": "Watch it form",
   "open-heads": "See each head",
@@ -151,9 +152,9 @@ export const ENGLISH = {
   "tokens-intro":
     "The text is cut into pieces from a fixed vocabulary, and each piece has a number. ▁ marks the start of a word, and </s> the end of the sentence. Sentences in a batch must be equally long, so the shorter ones are padded.",
   "start-zero":
-    "The decoder's input is the translation shifted right by one place, and it starts from a zero vector.",
+    "The decoder's input is the translation shifted right by one place, and it starts from a zero vector. Each number is that of the token that is read.",
   "start-token":
-    "The decoder's input is the translation shifted right by one place, and it starts from a learned token.",
+    "The decoder's input is the translation shifted right by one place, and it starts from a learned token. Each number is that of the token that is read.",
   embeddings: "Embeddings",
   "embeddings-positions": "Embeddings + positions",
   "embeddings-intro": "Each token looks up a learned row of {0} numbers. Padding gets zeros.",
@@ -222,7 +223,7 @@ export const ENGLISH = {
   "head-output": "This head's output",
   "heads-title": "All heads, side by side",
   "heads-intro":
-    "The five steps run {0} times over, each head with maps of its own, so each can look for something else. A row shows where that token looks.",
+    "The five steps run {0} times over, each head with maps of its own, so each can look for something else. A row shows where that position looks.",
   "joined-title": "Joined, then through W_O",
   "joined-intro":
     "The heads' outputs are laid end to end. One more linear map, W_O, mixes them into one vector a token.",

@@ -1,22 +1,19 @@
 // A matrix as a heat map. Point at a cell to read it; click it, or use the arrow keys, to pin it.
-import { colourOf, cssColour, inkOn } from "./colours.js";
+import { cssColour, isStrongColour, paletteOf } from "./colours.js";
 import { classes, el, subscripted } from "./dom.js";
 import { decimals, digits } from "./numbers.js";
 import { clearReadout, isPinned, pin, say } from "./readout.js";
 import { t } from "./state.js";
-import { tokenLabel, tokenName } from "./tokens.js";
+import { tokenLabel, tokenName, tokenWidth } from "./tokens.js";
 
 const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
+const LABEL_PIXELS = 12;
 const MAX_NUMBERED_COLUMNS = 24;
 
 export function heatMap(values, reach, isWeight) {
   const canvas = el("canvas", { width: values[0].length, height: values.length });
   const image = new ImageData(canvas.width, canvas.height);
-  const palette = Array.from(
-    { length: 201 },
-    (_, index) => new Uint8ClampedArray([...colourOf(index / 100 - 1, isWeight), 255]),
-  );
-  const colours = palette.map((bytes) => new Uint32Array(bytes.buffer)[0]);
+  const colours = paletteOf(isWeight);
   const pixels = new Uint32Array(image.data.buffer);
   let at = 0;
   for (const row of values)
@@ -38,17 +35,35 @@ function reachOf(values) {
 
 // Numbers and mask patterns lie over the colours, where the cells are large enough.
 function overlay({ values, maskAt }, reach, withNumbers) {
-  const cells = values.flatMap((row, r) =>
-    row.map((value, c) => {
+  const grid = el("div", { class: "overlay", "aria-hidden": true });
+  for (const [r, row] of values.entries())
+    for (const [c, value] of row.entries()) {
       const mask = maskAt?.(r, c);
-      if (!mask && !withNumbers) return null;
-      const style = `grid-area:${r + 1}/${c + 1};color:${inkOn(value === -Infinity ? 0 : value / reach)}`;
-      const text =
-        withNumbers && decimals(value, [9.995, 99.95].filter((limit) => Math.abs(value) < limit).length);
-      return el("span", { class: mask && `mask-${mask}`, style }, text);
-    }),
-  );
-  return el("div", { class: "overlay", "aria-hidden": true }, cells);
+      if (!mask && !withNumbers) continue;
+      const cell = grid.appendChild(document.createElement("span")); // `el` is too slow for so many
+      const isStrong = Number.isFinite(value) && isStrongColour(value / reach);
+      if (mask || isStrong) cell.className = mask ? `mask-${mask}` : "strong";
+      if (withNumbers)
+        cell.textContent = decimals(value, Math.abs(value) < 9.995 ? 2 : Math.abs(value) < 99.95 ? 1 : 0);
+      else cell.style.gridArea = `${r + 1}/${c + 1}`;
+    }
+  return grid;
+}
+
+// Matrices share their labels. With a size given, a browser can skip those that are out of sight.
+const madeLabels = new WeakMap();
+
+function labels(kind, tokens) {
+  if (!madeLabels.has(tokens)) {
+    const longest = Math.max(...tokens.map((token) => tokenWidth(token, LABEL_PIXELS)));
+    madeLabels.set(
+      tokens,
+      el("div", { style: `--longest:${Math.ceil(longest) + 1}px` }, tokens.map(tokenLabel)),
+    );
+  }
+  const copy = madeLabels.get(tokens).cloneNode(true);
+  copy.className = kind;
+  return copy;
 }
 
 // The area that answers the pointer and the keys.
@@ -165,9 +180,9 @@ export function matrix(options) {
       el(
         "div",
         { class: "frame" },
-        el("div", { class: "row-labels" }),
-        el("div", { class: "column-labels" }, columns?.map(tokenLabel)),
-        el("div", { class: "row-labels" }, rows.map(tokenLabel)),
+        el("div", { class: "corner" }),
+        columns ? labels("column-labels", columns) : el("div"),
+        labels("row-labels", rows),
         cells,
       ),
     ),

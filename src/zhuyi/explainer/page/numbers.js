@@ -20,17 +20,14 @@ export function softmax(scores) {
 
 const withMinus = (text) => text.replace(/-/g, "−").replace("Infinity", "∞");
 
-// Three significant digits.
-export function digits(value) {
+// So many significant digits.
+export function digits(value, count = 3) {
   const size = Math.abs(value);
   const isExtreme = size !== 0 && (size < 1e-3 || size >= 1e6);
-  return withMinus(isExtreme ? value.toExponential(2) : String(Number(value.toPrecision(3))));
+  return withMinus(isExtreme ? value.toExponential(count - 1) : String(Number(value.toPrecision(count))));
 }
 
 export const decimals = (value, count = 2) => withMinus(value.toFixed(count).replace(/^-(?=[0.]+$)/, ""));
-
-// An operand: a negative one gets brackets.
-export const operand = (value) => (value < 0 ? `(${digits(value)})` : digits(value));
 
 export function percent(share) {
   if (share > 0 && share < 0.001) return "<0.1%";

@@ -31,6 +31,17 @@ export const tokenLabel = (token) =>
     el("span", { class: "written" }, token.text),
   );
 
+const ruler = el("canvas").getContext("2d");
+
+// The width of a token's label, in type of so many pixels.
+export function tokenWidth({ text, read }, pixels) {
+  const widthIn = (weight, part) => {
+    ruler.font = `${weight} ${pixels}px system-ui, sans-serif`;
+    return ruler.measureText(part).width;
+  };
+  return read === undefined ? widthIn(400, text) : widthIn(400, `${read} → `) + widthIn(600, text);
+}
+
 export const positionLegend = () =>
   el(
     "p",

@@ -2,16 +2,17 @@
 import { classes, el, svg } from "./dom.js";
 import { mean, percent, total } from "./numbers.js";
 import { current, t } from "./state.js";
-import { tokenLabel, tokenName } from "./tokens.js";
+import { tokenLabel, tokenWidth } from "./tokens.js";
 
-const FAINTEST_LINE = 0.03;
+const FAINTEST_LINE = 0.04;
+const WORD_PIXELS = 17;
 const ROW_HEIGHT = 28;
 const SMALLEST_TYPE = 0.72; // of the full size, before two rows become two columns
 
 // The room that a word needs at full size, in pixels, with space for a percentage above it.
-const ruler = el("canvas").getContext("2d");
-ruler.font = "17px system-ui, sans-serif";
-const widthOf = (word) => Math.max(38, ruler.measureText(tokenName(word)).width + 14);
+const widthOf = (word) => Math.max(38, tokenWidth(word, WORD_PIXELS) + 14);
+
+const isSpecial = ({ kind }) => kind === "prefix" || kind === "end";
 
 // Where each word's middle lies along its list, from 0 to 100.
 function middles(sizes) {
@@ -30,15 +31,26 @@ export function wordLines({ id, queries, keys, weights, titles, chosen = -1, cho
     inRows
       ? `M${from[q]} 100C${from[q]} 50 ${to[k]} 50 ${to[k]} 0`
       : `M0 ${from[q]}C50 ${from[q]} 50 ${to[k]} 100 ${to[k]}`;
+  // Much attention often rests on a prefix or on the end token. Those lines are grey, and the
+  // others are drawn in proportion to the heaviest among them.
+  const heaviest = Math.max(
+    FAINTEST_LINE,
+    ...weights.flatMap((row) => row.filter((_, k) => !isSpecial(keys[k]))),
+  );
+  function line(weight, q, k) {
+    const strength = isSpecial(keys[k]) ? weight : weight / heaviest;
+    const look = {
+      class: classes({ special: isSpecial(keys[k]) }),
+      "stroke-opacity": strength,
+      "stroke-width": 1 + 5 * strength,
+    };
+    return strength > FAINTEST_LINE && svg("path", { d: curve(q, k), ...look });
+  }
   const bundles = weights.map((row, q) =>
     svg(
       "g",
       {},
-      row.map(
-        (weight, k) =>
-          weight > FAINTEST_LINE &&
-          svg("path", { d: curve(q, k), "stroke-opacity": weight ** 0.9, "stroke-width": 1 + 6 * weight }),
-      ),
+      row.map((weight, k) => line(weight, q, k)),
     ),
   );
   const shares = keys.map(() => el("small"));
@@ -50,7 +62,7 @@ export function wordLines({ id, queries, keys, weights, titles, chosen = -1, cho
   }
 
   const look = (word) => ({
-    class: classes({ word: true, special: word.kind && word.kind !== "text" }),
+    class: classes({ word: true, special: isSpecial(word) }),
     style: `flex-grow:${inRows ? widthOf(word) : 1}`,
   });
   const buttons = queries.map((word, q) => {
@@ -68,7 +80,7 @@ export function wordLines({ id, queries, keys, weights, titles, chosen = -1, cho
   });
   highlight(chosen);
   const size = inRows
-    ? `--width:${Math.max(1.7 * needed, 420)}px;font-size:${17 * Math.min(1, room / needed)}px`
+    ? `--width:${Math.max(1.7 * needed, 420)}px;font-size:${WORD_PIXELS * Math.min(1, room / needed)}px`
     : `--height:${ROW_HEIGHT * Math.max(queries.length, keys.length)}px`;
   return el(
     "div",
