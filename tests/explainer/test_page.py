@@ -323,13 +323,13 @@ def test_back_and_reload_keep_the_readers_place_and_focus(reader, learned):
     expect(page.locator("#feed-forward h3")).to_be_in_viewport()
     reader.choose("language", "theme", "head-1")
     look = "[document.documentElement.lang, document.documentElement.style.colorScheme]"
-    chosen, text = page.evaluate(look), page.inner_text("main")
+    chosen, text = page.evaluate(look), page.text_content("main")
     assert chosen[0][:2] != reader.language and chosen[1] != reader.theme
     page.go_back()
     expect(page.locator("#block-decoder-1-feed-forward")).to_be_focused()
     assert page.evaluate(look) == chosen
     page.go_forward(), page.reload()
-    assert page.inner_text("main") == text and page.evaluate(look) == chosen
+    assert page.text_content("main") == text and page.evaluate(look) == chosen
     page.go_back(), page.go_back()
     expect(page.locator("#view-answer")).to_have_attribute("aria-current", "step")
     reader.open(
@@ -345,21 +345,32 @@ def test_the_dials_turn_by_k_wherever_they_start(reader, random_pages):
         assert "115°" in page.locator(".dial b").first.inner_text()  # 2 radians
 
 
-@pytest.mark.parametrize("language", ["en", "zh"])
-def test_every_view_fits_and_is_worded(reader, language, learned, tmp_path):
+def assert_every_view_fits_and_is_worded(reader, path, language, views):
+    page = reader.open(path, language=language, kind="cross", step=2)
+    assert page.locator("#tour button").count() == len(views)
+    for view in views:
+        page.press(f"#view-{view}", "Enter")
+        text = page.inner_text("#app")
+        assert reader.focus() == f"view-{view}" and ("词" in text) == (language == "zh")
+        assert not re.search(r"undefined|NaN|false|null|object|\b[Wbd]_|\{\d\}", text)
+        assert page.evaluate("document.documentElement.scrollWidth") <= reader.width
+
+
+def test_every_view_works_in_the_other_language_too(reader, learned):
+    language = "zh" if reader.language == "en" else "en"
+    assert_every_view_fits_and_is_worded(reader, learned[1], language, VIEWS)
+
+
+def test_every_view_works_with_parts_taken_away_and_few_layers_shown(reader, tmp_path):
     without = ["positions", "scaling", "causal-mask", "decoder-layer-2", "encoder-layer-2-head-2"]
     model = random_model(**VARIANTS["marian"], max_length=8)
-    stripped = explain_stored(model, ["s4 s5"], ["s7"], layers=[2], heads=[2], without=without)
-    stripped.save(tmp_path / "page.html")
-    for path in (learned[1], tmp_path / "page.html"):
-        page = reader.open(path, language=language, kind="cross", step=2)
-        for view in VIEWS if path == learned[1] else [v for v in VIEWS if v != "history"]:
-            page.press(f"#view-{view}", "Enter")
-            text = page.inner_text("#app")
-            assert reader.focus() == f"view-{view}"
-            assert ("的" in page.inner_text("main")) == (language == "zh")
-            assert not re.search(r"undefined|NaN|false|null|object|\b[Wbd]_|\{\d\}", text)
-            assert page.evaluate("document.documentElement.scrollWidth") <= reader.width
+    explanation = explain_stored(model, ["s4 s5"], ["s7"], layers=[2], heads=[2], without=without)
+    explanation.save(path := tmp_path / "page.html")
+    views = [view for view in VIEWS if view != "history"]
+    assert_every_view_fits_and_is_worded(reader, path, reader.language, views)
+    reader.choose("view-attention", "kind-decoder")
+    assert reader.page.locator(".warning").count() == 2  # for the page, and for this layer
+    assert not reader.page.locator("#switch-causal, #switch-scale, .mask-causal").count()
 
 
 def test_users_text_stays_text_and_its_bytes_are_explained(reader, run_with_snapshots, tmp_path):

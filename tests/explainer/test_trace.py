@@ -175,7 +175,7 @@ def test_each_layers_prediction_is_that_of_a_decoder_that_ends_there(variant):
 )
 def test_tokens_are_grouped_into_words(tokens, before, words):
     pieces = [*tokens.split(), "</s>"]
-    found = words_of(spellings(random_model().tokenizer, range(len(pieces)), pieces), before, 1)
+    found = words_of(spellings(random_model().tokenizer, range(len(pieces)), pieces), before)
     assert [word["text"] for word in found] == [*words.split("|"), "</s>"]
     assert [at for word in found for at in word["tokens"]] == list(range(len(tokens.split()) + 1))
 

@@ -106,7 +106,7 @@ def explain(
     targets = None if target is None else text_list(target, "target")
     beam = build(SearchSettings, {"beam": beam}).beam
     layers, heads = _numbers(layers, "layers"), _numbers(heads, "heads")
-    names = list(without) if isinstance(without, set | frozenset) else without
+    names = list(without) if isinstance(without, set | frozenset) else without or ()
     require(
         isinstance(history, bool),
         "'history' must be True or False. The training run is the folder given as 'model'.",

@@ -70,6 +70,10 @@ class Laboratory:
             _is_list_of(target, int) and target and all(0 <= id_ < size for id_ in target),
             f"'target_ids' must be a list of token numbers, from 0 to {size - 1}.",
         )
+        masked = self._stored.config.masked_id
+        require(
+            masked not in target, f"'target_ids' holds {masked}, which this model never writes."
+        )
         trial = Trial(source, subject.within_limit(target), without)
         [experiment] = run_experiments(subject, [trial])
         return asdict(experiment) | {"tokens": [label(tokenizer.target_pieces, i) for i in target]}

@@ -11,7 +11,7 @@ from zhuyi.explainer.history import History
 from zhuyi.explainer.page_arrays import PADDING_SHOWN
 from zhuyi.explainer.parts import Part, names_of
 from zhuyi.explainer.predictions import predictions
-from zhuyi.explainer.subject import shown_name
+from zhuyi.explainer.subject import Subject, shown_name
 from zhuyi.explainer.traced_run import TracedRun, label
 from zhuyi.explainer.words import spellings, words_of
 from zhuyi.translation.alignment import aligning_weights
@@ -43,23 +43,20 @@ def _sentence_facts(run: TracedRun, row: int) -> dict[str, Any]:
     facts = asdict(sentence)
     for node in (node for nodes in facts["tree"] or () for node in nodes):
         node["token"] = label(stored.tokenizer.target_pieces, node["id"])
-    frame = stored.encode("", run.subject.direction)  # what is put round every text
-    after = _shared_length(frame[::-1], sentence.source_ids[::-1])
-    before = _shared_length(frame[:-after], sentence.source_ids)
+    before = _prefix_length(run.subject, sentence.source_ids)
     source = spellings(stored.tokenizer, sentence.source_ids, sentence.source_tokens)
     target = spellings(stored.tokenizer, sentence.target_ids, sentence.target_tokens)
     return facts | {
-        "source_words": words_of(source, before, after),
-        "target_words": words_of(target, len(run.subject.forced_ids), 1),
-        "clearest_layer": _clearest_layer(
-            run, row, slice(before, len(sentence.source_ids) - after)
-        ),
+        "source_words": words_of(source, before),
+        "target_words": words_of(target, len(run.subject.forced_ids)),
+        "clearest_layer": _clearest_layer(run, row, slice(before, len(sentence.source_ids) - 1)),
         "predictions": None if sentence.added else predictions(run, row),
     }
 
 
-def _shared_length(frame: Sequence[int], ids: Sequence[int]) -> int:
-    return next((n for n, id_ in enumerate(frame) if ids[n] != id_), len(frame))
+def _prefix_length(subject: Subject, source: Sequence[int]) -> int:
+    prefix = subject.stored.encode("", subject.direction)[:-1]  # its last space may join the text
+    return next((n for n, id_ in enumerate(prefix) if source[n] != id_), len(prefix))
 
 
 def _clearest_layer(run: TracedRun, row: int, text: slice) -> int:

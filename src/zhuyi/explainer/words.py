@@ -31,8 +31,8 @@ def spellings(tokenizer: Tokenizer, ids: Sequence[int], tokens: Sequence[str]) -
     return list(map(spell, ids, tokens))
 
 
-def words_of(tokens: Sequence[bytes], before: int, after: int) -> list[Word]:
-    """The first `before` tokens are a tag or a prefix, and the last `after` end the sentence."""
+def words_of(tokens: Sequence[bytes], before: int) -> list[Word]:
+    """The first `before` tokens are a tag or a prefix, and the last one ends the sentence."""
 
     def text_of(positions: Sequence[int]) -> str:
         return b"".join(tokens[position] for position in positions).decode("utf-8", "replace")
@@ -42,7 +42,7 @@ def words_of(tokens: Sequence[bytes], before: int, after: int) -> list[Word]:
             text=text_of(positions).strip() or SPACE_MARK, tokens=list(positions), kind=kind
         )
 
-    end = len(tokens) - after
+    end = len(tokens) - 1
     marks_spaces = any(b" " in token for token in tokens)  # else each token is a word
     groups: list[list[int]] = []
     for position in range(before, end):
@@ -51,8 +51,7 @@ def words_of(tokens: Sequence[bytes], before: int, after: int) -> list[Word]:
         else:
             groups.append([position])
     prefix = [word(range(before), "prefix")] if before else []
-    ending = [word([position], "end") for position in range(end, len(tokens))]
-    return [*prefix, *(word(group, "text") for group in groups), *ending]
+    return [*prefix, *(word(group, "text") for group in groups), word([end], "end")]
 
 
 def _continues(word: str, token: bytes, marks_spaces: bool) -> bool:
