@@ -201,6 +201,13 @@ def test_a_pretrained_family_is_searched_and_scored_as_the_translator_does(famil
     ]
 
 
+def test_a_text_in_another_script_gets_a_warning(run_with_snapshots, caplog):
+    zhuyi.explain(["七", "7"], run_with_snapshots, target_lang="en")
+    assert "script" not in caplog.text
+    zhuyi.explain("seven", run_with_snapshots, target_lang="en")
+    assert "explained as zh → en" in caplog.text
+
+
 def test_past_a_limit_the_message_gives_the_way_out(cli, trained, tmp_path, monkeypatch):
     command = "explain", "--model", trained, "--output", tmp_path / "page.html"
     assert "shorter sentence" in cli(*command, "七，" * 200)[2]

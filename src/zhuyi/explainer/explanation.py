@@ -20,12 +20,13 @@ from zhuyi.explainer.traced_run import TracedRun
 from zhuyi.explainer.tracing import trace_sentences
 from zhuyi.files import write_atomically
 from zhuyi.keywords import text_list
-from zhuyi.models.directions import choose
+from zhuyi.models.directions import Direction, choose
 from zhuyi.models.locate import default_model, open_model
 from zhuyi.models.stored import StoredModel
 from zhuyi.search.settings import SearchSettings
 from zhuyi.settings import build, user_path
 from zhuyi.translation.detection import with_source
+from zhuyi.translation.language_check import letters_of
 from zhuyi.translation.translator import TextTranslator
 
 if TYPE_CHECKING:
@@ -165,5 +166,19 @@ def explain_stored(
     )
     subject = Subject(model, detected[0], beam)
     sentences, arrays = trace_sentences(subject, texts, targets or (), parts)
+    _warn_of_another_language(subject.direction, texts)
     shown_layers, shown_heads = (tuple(sorted(set(each))) for each in (layers, heads))
     return Explanation(subject, sentences, arrays, parts, shown_layers, shown_heads)
+
+
+def _warn_of_another_language(direction: Direction, texts: Sequence[str]) -> None:
+    """A two-way model takes its usual direction unless it is told otherwise."""
+    for number, text in enumerate(texts, 1):
+        has_letters = any(map(str.isalpha, text))
+        if direction.source and has_letters and not letters_of(direction.source).search(text):
+            log.warning(
+                "Text %d is explained as %s, but isn't in that source language's script. "
+                "--source-lang and --target-lang choose the direction.",
+                number,
+                direction,
+            )
