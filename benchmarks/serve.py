@@ -9,43 +9,35 @@ import argparse
 import asyncio
 import itertools
 import json
-import re
 import statistics
-import subprocess
-import sys
 import time
 from pathlib import Path
+
+from serving import Server, post_json, serving
 
 import zhuyi
 from zhuyi.reading.lines import read_all_lines
 
 
-def resident_mb(process: int) -> float:
-    return int(Path(f"/proc/{process}/status").read_text().split("VmRSS:")[1].split()[0]) / 1024
-
-
 async def load(
-    port: int, process: int, bodies: list[bytes], expected: list[str], total: int, clients: int
+    server: Server, requests: list[bytes], expected: list[str], total: int, clients: int
 ) -> float:
     numbers, latencies, memory, wrong = itertools.count(), [], [], []
 
     async def client() -> None:
-        reader, writer = await asyncio.open_connection("127.0.0.1", port)
+        connection = await server.connect()
         while (number := next(numbers)) < total:
-            body, started = bodies[number % len(bodies)], time.perf_counter()
-            writer.write(
-                b"POST /translate HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
-                b"Content-Length: %d\r\n\r\n%s" % (len(body), body)
-            )
-            length = re.search(rb"content-length: (\d+)", await reader.readuntil(b"\r\n\r\n"))
-            reply = json.loads(await reader.readexactly(int(length[1])))
+            started = time.perf_counter()
+            _, reply = await connection.exchange(requests[number % len(requests)])
             latencies.append(time.perf_counter() - started)
-            if reply.get("translatedText") != expected[number % len(bodies)]:
+            if json.loads(reply).get("translatedText") != expected[number % len(requests)]:
                 wrong.append(number)
             if len(latencies) % max(total // 4, 1) == 0:
-                memory.append(resident_mb(process))
-        writer.close()
+                memory.append(server.resident_mb())
+        connection.writer.close()
 
+    await (first := await server.connect()).exchange(requests[0])  # as offline, it is warmed up
+    first.writer.close()
     started = time.perf_counter()
     await asyncio.wait_for(asyncio.gather(*(client() for _ in range(clients))), timeout=3600)
     rate = total / (time.perf_counter() - started)
@@ -69,6 +61,7 @@ def main() -> None:
     translator = zhuyi.load(
         asked.model, source_lang=asked.source_lang, target_lang=asked.target_lang
     )
+    translator.notices = False
     translator.translate(lines[:8])
 
     def offline() -> tuple[list[str], float]:
@@ -77,16 +70,9 @@ def main() -> None:
 
     expected, before = offline()
     pair = {"source": asked.source_lang, "target": asked.target_lang}
-    bodies = [json.dumps({"q": line, **pair}).encode() for line in lines]
-    command = [sys.executable, "-m", "zhuyi", "serve", "--model", asked.model, "--port", "0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            port = int(next(line for line in server.stderr if "Serving on" in line).split(":")[-1])
-            served = asyncio.run(
-                load(port, server.pid, bodies, expected, asked.requests, asked.clients)
-            )
-        finally:
-            server.terminate()
+    requests = [post_json("/translate", {"q": line, **pair}) for line in lines]
+    with serving(asked.model) as server:
+        served = asyncio.run(load(server, requests, expected, asked.requests, asked.clients))
     alone = (before + offline()[1]) / 2
     print(f"served {served:.1f} sentences/s, offline {alone:.1f}: {served / alone:.0%}")
 

@@ -36,14 +36,16 @@ def detect(text: str, expected: Collection[str]) -> Detection | None:
     # Names and terms in another script would only mislead the detector.
     letters = "".join(c if _script(c) in (script, None) else " " for c in sample)
     scores: dict[str, float] = {}
-    for found, score in languages.detector().rank(" ".join(letters.lower().split())):
+    ranked = languages.detector().rank(" ".join(letters.lower().split()))
+    for found, score in ranked:
         if found == _NO_LANGUAGE:
             continue
         code = found if len(found) == 2 or found in expected else _standard(found)
         prior = _WIDELY_WRITTEN.get(code, 0) + _EXPECTED * (code in expected)
         if prior and not letters_of(code).search(letters):
             prior = -_EXPECTED
-        scores.setdefault(code, float(score) + prior)
+        # Where the detector finds nothing to go by, every score is too low to add a prior to.
+        scores.setdefault(code, float(score - ranked[0][1]) + prior)
     best = max(scores, key=scores.__getitem__)
     share = 1 / sum(math.exp(score - scores[best]) for score in scores.values())
     return Detection(confidence=round(100 * share, 1), language=best)
@@ -100,7 +102,8 @@ def _sentences_in_other_scripts(text: str) -> str:
 
 def _main_script(text: str) -> str | None:
     scripts = Counter(filter(None, map(_script, text)))
-    scripts["CJK"] *= _LETTERS_IN_A_CHARACTER
+    # Chinese often holds English words, but English seldom starts with a Chinese one.
+    scripts["CJK"] *= _LETTERS_IN_A_CHARACTER * (2 if next(iter(scripts), None) == "CJK" else 1)
     script, count = scripts.most_common(1)[0]
     return script if count else None
 

@@ -10,6 +10,7 @@ from functools import partial
 
 import uvicorn
 
+from zhuyi import languages
 from zhuyi.errors import UserError
 from zhuyi.server.app import create_app
 from zhuyi.server.connections import Connection
@@ -54,6 +55,8 @@ def run(translators: Sequence[TextTranslator], settings: ServerSettings) -> None
     listener = _listen(settings)
     for translator in translators:
         log.info("%s: %s", translator.model.name, translator.engine.description)
+    # Now, or the first requests that need it would each load their own.
+    languages.detector()
     server = _Server(configure(translators, settings), settings.grace_period)
     # uvicorn raises the signal again once it has drained; that must not count as a failure.
     for number in (signal.SIGINT, signal.SIGTERM):
