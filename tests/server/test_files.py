@@ -65,6 +65,7 @@ def test_every_format_is_offered(server, saved):
     [
         ("a.pdf", b"%PDF-1.4", {}, "a.pdf is not in a format that this server reads"),
         ("a.txt", b"%PDF-1.4", {}, "a.txt is a PDF"),
+        ("package.json", b"{}", {}, "package.json is a program's configuration"),
         ("a.docx", b"junk", {}, "a.docx is"),
         ("a.json", b"{", {}, "a.json"),
         ("a.txt", b"\xff\xfe\xfd", {"encoding": "utf-8"}, "a.txt"),
@@ -75,7 +76,7 @@ def test_every_format_is_offered(server, saved):
         ("a.txt", b"x", {"target": "de"}, "not supported"),
         (None, b"x", {}, "'file'"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_bad_files_are_refused(server, scratch, name, content, fields, message):
     reply = server.upload(name, content, **fields)
@@ -108,6 +109,8 @@ def test_files_are_limited(serve):
         reply = server.upload("a.txt", b"a" * size)
         assert (reply.status_code, reply.json()["limit"]) == (413, 2000)
     assert "the limit is 100" in server.upload("a.txt", b"a" * 101).json()["error"]
+    assert "with its markup" in server.upload("a.html", b"<br>" * 76).json()["error"]
+    assert server.upload("a.html", b'<img src="data:image/png;base64,%s">' % (b"A" * 999)).ok
     two = [("file", ("a.txt", b"a")), ("file", ("b.txt", b"b"))]
     reply = server.post("/translate_file?source=zh&target=en", files=two)
     assert reply.status_code == 400 and "Too many files" in reply.json()["error"]

@@ -51,6 +51,14 @@ def test_a_full_queue_refuses_and_is_not_ready(serve, hold, limit):
     assert server.finish(waiting)[0] == 200 and server.get("/ready").ok and server.ask().ok
 
 
+def test_files_leave_room_in_the_queue_for_a_text(serve, hold):
+    server = serve(max_queue_characters=100, max_characters=10)
+    content, streamed = "等".encode() * 50, {"Accept": "application/x-ndjson"}
+    with server.upload("a.txt", content, streamed, stream=True):
+        server.wait_until(lambda: hold.waiting)
+        assert server.upload("b.txt", b"a" * 50).status_code == 429 and server.ask().ok
+
+
 def test_a_request_that_does_not_arrive_gets_408(serve):
     server = serve(body_timeout=0.3)
     stalled = [server.begin(unsent=1), server.connect(b"POST /translate HTTP/1.1\r\nHo")]

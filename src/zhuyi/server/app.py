@@ -1,6 +1,6 @@
 """The routes."""
 
-from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
@@ -8,8 +8,6 @@ from urllib.parse import urlencode
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import HTMLResponse, PlainTextResponse, RedirectResponse
-from fastapi.routing import APIRoute
-from pydantic import TypeAdapter
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 
@@ -21,7 +19,6 @@ from zhuyi.server.downloads import Downloads
 from zhuyi.server.explaining import Explainer
 from zhuyi.server.fields import (
     ExplainFields,
-    Fields,
     FileFields,
     LaboratoryFields,
     PairFields,
@@ -31,8 +28,9 @@ from zhuyi.server.fields import (
 from zhuyi.server.gate import Gate
 from zhuyi.server.monitoring import Metrics, Recorder
 from zhuyi.server.notices import diverted_notices
+from zhuyi.server.openapi import described, described_errors
 from zhuyi.server.pages import add_pages, error_page
-from zhuyi.server.refusals import Refusal, as_refusal, json_response, shutting_down
+from zhuyi.server.refusals import Refusal, RefusingRoute, as_refusal, json_response, no_such_route
 from zhuyi.server.settings import ServerSettings
 from zhuyi.server.texts import translate_texts
 from zhuyi.server.uploads import EXTENSIONS, Upload
@@ -40,16 +38,6 @@ from zhuyi.translation.cancellation import run_cancellable
 from zhuyi.translation.translator import TextTranslator
 
 _TYPING_PAUSE_MILLISECONDS = 250
-_ERRORS = {
-    400: "A missing or wrong field, a language that isn't loaded, or too much text.",
-    403: "A missing or wrong API key, or a page from an origin that isn't allowed.",
-    404: "A link that has expired, or an explainer that is off.",
-    408: "The request didn't arrive in time.",
-    413: "The request is too large.",
-    429: "The server is busy. `Retry-After` says when to try again.",
-    503: "The server is shutting down, or isn't ready.",
-    504: "The work took too long.",
-}
 
 
 def create_app(translators: Sequence[TextTranslator], settings: ServerSettings) -> FastAPI:
@@ -59,8 +47,8 @@ def create_app(translators: Sequence[TextTranslator], settings: ServerSettings) 
     app = FastAPI(
         title="Zhuyi", version=__version__, lifespan=_lifespan, docs_url=None, redoc_url=None
     )
-    app.state.gate, app.router.route_class = gate, _RefusingRoute
-    app.add_exception_handler(HTTPException, _no_such_route)
+    app.state.gate, app.router.route_class = gate, RefusingRoute
+    app.add_exception_handler(HTTPException, no_such_route)
     if settings.origins:
         app.add_middleware(
             CORSMiddleware,
@@ -92,7 +80,7 @@ def _add_text_routes(
     app: FastAPI, gate: Gate, catalogue: Catalogue, settings: ServerSettings
 ) -> None:
     @app.post(
-        "/translate", **_described(TranslateFields, replies.Translation | replies.Translations)
+        "/translate", **described(TranslateFields, replies.Translation | replies.Translations)
     )
     async def translate(request: Request) -> Response:
         """Translate a text, or a list of texts. The reply is shaped like `q`."""
@@ -101,7 +89,7 @@ def _add_text_routes(
         with gate.queued(fields):
             return await gate.answer(request, partial(run_cancellable, work))
 
-    @app.post("/detect", **_described(TextFields, list[replies.Detection]))
+    @app.post("/detect", **described(TextFields, list[replies.Detection]))
     async def detect_language(request: Request) -> Response:
         """The likeliest language. For a text with no words, the confidence is 0."""
         fields = await gate.read(request, TextFields)
@@ -118,23 +106,20 @@ def _add_text_routes(
 def _add_file_routes(
     app: FastAPI, gate: Gate, catalogue: Catalogue, downloads: Downloads, settings: ServerSettings
 ) -> None:
-    @app.post("/translate_file", **_described(FileFields, replies.TranslatedFile))
+    @app.post("/translate_file", **described(FileFields, replies.TranslatedFile))
     async def translate_file(request: Request) -> Response:
         """Translate a file, and give a link to the result.
 
         With `Accept: application/x-ndjson`, lines of `{"progress": {"done", "total"}}` come first.
         """
         fields = await gate.read(request, FileFields)
-        upload = Upload(fields, catalogue, settings.beam)
+        upload = Upload(fields, catalogue, settings)
 
         async def work() -> replies.TranslatedFile:
             with gate.requests.holding(1), gate.upload_bytes.holding(len(fields.file)):
                 downloads.make_room(len(fields.file))  # a full store is found before the work
                 document = await run_cancellable(upload.read)
-                if upload.total > (limit := settings.max_file_characters):
-                    message = f"The file has {upload.total:,} characters; the limit is {limit:,}."
-                    raise Refusal(400, "file_too_long", message, limit=limit)
-                with gate.holding_text(upload.total):
+                with gate.holding_text(upload.total, spare=settings.max_characters):
                     content = await run_cancellable(partial(upload.translate, document))
             token = downloads.add(upload.translated_name, content)
             base = (settings.public_url or str(request.base_url)).rstrip("/")
@@ -152,26 +137,28 @@ def _add_file_routes(
     }
 
     @app.get(
-        "/download_file/{token}", response_class=Response, responses={200: any_file, **_errors(404)}
+        "/download_file/{token}",
+        response_class=Response,
+        responses={200: any_file, **described_errors(404)},
     )
     async def download_file(token: str) -> Response:
         """A translated file. Its link is a secret, so it needs no key."""
         return downloads.fetch(token)
 
 
-def _add_explainer_routes(app: FastAPI, gate: Gate, explainer: Explainer, models: int) -> None:
+def _add_explainer_routes(app: FastAPI, gate: Gate, explainer: Explainer, model_count: int) -> None:
     async def answer(request: Request, fields: PairFields, work: Callable[[], object]) -> Response:
         explainer.admit(fields)
         with gate.explanations.holding(1):
             return await gate.answer(request, partial(run_cancellable, work))
 
-    @app.post("/explain", response_class=HTMLResponse, **_described(ExplainFields, None, 404))
+    @app.post("/explain", response_class=HTMLResponse, **described(ExplainFields, None, 404))
     async def explain(request: Request) -> Response:
         """The explainer's page for a sentence, or for a few. It needs PyTorch."""
         opens_in_a_tab = "text/html" in request.headers.get("accept", "")
 
         def page() -> Response:
-            if opens_in_a_tab and models > 1 and "model" not in request.query_params:
+            if opens_in_a_tab and model_count > 1 and "model" not in request.query_params:
                 # The page's own requests repeat its query, and so reach the same model.
                 query = urlencode({"model": explainer.route(fields).name})
                 return RedirectResponse(f"explain?{query}&{request.url.query}".rstrip("&"), 307)
@@ -185,7 +172,7 @@ def _add_explainer_routes(app: FastAPI, gate: Gate, explainer: Explainer, models
                 raise
             return error_page(as_refusal(error))
 
-    @app.post("/explain/run", **_described(LaboratoryFields, replies.Experiment, 404))
+    @app.post("/explain/run", **described(LaboratoryFields, replies.Experiment, 404))
     async def run_experiment(request: Request) -> Response:
         """Translate `without` some parts of the model, and score `target_ids`."""
         fields = await gate.read(request, LaboratoryFields)
@@ -237,11 +224,9 @@ def _add_checks(app: FastAPI, gate: Gate, metrics: Metrics) -> None:
         return replies.Status(status="ok")
 
     @app.head("/ready", include_in_schema=False)
-    @app.get("/ready", responses=_errors(503))
+    @app.get("/ready", responses=described_errors(503))
     async def ready() -> replies.Status:
         """Whether a request would be taken now."""
-        if gate.is_closing:
-            raise shutting_down()
         if gate.requests.is_full or gate.characters.is_full:
             raise Refusal(503, "busy", "The queue is full.")
         return replies.Status(status="ok")
@@ -250,37 +235,6 @@ def _add_checks(app: FastAPI, gate: Gate, metrics: Metrics) -> None:
     async def read_metrics() -> Response:
         """Prometheus's text format."""
         return metrics.response()
-
-
-def _described(kind: type[Fields], reply: object, *other_errors: int) -> dict[str, Any]:
-    """For a route that reads its own body, since FastAPI can't take one in several forms."""
-    errors = _errors(400, 403, 408, 413, 429, 503, 504, *other_errors)
-    return {"openapi_extra": kind.documented(), "response_model": reply, "responses": errors}
-
-
-def _errors(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    content = {"application/json": {"schema": TypeAdapter(replies.Error).json_schema()}}
-    return {status: {"description": _ERRORS[status], "content": content} for status in statuses}
-
-
-class _RefusingRoute(APIRoute):
-    """Answers any error itself. Starlette would log its message, which may quote a user."""
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-
-        async def handle_or_refuse(request: Request) -> Response:
-            try:
-                return await handle(request)
-            except Exception as error:
-                return as_refusal(error).response()
-
-        return handle_or_refuse
-
-
-async def _no_such_route(_: Request, error: Exception) -> Response:
-    assert isinstance(error, HTTPException)
-    return json_response({"error": error.detail, "code": "route"}, error.status_code, error.headers)
 
 
 @asynccontextmanager

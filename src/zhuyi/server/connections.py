@@ -52,7 +52,8 @@ class Connection(HttpToolsProtocol):
         self.scope["query_string"] = query
 
     def send_400_response(self, msg: str) -> None:
-        self._refuse(Refusal(400, "invalid", "That is not a valid HTTP request."))
+        message = "That is not valid HTTP. Is all the text in its URL percent-encoded?"
+        self._refuse(Refusal(400, "invalid", message))
 
     def _refuse(self, refusal: Refusal) -> None:
         """Closes only our side, or a client that is still sending would see a reset."""

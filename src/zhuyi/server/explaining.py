@@ -66,7 +66,7 @@ class Explainer:
 
     def _own_translations(self, texts: list[str], fields: ExplainFields) -> list[list[str]]:
         """What `/translate` gives for each text, best first."""
-        asked = fields.model_copy(update={"q": texts, "format": "text"})
+        asked = fields.model_copy(update={"q": texts, "format": "text", "alignment": False})
         reply = translate_texts(asked, self._catalogue, self._settings.beam)
         others = reply.get("alternatives", [[] for _ in texts])
         return [

@@ -1,7 +1,7 @@
 """The fields of each kind of request."""
 
 import json
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
@@ -20,12 +20,6 @@ class Fields(BaseModel):
     @property
     def texts(self) -> list[str]:
         return []
-
-    @classmethod
-    def documented(cls) -> dict[str, Any]:
-        """The body, for the OpenAPI description."""
-        content = {name: {"schema": cls.model_json_schema()} for name in cls.media_types}
-        return {"requestBody": {"required": True, "content": content}}
 
 
 class TextFields(Fields):

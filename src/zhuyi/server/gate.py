@@ -30,7 +30,7 @@ _LAST_UPLOAD_SECONDS = 2  # at shutdown, for bodies that are still arriving
 
 class Gate:
     def __init__(self, settings: ServerSettings) -> None:
-        self._settings, self.is_closing = settings, False
+        self._settings = settings
         self._keys = [key.encode("utf-8", "replace") for key in settings.keys]
         self._arriving = Deadlines(settings.body_timeout)
         self._working = Deadlines(settings.request_timeout)
@@ -42,7 +42,6 @@ class Gate:
 
     def close(self, seconds: float) -> None:
         """Whatever isn't answered within `seconds` is refused."""
-        self.is_closing = True
         self._arriving.close(min(seconds, _LAST_UPLOAD_SECONDS))
         self._working.close(seconds)
 
@@ -67,8 +66,9 @@ class Gate:
             yield
 
     @contextmanager
-    def holding_text(self, characters: int) -> Iterator[None]:
-        with self.characters.holding(characters):
+    def holding_text(self, characters: int, spare: int = 0) -> Iterator[None]:
+        """A file leaves `spare` characters free, so that a few large ones can't shut texts out."""
+        with self.characters.holding(characters, spare):
             note(characters=characters)
             yield
 

@@ -22,9 +22,9 @@ class Quota:
         return self.used >= self.limit
 
     @contextmanager
-    def holding(self, amount: int) -> Iterator[None]:
+    def holding(self, amount: int, spare: int = 0) -> Iterator[None]:
         """A request that is alone may go over the limit, since waiting could never help it."""
-        if self.used and self.used + amount > self.limit:
+        if self.used and self.used + amount + spare > self.limit:
             raise busy(self.reason)
         self.used += amount
         try:

@@ -4,8 +4,12 @@ import json
 import logging
 import re
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Coroutine, Mapping
+from typing import Any
 
+from fastapi.routing import APIRoute
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
 from starlette.responses import Response
 
 from zhuyi.errors import UserError
@@ -57,6 +61,26 @@ def as_refusal(error: Exception) -> Refusal:
     # The message might quote the user's text, so only the place is logged.
     log.error("%s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
     return Refusal(500, "failed", "The server failed. Its log says where.")
+
+
+class RefusingRoute(APIRoute):
+    """Answers any error itself. Starlette would log its message, which may quote a user."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_or_refuse(request: Request) -> Response:
+            try:
+                return await handle(request)
+            except Exception as error:
+                return as_refusal(error).response()
+
+        return handle_or_refuse
+
+
+async def no_such_route(_: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    return json_response({"error": error.detail, "code": "route"}, error.status_code, error.headers)
 
 
 def without_flags(message: str) -> str:

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from zhuyi import languages
 from zhuyi.documents.base import Document, Passage
-from zhuyi.documents.formats import _BY_EXTENSION, format_of, known_format, parse, read_source
+from zhuyi.documents.formats import _BY_EXTENSION, ARCHIVES, format_of, parse, read_source
 from zhuyi.documents.translating import DocumentTranslator
 from zhuyi.errors import UserError
 from zhuyi.reading.lines import extension
@@ -19,6 +19,7 @@ from zhuyi.server.notices import collect_notices
 from zhuyi.server.queues import OneAtATime
 from zhuyi.server.refusals import Refusal, without_flags
 from zhuyi.server.replies import Detection, FileWarning, TranslatedFile
+from zhuyi.server.settings import ServerSettings
 from zhuyi.translation.glossary import Glossary
 from zhuyi.translation.jobs import Result
 from zhuyi.translation.runs import as_text, outline
@@ -26,14 +27,16 @@ from zhuyi.translation.runs import as_text, outline
 EXTENSIONS = sorted([*_BY_EXTENSION, ".xml"])  # the last is Android's, or XLIFF
 
 _MAX_LISTED_WARNINGS = 200
+_MAX_MARKUP_FACTOR = 3  # of the limit on a file's text
+_EMBEDDED_DATA = re.compile(r";base64,[A-Za-z0-9+/=]+")
 _PROGRESS_STEPS = 50
 _MIN_BLOCK_CHARACTERS = 2000  # less would leave the engine's batches half empty
 _parsing = OneAtATime()  # a small archive may unpack to hundreds of megabytes
 
 
 class Upload:
-    def __init__(self, fields: FileFields, catalogue: Catalogue, beam: int) -> None:
-        self._fields, self._catalogue, self._beam = fields, catalogue, beam
+    def __init__(self, fields: FileFields, catalogue: Catalogue, settings: ServerSettings) -> None:
+        self._fields, self._catalogue, self._settings = fields, catalogue, settings
         self._name = _safe_name(fields.name)
         self._detected: Detection | None = None
         self._warnings: list[FileWarning] = []
@@ -54,15 +57,19 @@ class Upload:
                 path = Path(folder, self._name)
                 path.write_bytes(self._fields.file)
                 try:
-                    if not known_format(path):
+                    if extension(path) not in EXTENSIONS:
                         raise _unknown_format(self._name)
                     format = format_of(path)
                     source = read_source(path, self._fields.encoding, format)
                 except UserError as error:
                     raise UserError(str(error).replace(folder + os.sep, "")) from None
             source.name = self._name
+            if format not in ARCHIVES:  # parsing one far too long would take a minute
+                written = len(_EMBEDDED_DATA.sub("", source.text))
+                self._require_within_limit(written, _MAX_MARKUP_FACTOR, " with its markup")
             document = parse(source, format)
         self.total = _characters(document.passages)
+        self._require_within_limit(self.total)
         return document
 
     def translate(self, document: Document) -> bytes:
@@ -71,7 +78,7 @@ class Upload:
         glossary = Glossary(fields.glossary) if fields.glossary else None
         documents = DocumentTranslator(
             route.translator,
-            {"glossary": glossary, "beam": self._beam, **route.languages},
+            {"glossary": glossary, "beam": self._settings.beam, **route.languages},
             characters_per_block=max(self.total // _PROGRESS_STEPS, _MIN_BLOCK_CHARACTERS),
             on_block=self._advance,
         )
@@ -91,6 +98,14 @@ class Upload:
                 len(warnings),
             )
         return reply
+
+    def _require_within_limit(self, characters: int, factor: int = 1, counted: str = "") -> None:
+        limit = self._settings.max_file_characters
+        if characters > factor * limit:
+            message = (
+                f"The file has {characters:,} characters{counted}; the limit is {factor * limit:,}."
+            )
+            raise Refusal(400, "file_too_long", message, limit=limit)
 
     def _source(self, document: Document) -> str:
         fields = self._fields
@@ -127,8 +142,5 @@ def _safe_name(name: str) -> str:
 
 
 def _unknown_format(name: str) -> Refusal:
-    message = (
-        f"{name} is not in a format that this server reads. It reads {', '.join(EXTENSIONS)}; "
-        "of XML, only Android's resources and XLIFF."
-    )
+    message = f"{name} is not in a format that this server reads. It reads {', '.join(EXTENSIONS)}."
     return Refusal(400, "format", message)
