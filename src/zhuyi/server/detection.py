@@ -24,7 +24,6 @@ _WIDELY_WRITTEN = {"en": 6.0} | dict.fromkeys(
     ("zh", "es", "fr", "de", "pt", "ru", "ja", "ar", "it", "ko", "hi"), 3.0
 )
 _LETTERS_IN_A_CHARACTER = 4  # a Chinese character says as much as several letters do
-_FEW_WORDS = re.compile(r"\s*\S*\s*\S*\s*")
 _SENTENCE_END = re.compile(r"(?<=[。！？\n])|(?<=[.!?])\s")
 
 
@@ -69,7 +68,7 @@ def detect_sources(
         if found["language"] == target:  # but some sentences may still need translating
             rest = detect(_sentences_in_other_scripts(text), expected)
             found = rest if rest and rest["language"] in (sources or ()) else found
-        elif found["language"] not in expected and len(texts) > 1 and _FEW_WORDS.fullmatch(text):
+        elif found["language"] not in expected and len(texts) > 1 and _is_a_word_or_two(text):
             whole = detect(" ".join(texts), expected)  # a word or two go with their neighbours
             found = whole if whole and letters_of(whole["language"]).search(text) else found
         if sources is not None and found["language"] not in expected:
@@ -97,7 +96,13 @@ def _words(text: str) -> str:
 def _sentences_in_other_scripts(text: str) -> str:
     main = _main_script(_words(text))
     sentences = _SENTENCE_END.split(text)
-    return " ".join(each for each in sentences if _main_script(each) not in (main, None))
+    others = (each for each in sentences if _main_script(each) not in (main, None))
+    return " ".join(each for each in others if not _is_a_word_or_two(each))
+
+
+def _is_a_word_or_two(text: str) -> bool:
+    """Such as a name or a label. Scripts without spaces can't be judged by their spaces."""
+    return len(text) < 30 and len(text.split()) <= 2 and _main_script(text) != "CJK"
 
 
 def _main_script(text: str) -> str | None:
