@@ -5,15 +5,13 @@ python benchmarks/serve.py MODEL SOURCE [--source-lang en --target-lang de] [--r
 It starts its own server on loopback. The clients run on the same cores as the server.
 """
 
-import argparse
 import asyncio
 import itertools
 import json
 import statistics
 import time
-from pathlib import Path
 
-from serving import Server, post_json, serving
+from serving import Server, argument_parser, post_json, serving
 
 import zhuyi
 from zhuyi.reading.lines import read_all_lines
@@ -49,11 +47,7 @@ async def load(
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model")
-    parser.add_argument("source", type=Path)
-    parser.add_argument("--source-lang", default="en")
-    parser.add_argument("--target-lang", default="de")
+    parser = argument_parser(__doc__)
     parser.add_argument("--requests", type=int, default=20_000)
     parser.add_argument("--clients", type=int, default=32)
     asked = parser.parse_args()

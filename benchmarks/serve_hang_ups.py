@@ -5,13 +5,11 @@ python benchmarks/serve_hang_ups.py MODEL SOURCE [--source-lang en --target-lang
 The clients leave at once, while their texts are laid out, or while they are being translated.
 """
 
-import argparse
 import asyncio
 import itertools
 import time
-from pathlib import Path
 
-from serving import Server, post_json, serving
+from serving import Server, argument_parser, post_json, serving
 
 from zhuyi.reading.lines import read_all_lines
 
@@ -60,11 +58,7 @@ async def measure(server: Server, lines: list[str], pair: dict[str, str]) -> Non
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model")
-    parser.add_argument("source", type=Path)
-    parser.add_argument("--source-lang", default="en")
-    parser.add_argument("--target-lang", default="de")
+    parser = argument_parser(__doc__)
     asked = parser.parse_args()
     lines = [line for line in read_all_lines(asked.source) if line]
     with serving(asked.model) as server:

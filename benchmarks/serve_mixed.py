@@ -5,7 +5,6 @@ python benchmarks/serve_mixed.py MODEL SOURCE [--source-lang en --target-lang de
 Each answer is compared with the offline one, and must hold its own request's number.
 """
 
-import argparse
 import asyncio
 import itertools
 import json
@@ -16,7 +15,7 @@ from collections import Counter
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from serving import Connection, Server, get, post, post_json, serving
+from serving import Connection, Server, argument_parser, get, post, post_json, serving
 
 import zhuyi
 from zhuyi.reading.lines import read_all_lines
@@ -122,11 +121,7 @@ async def load(server: Server, traffic: Traffic, total: int, clients: int) -> No
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model")
-    parser.add_argument("source", type=Path)
-    parser.add_argument("--source-lang", default="en")
-    parser.add_argument("--target-lang", default="de")
+    parser = argument_parser(__doc__)
     parser.add_argument("--requests", type=int, default=20_000)
     parser.add_argument("--clients", type=int, default=32)
     asked = parser.parse_args()

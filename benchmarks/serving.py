@@ -1,5 +1,6 @@
 """What the server's benchmarks share: a server on loopback, and a client that costs little CPU."""
 
+import argparse
 import asyncio
 import json
 import os
@@ -10,6 +11,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+
+
+def argument_parser(description: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("model")
+    parser.add_argument("source", type=Path)
+    parser.add_argument("--source-lang", default="en")
+    parser.add_argument("--target-lang", default="de")
+    return parser
 
 
 def post(path: str, body: bytes, media_type: str = "application/json") -> bytes:

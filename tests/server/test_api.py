@@ -196,7 +196,8 @@ def test_a_many_to_many_model_offers_each_of_its_pairs(serve, tmp_path):
     expected = nllb.translate(text, source_lang="de", target_lang="ja", beam=1)
     for source in ("de", "auto"):
         assert server.ask(text, source=source, target="ja").json()["translatedText"] == expected
-    assert server.ask("你好", "/detect").json()[0]["language"] == "zh"
+    for chinese in ("你好", "我喜欢猫。" * 500):  # though it has Cantonese too
+        assert server.ask(chinese, "/detect").json()[0]["language"] == "zh"
     for target in ("tlh", "ja-Latn"):
         assert server.ask(text, source="de", target=target).json()["code"] == "pair"
 

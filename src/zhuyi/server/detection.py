@@ -39,7 +39,9 @@ def detect(text: str, expected: Collection[str]) -> Detection | None:
     for found, score in ranked:
         if found == _NO_LANGUAGE:
             continue
-        code = found if len(found) == 2 or found in expected else _standard(found)
+        code = found if len(found) == 2 else _standard(found)
+        if found in expected and code not in expected:  # a model for that variety alone
+            code = found
         prior = _WIDELY_WRITTEN.get(code, 0) + _EXPECTED * (code in expected)
         if prior and not letters_of(code).search(letters):
             prior = -_EXPECTED
