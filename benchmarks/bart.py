@@ -4,12 +4,12 @@ python benchmarks/bart.py parity TEXT   (TEXT has news sentences, one a line: NT
 python benchmarks/bart.py speed TEXT
 
 For speed, each side runs int8 in a process of its own, from raw text to raw text, with the
-checkpoint's minimum length, cap and block on repeats. CTranslate2 runs in three ways.
+checkpoint's minimum length, cap and block on repeats. CTranslate2 runs with one
+worker on all cores, and with a worker on each.
 """
 
 import argparse
 import multiprocessing
-import os
 import sys
 import tempfile
 import time
@@ -58,8 +58,7 @@ def open_zhuyi() -> Summarise:
     return lambda articles, beam: translator.translate(articles, beam=beam)
 
 
-def open_ctranslate2(folder: str, mkl: int, workers: int) -> Summarise:
-    os.environ["CT2_USE_MKL"] = str(mkl)
+def open_ctranslate2(folder: str, workers: int) -> Summarise:
     sys.modules["torch"] = sys.modules["transformers"] = None  # its converters would import these
     import ctranslate2
     import tokenizers
@@ -104,11 +103,8 @@ def timed(opener: Callable[..., Summarise], how: tuple, articles: list[str]) -> 
 
 def speed(articles: list[str], folder: Path) -> None:
     sides = {"Zhuyi": (open_zhuyi, ())}
-    for mkl, workers in ((1, 1), (0, 1), (1, usable_cores())):
-        sides[f"CTranslate2, MKL {mkl}, {workers} worker(s)"] = (
-            open_ctranslate2,
-            (str(folder), mkl, workers),
-        )
+    for workers in sorted({1, usable_cores()}):
+        sides[f"CTranslate2, {workers} worker(s)"] = open_ctranslate2, (str(folder), workers)
     with ProcessPoolExecutor(
         1, multiprocessing.get_context("spawn"), max_tasks_per_child=1
     ) as pool:

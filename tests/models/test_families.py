@@ -119,6 +119,7 @@ def test_a_fine_tuned_model_learns_and_works_in_the_other_toolkits(
                 learning_rate=0.02, dropout=0.0, clean=False, device="cpu", **EN_DE)  # fmt: skip
     ours = zhuyi.load(tuned, precision="float32")
     assert ours.translate(SOURCES[0]) == TARGETS[0]  # in the direction that it was taught
+    assert family not in ASKING or ours.direction("fr", "de")  # and the others stay
     for kind in ("transformers", "ctranslate2"):
         assert cli("export", "--model", tuned, "--format", kind, "--out", tmp_path / kind)[0] == 0
     assert_parity(family, tuned, tmp_path / "transformers")

@@ -73,8 +73,12 @@ def test_marian_parity(tmp_path, kind):
 @pytest.mark.parametrize(
     "config", [{}, {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False}]
 )
-def test_t5_parity(tmp_path, config):
-    assert_parity(save_t5(tmp_path / "t5", **config))
+def test_t5_parity_on_the_way_in_and_out(cli, tmp_path, config):
+    assert_parity(original := save_t5(tmp_path / "t5", **config))
+    cli("export", "--model", original, "--format", "transformers", "--out", tmp_path / "again")
+    assert_parity(original, tmp_path / "again")
+    assert_parity(tmp_path / "again", original)
+    assert len({path.stat().st_mode for path in (tmp_path / "again").iterdir()}) == 1
 
 
 @pytest.mark.parametrize("kind", ["plain", "separate", "untied", "learned-start"])

@@ -90,8 +90,8 @@ def choose(
         return max(found, key=lambda each: len(each.target or ""))
     if default := next((each for each in found if each.default), None):
         return default
-    if target and (general := [each for each in found if each.source_tags]):
-        found = tuple(general)  # which covers those that were fine-tuned
+    if target and (general := [each for each in found if not each.source]):
+        found = tuple(general)  # which cover those that were fine-tuned
     if len(found) == 1:
         return found[0]
     if len(found) > _MOST_LISTED and not target:

@@ -69,11 +69,8 @@ class HubRepository:
                 if is_plain and error.response.status_code == 404 and file != CONFIG:
                     return None
                 raise
-            return (
-                self._size(file)
-                if self._stay_on_the_cached_commit(found.commit_hash)
-                else (found.size or 0)
-            )
+            has_moved = self._stay_on_the_cached_commit(found.commit_hash)
+            return self._size(file) if has_moved else found.size or 0
 
     def _stay_on_the_cached_commit(self, commit: str | None) -> bool:
         """A branch may have moved since the first files came. Returns whether it has."""

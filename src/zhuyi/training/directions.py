@@ -58,7 +58,7 @@ def tuned_directions(
     others = [
         replace(each, default=False)
         for each in initial.directions
-        if not any(_asked_alike(d, each) and matching([each], d.source, None) for d in taught)
+        if not any(_replaces(d, each) for d in taught)
     ]
     if others:
         log.info("The model keeps its other directions, but tuning may make them worse.")
@@ -86,8 +86,11 @@ def _has_tags(model: StoredModel) -> bool:
     return any(each.prefix or each.target_tag for each in model.directions)
 
 
-def _asked_alike(first: Direction, second: Direction) -> bool:
-    return (first.prefix, first.target_tag) == (second.prefix, second.target_tag)
+def _replaces(taught: Direction, old: Direction) -> bool:
+    """One that takes any source stays beside a taught one that names its own."""
+    is_asked_alike = (taught.prefix, taught.target_tag) == (old.prefix, old.target_tag)
+    is_as_narrow = bool(old.source) or not taught.source
+    return is_asked_alike and is_as_narrow and bool(matching([old], taught.source, None))
 
 
 def _distinct(corpora: Sequence[CorpusSettings]) -> list[Direction]:

@@ -148,15 +148,11 @@ class TextTranslator:
         texts = _paired(sources, targets)
         directions = self._directions([source for source, _ in texts], checked)
         pairs = list(map(self._encode_pair, texts, directions, count(checked.first_line + 1)))
-        scores = []
-        unscored = len(
-            self.model.forced_ids(self.direction(checked.source_lang, checked.target_lang))
-        )
+        direction = self.direction(checked.source_lang, checked.target_lang)
+        scores, unscored = [], len(self.model.forced_ids(direction))
         for forced in self.runner.force(pairs, attention=False):
-            log_prob, tokens = (
-                float(forced.log_probs[unscored:].sum(dtype=float)),
-                len(forced.log_probs),
-            )
+            log_prob = float(forced.log_probs[unscored:].sum(dtype=float))
+            tokens = len(forced.log_probs)
             penalty = length_penalty(tokens, SearchSettings.length_penalty)
             scores.append(Score(log_prob, tokens - unscored, log_prob / penalty))
         return scores
@@ -255,12 +251,8 @@ class TextTranslator:
                 cap = len(prefix) + own.summary_length + 1
             if cap <= shortest and not is_cap_given:
                 cap = shortest + options.max_extra_tokens
-            return Request(
-                *(source, min(cap, longest), prefix, (options.seed, line, index)),
-                banned=own.banned,
-                min_length=shortest,
-                unscored=len(forced),
-            )
+            cap, seed = min(cap, longest), (options.seed, line, index)
+            return Request(source, cap, prefix, seed, (), own.banned, shortest, len(forced))
 
         return request
 
