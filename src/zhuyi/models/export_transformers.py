@@ -1,5 +1,6 @@
 """A folder for `transformers`, in the family that the model came from."""
 
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -61,6 +62,7 @@ def export_transformers(model: StoredModel, out: Path) -> None:
             folder / TOKENIZER_CONFIG, {"tokenizer_class": tokenizer_class} | tokenizer_settings
         )
         write_card(folder, model.licence)
+        shutil.copymode(folder / CONFIG, folder / WEIGHTS)  # the library leaves it private
 
 
 def _as_bart(model: StoredModel) -> tuple[dict[str, Array], dict[str, Any]]:
