@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache, lru_cache
@@ -144,9 +145,17 @@ def is_known(language: str) -> bool:
     return recognise(language) is not None and len(base_code(language)) == 2
 
 
-@cache
 def detector() -> Any:
     """py3langid's model, which takes about a second to load. `rank` gives log-probabilities."""
+    with _LOADING_DETECTOR:  # or each thread would load its own
+        return _load_detector()
+
+
+_LOADING_DETECTOR = threading.Lock()
+
+
+@cache
+def _load_detector() -> Any:
     from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
     return LanguageIdentifier.from_model_file(MODEL_FILE)

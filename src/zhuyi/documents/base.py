@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Protocol
 
 from zhuyi.errors import UserError
 from zhuyi.reading.lines import read_text
+from zhuyi.translation.cancellation import check_cancelled
 from zhuyi.translation.runs import Kind, Run, Runs, as_text, merged, text_run
 
 MAX_DOCUMENT_BYTES = 50 * 2**20
@@ -124,6 +125,7 @@ class Patches:
 
     def passage(self, runs: Runs, start: int, place: str = "") -> int:
         """Returns its number."""
+        check_cancelled()
         if len(self.passages) == MAX_PASSAGES:
             raise UserError(f"{self.source.name} is over the limit of {MAX_PASSAGES:,} passages.")
         self.passages.append(Passage(runs, place or f"line {self.line_at(start)}"))

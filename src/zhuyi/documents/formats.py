@@ -48,7 +48,7 @@ _FORMATS: dict[Format, tuple[str, str]] = {
 ARCHIVES = ("docx", "pptx", "xlsx", "epub")
 MAX_ARCHIVE_BYTES = 200 * 2**20
 
-_BY_EXTENSION = {suffix: name for name, (_, all_) in _FORMATS.items() for suffix in all_.split()}
+BY_EXTENSION = {suffix: name for name, (_, all_) in _FORMATS.items() for suffix in all_.split()}
 _REFUSED = {
     "a PDF": "pdf",
     "in a format of its own": "doc xls ppt odt ods odp rtf csv "
@@ -81,7 +81,7 @@ def known_format(path: Path) -> Format | None:
     if extension(path) == ".xml":
         head = _head(path)
         return "android" if b"<resources" in head else "xliff" if b"<xliff" in head else None
-    return None if _CONFIGURATION.fullmatch(path.name) else _BY_EXTENSION.get(extension(path))
+    return None if _CONFIGURATION.fullmatch(path.name) else BY_EXTENSION.get(extension(path))
 
 
 def format_of(path: Path) -> Format:

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from zhuyi import languages
 from zhuyi.documents.base import Document, Passage
-from zhuyi.documents.formats import _BY_EXTENSION, ARCHIVES, format_of, parse, read_source
+from zhuyi.documents.formats import ARCHIVES, BY_EXTENSION, format_of, parse, read_source
 from zhuyi.documents.translating import DocumentTranslator
 from zhuyi.errors import UserError
 from zhuyi.reading.lines import extension
@@ -24,7 +24,7 @@ from zhuyi.translation.glossary import Glossary
 from zhuyi.translation.jobs import Result
 from zhuyi.translation.runs import as_text, outline
 
-EXTENSIONS = sorted([*_BY_EXTENSION, ".xml"])  # the last is Android's, or XLIFF
+EXTENSIONS = sorted([*BY_EXTENSION, ".xml"])  # the last is Android's, or XLIFF
 
 _MAX_LISTED_WARNINGS = 200
 _MAX_MARKUP_FACTOR = 3  # of the limit on a file's text

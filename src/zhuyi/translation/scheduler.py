@@ -51,12 +51,13 @@ class Scheduler:
         self._turns: dict[_Kind, deque[_Call]] = {}  # calls with sentences that haven't started
         self._held: dict[object, int] = {}  # by worker: the sentences in its generations
         self._waiting = 0
+        self._alone = threading.Lock()  # held while a caller runs its own sentence
 
     @property
     def unfinished(self) -> int:
         """Sentences that are waiting or running."""
         with self._lock:
-            return self._waiting + sum(self._held.values())
+            return self._waiting + sum(self._held.values()) + self._alone.locked()
 
     def search(
         self, engine: GeneratingEngine, requests: Sequence[Request], settings: SearchSettings
@@ -65,6 +66,11 @@ class Scheduler:
         check_cancelled()
         if self._process != os.getpid():  # a forked process has none of the workers
             self._reset()
+        if len(requests) == 1 and not self._held and self._alone.acquire(blocking=False):
+            try:
+                return [self._search_here(engine, requests[0], settings)]
+            finally:
+                self._alone.release()
         order = sorted(range(len(requests)), key=lambda index: len(requests[index].source))
         call = _Call((engine, settings), requests, order)
         events = [call.done, *filter(None, [cancellation.get()])]
@@ -77,6 +83,16 @@ class Scheduler:
                 self._end(call, CancelledError())
         call.done.result()
         return [call.results[index] for index in range(len(requests))]
+
+    def _search_here(
+        self, engine: GeneratingEngine, request: Request, settings: SearchSettings
+    ) -> list[Hypothesis]:
+        """One sentence, with no others about, needn't wait for a thread to start."""
+        with engine.generation(self._tokenizer, settings) as generation:
+            number = generation.add(request)
+            while not (ended := generation.step()):
+                check_cancelled()
+            return ended[number]
 
     def _submit(self, call: _Call) -> None:
         with self._lock:
