@@ -17,7 +17,7 @@ from zhuyi.explainer.live import Laboratory
 from zhuyi.models.directions import Direction
 from zhuyi.nn import Masks, Trace
 from zhuyi.nn.loading import load_transformer
-from zhuyi.search.beam import reference_beam_search
+from zhuyi.search.beam import beam_search
 from zhuyi.search.engine import select
 from zhuyi.search.rules import Request
 from zhuyi.search.settings import SearchSettings
@@ -78,7 +78,7 @@ class Rebuilt:
 
     def check(self, translation, log_probs, source, target):
         tokenizer, request = self.model.tokenizer, Request(source, self.model.config.max_length)
-        [[best]] = reference_beam_search(self, tokenizer, [request], SearchSettings())
+        [[best]] = beam_search(self, tokenizer, [request], SearchSettings())
         assert translation == tokenizer.decode_line(best.ids)
         expected = self.log_probs(source, [[0, *target[:-1]]])[0, range(len(target)), target]
         np.testing.assert_allclose(log_probs, expected, atol=1e-4)

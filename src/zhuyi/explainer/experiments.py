@@ -8,7 +8,7 @@ from typing import NamedTuple
 from zhuyi.explainer.ablation import AblatedEngine, whole_model_parts
 from zhuyi.explainer.parts import Part, Parts, names_of
 from zhuyi.explainer.subject import Subject
-from zhuyi.search.beam import reference_beam_search
+from zhuyi.search.beam import beam_search
 from zhuyi.translation.cancellation import check_cancelled
 
 _CACHE_BYTES_PER_BATCH = 2**26
@@ -48,7 +48,7 @@ def translate(subject: Subject, trials: Sequence[Trial]) -> list[str]:
     tokenizer, translations = subject.stored.tokenizer, [""] * len(trials)
     for engine, indices in _batches(subject, trials):
         requests = [subject.request(trials[index].source) for index in indices]
-        found = reference_beam_search(engine, tokenizer, requests, subject.search)
+        found = beam_search(engine, tokenizer, requests, subject.search)
         for index, [best] in zip(indices, found, strict=True):
             translations[index] = tokenizer.decode_line(best.ids)
     return translations

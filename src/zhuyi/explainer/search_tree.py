@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from zhuyi.search.beam import Step, reference_beam_search
+from zhuyi.search.beam import Step, beam_search
 from zhuyi.search.engine import Engine
 from zhuyi.search.rules import Request
 from zhuyi.search.settings import SearchSettings
@@ -18,7 +18,7 @@ def search_with_tree(
 ) -> tuple[list[int], list[list[dict[str, Any]]]]:
     """The winner's ids, and for each step its nodes. A node's parent is in the step before."""
     steps: list[Step] = []
-    [[best]] = reference_beam_search(engine, tokenizer, [request], settings, steps.append)
+    [[best]] = beam_search(engine, tokenizer, [request], settings, steps.append)
     winner = [*best.ids, tokenizer.eos_id]
     tree: list[list[dict[str, Any]]] = []
     places = [-1]  # for each of a step's rows, its node in the step before

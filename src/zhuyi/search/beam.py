@@ -68,6 +68,3 @@ def beam_search(
 def ranks_in_groups(groups: Ids) -> Ids:
     """For sorted group numbers, each item's place in its group: 0 0 3 3 3 -> 0 1 0 1 2."""
     return np.arange(len(groups)) - np.searchsorted(groups, groups)
-
-
-reference_beam_search = beam_search
