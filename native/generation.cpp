@@ -12,7 +12,8 @@ using namespace std::chrono_literals;
 // while sequences wait, since a newcomer would then have to wait anyway.
 constexpr auto kStepTime = 2ms, kBusyStepTime = 20ms;
 
-constexpr size_t kMaxTokens = 4096;  // running sources' tokens times the beam: a bound on memory
+// A bound on memory. A source's token takes a slot, and about one more for each hypothesis.
+constexpr size_t kMaxSlots = 5120;
 
 }  // namespace
 
@@ -69,7 +70,7 @@ void Generation::admit() {
     for (const Sequence& sequence : waiting_) {
         const size_t count = running_.size() + sources.size(),
                      size = sequence.request.source.size();
-        const bool fits = (tokens + new_tokens + size) * settings_.beam <= kMaxTokens;
+        const bool fits = (tokens + new_tokens + size) * (settings_.beam + 1) <= kMaxSlots;
         if (count && (count == size_t(capacity()) || !fits)) break;
         sources.push_back(&sequence.request.source), new_tokens += size;
     }

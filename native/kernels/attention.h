@@ -20,6 +20,12 @@ inline void softmax(float* scores, int count, const float* bias) {
     for (int i = 0; i < count; i += kLanes) store(scores + i, load(scores + i) * scale);
 }
 
+template <class Stored>
+inline void prefetch_all(const void* base, size_t first, size_t count) {
+    for (size_t i = first; i < first + count; i += 64 / sizeof(Stored))
+        prefetch(base, sizeof(Stored) * i);
+}
+
 // Outputs [at, end) of each query: the sum of those values, by one head's weights.
 template <class Stored, int kQueries, int kVectors>
 inline void weigh(const Attention& a, const float* weights, int at, int end) {
@@ -46,18 +52,19 @@ inline void weigh(const Attention& a, const float* weights, int at, int end) {
 template <class Stored, int kQueries>
 void score_keys(const Attention& a) {
     const int heads = a.heads, d_k = a.d_k, count = a.count;
-    const size_t stride = padded(count), key_bytes = sizeof(Stored) * heads * d_k;
-    const size_t value_bytes = sizeof(Stored) * heads * a.d_v;
+    const size_t stride = padded(count);
     auto slot = [&](int key) { return a.slots[key < count ? key : count - 1] + a.offset; };
     for (int first = 0; first < count; first += 4) {  // four keys at a time; the last repeats
         const Stored* keys[4];
         for (int j = 0; j < 4; ++j) keys[j] = reinterpret_cast<const Stored*>(slot(first + j));
-        if (a.is_far)  // these values and the next keys are needed soon
-            for (int j = 0; j < 4; ++j) {
-                for (size_t at = 0; at < key_bytes; at += 64) prefetch(slot(first + j + 4), at);
-                for (size_t at = 0; at < value_bytes; at += 64) prefetch(keys[j], key_bytes + at);
-            }
         for (int head = 0, i = 0; head < heads; ++head) {
+            // This head's values and next keys are needed soon. Asking for a few lines at a time
+            // lets the arithmetic go on while they come.
+            if (a.is_far)
+                for (int j = 0; j < 4; ++j) {
+                    prefetch_all<Stored>(slot(first + j + 4), head * d_k, d_k);
+                    prefetch_all<Stored>(keys[j], heads * d_k + head * a.d_v, a.d_v);
+                }
             Vec dots[kQueries][4] = {};
             for (const int end = i + d_k; i < end; i += kLanes)
                 UNROLLED for (int j = 0; j < 4; ++j) {
