@@ -35,7 +35,8 @@ private:
 #ifdef ZHUYI_SANITIZE  // each piece is an allocation of its own, so that an overrun is seen
     static constexpr size_t kPage = 64, kSmallestChunk = 0;
 #else
-    static constexpr size_t kPage = 2 << 20, kSmallestChunk = 8 * kPage;
+    // From 32 MB up, glibc always gives a freed block back to the system.
+    static constexpr size_t kPage = 2 << 20, kSmallestChunk = 16 * kPage;
 #endif
 
     struct Release {

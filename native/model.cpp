@@ -140,7 +140,8 @@ std::unique_ptr<Arena> Model::borrow_arena() {
 void Model::give_back(std::unique_ptr<Arena> arena) {
     std::lock_guard lock(arenas_mutex_);
     arena->reset();
-    idle_arenas_.push_back(std::move(arena));
+    // Each arena in the pool grows to the largest batch in time, so a burst's extra ones are freed.
+    if (idle_arenas_.size() < size_t(threads)) idle_arenas_.push_back(std::move(arena));
     --batches_;
 }
 
