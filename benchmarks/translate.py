@@ -144,6 +144,7 @@ def main() -> None:
     parser.add_argument("--target-lang")
     parser.add_argument("--lines", type=int, default=200)
     parser.add_argument("--tuning-lines", type=int, help="lines for CTranslate2's trials (all)")
+    parser.add_argument("--only", choices=CELLS, help="one search (all)")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--transformers", help="the same shape in a folder that it can load")
     asked = parser.parse_args()
@@ -162,6 +163,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         export_ctranslate2(stored, Path(folder), "int8")
         for cell, (beam, singly) in CELLS.items():
+            if asked.only not in (None, cell):
+                continue
             lines = sources[: len(sources) // 10] if singly else sources
             common = (prefix_pieces, folder)
             trial = lines[: len(lines) // 2] if singly else lines[: asked.tuning_lines]
