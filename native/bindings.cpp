@@ -39,8 +39,15 @@ std::vector<std::string> kernel_names() {
     return names;
 }
 
+const Kernels& kernels_named(const std::string& name) {
+    for (const Kernels* kernels : usable_kernels())
+        if (name == kernels->name) return *kernels;
+    throw std::invalid_argument("this processor can't run the kernel " + name);
+}
+
 // Returns the packed weights, and a table of three rows: the bias, the scales and the sums.
-nb::tuple pack(In<float, 2> weights, In<float, 1> bias, bool int8) {
+nb::tuple pack(In<float, 2> weights, In<float, 1> bias, bool int8, const std::string& kernel) {
+    const Kernels& kernels = kernels_named(kernel);
     const size_t outputs = weights.shape(0), inputs = weights.shape(1), size = weights.size();
     require(size && outputs % kPanel == 0 && inputs % kPanel == 0, "the matrix isn't padded");
     require(outputs <= 1 << 25 && inputs <= 1 << 16, "the matrix is too large");
@@ -52,8 +59,8 @@ nb::tuple pack(In<float, 2> weights, In<float, 1> bias, bool int8) {
     std::vector<int8_t> integers(int8 ? size : 0);
     std::copy_n(bias.data(), outputs, columns.data());
     if (nb::gil_scoped_release unlocked; int8)
-        pack_int8(weights.data(), int(outputs), int(inputs), integers.data(), &columns[outputs],
-                  &columns[2 * outputs]);
+        pack_int8(kernels, weights.data(), int(outputs), int(inputs), integers.data(),
+                  &columns[outputs], &columns[2 * outputs]);
     else
         pack_floats(weights.data(), int(outputs), int(inputs), floats.data());
     return nb::make_tuple(
@@ -101,12 +108,7 @@ Reader reader(nb::callable fill) {
 
 void make_model(Model* self, nb::dict shape, nb::callable fill, const std::string& kernel,
                 int threads) {
-    for (const Kernels* kernels : usable_kernels())
-        if (kernel == kernels->name) {
-            new (self) Model(read_shape(shape), reader(fill), *kernels, threads);
-            return;
-        }
-    throw std::invalid_argument("this processor can't run the kernel " + kernel);
+    new (self) Model(read_shape(shape), reader(fill), kernels_named(kernel), threads);
 }
 
 // With k=0 the log-probabilities cover the whole vocabulary.
@@ -190,6 +192,7 @@ NB_MODULE(_native, module) {
     module.def("pack", pack);
     nb::class_<Model>(module, "Model")
         .def("__init__", make_model)
+        .def_prop_ro("kernel", [](const Model& model) { return model.kernels.name; })
         .def("output_weights", output_weights)
         .def("output_bias", output_bias)
         .def("make_sparse", &Model::make_sparse)

@@ -37,6 +37,11 @@ double heaviest_lane(const float* row, int inputs) {
     return heaviest;
 }
 
+double largest_weight(const float* row, int inputs) {
+    const auto [least, most] = std::minmax_element(row, row + inputs);
+    return std::max(-*least, *most);
+}
+
 // Transposes a table whose cells are four bytes, in blocks of 4 by 4 that compilers vectorise.
 void transpose_fours(const int8_t* from, size_t rows, size_t columns, int8_t* to) {
     for (size_t row = 0; row < rows; row += 4)
@@ -59,14 +64,15 @@ void pack_floats(const float* weights, int outputs, int inputs, float* packed) {
             packed[float_index(output, input, inputs)] = *weights++;
 }
 
-void pack_int8(const float* weights, int outputs, int inputs, int8_t* packed, float* scales,
-               float* sums) {
+void pack_int8(const Kernels& kernels, const float* weights, int outputs, int inputs,
+               int8_t* packed, float* scales, float* sums) {
+    const auto extent = kernels.sums_in_16_bits ? heaviest_lane : largest_weight;
     std::vector<float> whole(inputs);
     for (int output = 0; output < outputs; ++output, weights += inputs) {
-        float scale = float(std::max(heaviest_lane(weights, inputs) / 127, 1e-30));
+        float scale = float(std::max(extent(weights, inputs) / 127, 1e-30));
         for (;; scale *= 1.01f) {  // rounding may push a lane over the limit
             for (int i = 0; i < inputs; ++i) whole[i] = weights[i] / scale + kRounder - kRounder;
-            if (heaviest_lane(whole.data(), inputs) <= kLaneLimit) break;
+            if (extent(whole.data(), inputs) <= kLaneLimit) break;
         }
         int total = 0;
         for (int i = 0; i < inputs; ++i)

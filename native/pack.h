@@ -7,8 +7,8 @@ namespace zhuyi {
 
 // Both sizes are multiples of kPanel, and the weights are finite.
 void pack_floats(const float* weights, int outputs, int inputs, float* packed);
-void pack_int8(const float* weights, int outputs, int inputs, int8_t* packed, float* scales,
-               float* sums);
+void pack_int8(const Kernels& kernels, const float* weights, int outputs, int inputs,
+               int8_t* packed, float* scales, float* sums);
 
 // One output's weights, as floats: an embedding.
 void unpack_row(const Matrix& matrix, int output, float* row);

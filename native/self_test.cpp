@@ -43,7 +43,8 @@ bool matmuls_agree(const Kernels& kernels, bool int8) {
     std::vector<uint8_t> bytes(x.size());
     Floats floats(weights.size()), scales(kOutputs), sums(kOutputs), out(kRows * kOutputs),
         w(kInputs);
-    pack_int8(weights.data(), kOutputs, kInputs, integers.data(), scales.data(), sums.data());
+    pack_int8(kernels, weights.data(), kOutputs, kInputs, integers.data(), scales.data(),
+              sums.data());
     pack_floats(weights.data(), kOutputs, kInputs, floats.data());
     const Matrix matrix{kOutputs,      kInputs,       int8 ? integers.data() : nullptr,
                         floats.data(), scales.data(), sums.data(),
@@ -78,7 +79,8 @@ bool layouts_agree(const Kernels& kernels) {
     std::vector<uint8_t> bytes(kInputs);
     std::vector<int32_t> scratch(sparse_scratch(kOutputs, kInputs));
     Floats scales(kOutputs), sums(kOutputs), dense(kOutputs), sparse(kOutputs), some(5);
-    pack_int8(weights.data(), kOutputs, kInputs, integers.data(), scales.data(), sums.data());
+    pack_int8(kernels, weights.data(), kOutputs, kInputs, integers.data(), scales.data(),
+              sums.data());
     std::vector<int8_t> copy = integers;
     Matrix matrix{kOutputs,      kInputs,     integers.data(), nullptr,
                   scales.data(), sums.data(), bias.data()};

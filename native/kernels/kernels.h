@@ -83,6 +83,7 @@ constexpr size_t sparse_scratch(int outputs, int inputs) {
 
 struct Kernels {
     const char* name;
+    bool sums_in_16_bits;  // `pack_int8` must then keep the weights small
     void (*quantise)(const float* x, int width, Input& input, int row);
     // Panels [first, last). Column 0 of `out` is the first output of panel `first`.
     void (*matmul)(const Input&, const Matrix&, int first, int last, Epilogue, float* out,

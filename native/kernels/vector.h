@@ -5,6 +5,7 @@
 //   add_four_rows   sums[4 * kLanes] += four inputs of at most 128 times their rows of weights,
 //                   in an order of its own, which `put_in_order` undoes
 //   kRegisters      how many vectors the processor holds
+//   kSumsIn16Bits   whether byte products are added up in 16 bits before they are widened
 // All of it is file-local, so the linker can't swap in a copy built for another instruction set.
 #pragma once
 

@@ -9,6 +9,7 @@ namespace zhuyi {
 namespace {
 
 constexpr int kLanes = 8, kRegisters = 16;
+constexpr bool kSumsIn16Bits = false;
 
 inline void prefetch_line([[maybe_unused]] const char* address) {
 #ifdef __GNUC__

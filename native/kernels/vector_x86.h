@@ -19,6 +19,12 @@ using Integers = __m256i;
 constexpr int kLanes = 8, kRegisters = 16;
 #endif
 
+#if (defined(__AVX512VNNI__) && defined(ZHUYI_512_BITS)) || defined(__AVXVNNI__)
+constexpr bool kSumsIn16Bits = false;
+#else
+constexpr bool kSumsIn16Bits = true;
+#endif
+
 inline void prefetch_line(const char* address) { _mm_prefetch(address, _MM_HINT_T0); }
 
 template <class Register>

@@ -82,6 +82,7 @@ def test_int8_results_depend_on_neither_batch_nor_threads():
             assert list(pool.map(lambda r, e=engine: run(e, [r])[0], requests)) == expected
 
 
+@pytest.mark.skipif("avx2" not in _native.kernels(), reason="needs a kernel with 16-bit sums")
 @given(
     seed=st.integers(0, 1000),
     size=st.sampled_from([1e-38, 1e-3, 1, 3e38]),
@@ -92,12 +93,31 @@ def test_no_16_bit_lane_can_overflow(seed, size, spread, kept):
     random = np.random.default_rng(seed)
     weights = (1 - spread * random.random((16, 64))) * (random.random((16, 64)) < kept)
     weights = (size * weights * random.choice([-1, 1], (16, 1))).astype(np.float32)
-    packed, columns = _native.pack(weights, np.zeros(16, np.float32), True)
+    packed, columns = _native.pack(weights, np.zeros(16, np.float32), True, "avx2")
     lanes = packed.astype(int).reshape(4, 4, 16, 2, 2)  # round, step, output, lane, pair
     assert 255 * lanes.clip(min=0).sum((1, 4)).max() <= 32767
     assert 255 * lanes.clip(max=0).sum((1, 4)).min() >= -32768
     restored = lanes.transpose(2, 0, 1, 3, 4).reshape(16, 64) * columns[1, :, None].astype(float)
     assert (np.abs(restored - weights) <= 0.501 * columns[1, :, None]).all()
+
+
+@pytest.mark.parametrize("name", sorted({*_native.kernels()} - {"avx2", "avx512"}))
+def test_kernels_with_32_bit_sums_get_the_whole_range_of_int8(name):
+    weights = np.random.default_rng(0).normal(size=(16, 64)).astype(np.float32)
+    packed, _ = _native.pack(weights, np.zeros(16, np.float32), True, name)
+    assert (np.abs(packed.astype(int)).reshape(16, 16, 4).max((0, 2)) == 127).all()
+
+
+@pytest.mark.skipif("avx2" not in _native.kernels(), reason="needs a kernel with 16-bit sums")
+def test_weights_that_were_packed_for_another_kernel_are_not_reused(tmp_path, monkeypatch):
+    def score(model, kernel):
+        monkeypatch.setenv("ZHUYI_KERNEL", kernel)
+        return engine_for(model, "int8").force([[4]], [[5]])[0].log_probs[0]
+
+    model = random_model(seed=13)
+    write_model(tmp_path / "m", model)
+    score(open_model(tmp_path / "m"), "portable")
+    assert score(open_model(tmp_path / "m"), "avx2") == score(model, "avx2")
 
 
 def test_every_kernel_of_this_processor_passes_its_self_test():
@@ -155,7 +175,9 @@ def test_settings_that_dont_fit_the_arrays_are_refused(key, value):
     model = random_model()
     shape = packing.native_shape(model.config, True) | {key: value}
     with pytest.raises((ValueError, KeyError)):
-        _native.Model(shape, packing.Packer(model, True, lambda share: None), "portable", 1)
+        _native.Model(
+            shape, packing.Packer(model, True, "portable", lambda share: None), "portable", 1
+        )
 
 
 @pytest.mark.parametrize("kind", ["int8", "float32"])

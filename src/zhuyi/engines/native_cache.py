@@ -17,7 +17,7 @@ from zhuyi.models.stored import StoredModel
 Built = TypeVar("Built")
 Fill = Callable[[str, memoryview], None]  # writes the named array's bytes
 
-_VERSION = "4"  # change it with anything that is kept here
+_VERSION = "5"  # change it with anything that is kept here
 _MAX_FILES = 64
 _MAX_BYTES = 16 * 2**30  # the newest file stays whatever its size
 
@@ -25,10 +25,10 @@ _MAX_BYTES = 16 * 2**30  # the newest file stays whatever its size
 class NativeCache:
     """A cache that fails is only slower."""
 
-    def __init__(self, model: StoredModel) -> None:
+    def __init__(self, model: StoredModel, kernel: str) -> None:
         self._weights = model.weights_file
         digest = self._weights and self._weights.digest()
-        self._key = digest and f"{_VERSION} {model.config} {digest}"
+        self._key = digest and f"{_VERSION} {kernel} {model.config} {digest}"
 
     def load(self, key: str, build: Callable[[Fill], Built], make: Callable[[], Fill]) -> Built:
         """Call `build` with the arrays that are kept under `key`, or else with newly made ones."""

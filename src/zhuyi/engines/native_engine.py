@@ -46,12 +46,12 @@ class NativeEngine:
         try:
             with progress_if_slow(f"Packing {model.name} for the native engine") as progress:
                 if int8:
-                    cache = NativeCache(model)
+                    cache = NativeCache(model, kernel)
                     self._model = cache.load(
-                        "weights", build, lambda: Packer(model, int8, progress)
+                        "weights", build, lambda: Packer(model, int8, kernel, progress)
                     )
                 else:
-                    self._model = build(Packer(model, int8, progress))
+                    self._model = build(Packer(model, int8, kernel, progress))
         except UserError:
             raise
         except ValueError as error:

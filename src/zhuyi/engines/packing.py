@@ -45,7 +45,9 @@ def copy_into(out: memoryview, array: Array) -> None:
     out[:] = np.ascontiguousarray(array).data.cast("B")
 
 
-def pack_into(out: memoryview, rows: Callable[[slice], Array], bias: Array, int8: bool) -> None:
+def pack_into(
+    out: memoryview, rows: Callable[[slice], Array], bias: Array, int8: bool, kernel: str
+) -> None:
     """`out` gets each output's bias, scale and sum of weights, and then the panels."""
     outputs, inputs = len(bias), _rounded_up(rows(slice(1)).shape[1])
     bias, kind = _padded(bias, 0), np.dtype(np.int8 if int8 else np.float32)
@@ -55,7 +57,7 @@ def pack_into(out: memoryview, rows: Callable[[slice], Array], bias: Array, int8
     panels = np.frombuffer(out, kind, offset=columns.nbytes).reshape(len(bias), inputs)
     step = _rounded_up(_WEIGHTS_AT_ONCE // inputs)
     for part in (slice(start, start + step) for start in range(0, outputs, step)):
-        packed, columns[:, part] = _native.pack(_padded(rows(part), 0, 1), bias[part], int8)
+        packed, columns[:, part] = _native.pack(_padded(rows(part), 0, 1), bias[part], int8, kernel)
         panels[part] = packed.reshape(-1, inputs)
 
 
@@ -75,8 +77,10 @@ def _padded(array: Array, *axes: int) -> Array:
 class Packer:
     """Makes each array as native/model.cpp asks for it. Constant factors go into the weights."""
 
-    def __init__(self, model: StoredModel, int8: bool, progress: Callable[[float], None]) -> None:
-        self._model, self._config, self._int8 = model, model.config, int8
+    def __init__(
+        self, model: StoredModel, int8: bool, kernel: str, progress: Callable[[float], None]
+    ) -> None:
+        self._model, self._config, self._int8, self._kernel = model, model.config, int8, kernel
         self._weight, self._progress, self._bytes_done = model.weight, progress, 0
         self._arrays: dict[str, Array] = {}  # the small ones
         self._matrices: dict[str, Callable[[memoryview], None]] = {}
@@ -143,7 +147,7 @@ class Packer:
             require(np.isfinite(weights).all(), message)
             return weights * factors
 
-        pack_into(out, rows, bias, self._int8)
+        pack_into(out, rows, bias, self._int8, self._kernel)
 
     def _positions(self, stack: str) -> None:
         config = self._config
@@ -197,7 +201,7 @@ class Packer:
     def _matrix(self, name: str, read: Callable[[], tuple[Array, Array]]) -> None:
         def pack(out: memoryview) -> None:
             weight, bias = read()
-            pack_into(out, weight.__getitem__, bias, self._int8)
+            pack_into(out, weight.__getitem__, bias, self._int8, self._kernel)
 
         self._matrices[name] = pack
 

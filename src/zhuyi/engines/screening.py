@@ -6,6 +6,7 @@ logits, over the decoder's states.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -47,8 +48,9 @@ class Screen:
         return len(self.down)
 
     def pack(self, name: str, out: memoryview) -> None:
+        pack = partial(pack_into, out, int8=True, kernel=self.native.kernel)
         if name == "down":
-            return pack_into(out, self.down.__getitem__, -self.down @ self.mean, int8=True)
+            return pack(self.down.__getitem__, -self.down @ self.mean)
         bias = np.concatenate([b + w @ self.mean for w, b in _output_parts(self.native)])
 
         def rows(part: slice) -> Floats:
@@ -56,7 +58,7 @@ class Screen:
             parts = _output_parts(self.native, wanted.start, wanted.stop)
             return np.concatenate([weights @ self.up for weights, _ in parts])
 
-        pack_into(out, rows, bias, int8=True)
+        pack(rows, bias)
 
 
 def fit(
