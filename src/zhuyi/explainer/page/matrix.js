@@ -20,17 +20,19 @@ export function heatMap(values, reach, isWeight) {
     for (const value of row)
       pixels[at++] =
         colours[value === -Infinity ? 100 : Math.round(100 + 100 * Math.max(-1, Math.min(1, value / reach)))];
-  canvas.getContext("2d").putImageData(image, 0, 0);
+  // This keeps the canvas in main memory, which is quicker for one that is drawn once.
+  canvas.getContext("2d", { willReadFrequently: true }).putImageData(image, 0, 0);
   return canvas;
 }
 
 // The colours span all but the largest few values, so that an outlier doesn't wash out the rest.
 function reachOf(values) {
   const stride = Math.ceil((values.length * values[0].length) / 2000) | 1;
-  const sizes = values.flatMap((row, index) =>
-    row.filter((value, column) => (index + column) % stride === 0 && Number.isFinite(value)),
-  );
-  return Float32Array.from(sizes, Math.abs).sort()[Math.floor(sizes.length * 0.995)] || 1;
+  const sizes = [];
+  for (const [index, row] of values.entries())
+    for (let column = index % stride; column < row.length; column += stride)
+      if (Number.isFinite(row[column])) sizes.push(Math.abs(row[column]));
+  return new Float32Array(sizes).sort()[Math.floor(sizes.length * 0.995)] || 1;
 }
 
 // Numbers and mask patterns lie over the colours, where the cells are large enough.
@@ -50,18 +52,20 @@ function overlay({ values, maskAt }, reach, withNumbers) {
   return grid;
 }
 
-// Matrices share their labels. With a size given, a browser can skip those that are out of sight.
+// Matrices share their labels, which are made and measured once.
 const madeLabels = new WeakMap();
 
+function labelsOf(tokens) {
+  if (!madeLabels.has(tokens))
+    madeLabels.set(tokens, {
+      element: el("div", {}, tokens.map(tokenLabel)),
+      longest: Math.ceil(Math.max(...tokens.map((token) => tokenWidth(token, LABEL_PIXELS)))) + 1,
+    });
+  return madeLabels.get(tokens);
+}
+
 function labels(kind, tokens) {
-  if (!madeLabels.has(tokens)) {
-    const longest = Math.max(...tokens.map((token) => tokenWidth(token, LABEL_PIXELS)));
-    madeLabels.set(
-      tokens,
-      el("div", { style: `--longest:${Math.ceil(longest) + 1}px` }, tokens.map(tokenLabel)),
-    );
-  }
-  const copy = madeLabels.get(tokens).cloneNode(true);
+  const copy = labelsOf(tokens).element.cloneNode(true);
   copy.className = kind;
   return copy;
 }
@@ -160,6 +164,7 @@ export function matrix(options) {
     el("i", { style: `background:linear-gradient(90deg,${stops})` }),
     digits(reach),
   );
+  const labelSizes = `--longest-row:${labelsOf(rows).longest}px;${columns ? `--longest-column:${labelsOf(columns).longest}px` : ""}`;
   return el(
     "figure",
     {
@@ -179,7 +184,7 @@ export function matrix(options) {
       { class: "scrolls" },
       el(
         "div",
-        { class: "frame" },
+        { class: "frame", style: labelSizes },
         el("div", { class: "corner" }),
         columns ? labels("column-labels", columns) : el("div"),
         labels("row-labels", rows),

@@ -23,9 +23,9 @@ function middles(sizes) {
 // `weights[query][key]`. Pointing at a query shows its lines alone; `choose` is called on a click.
 // `upright` asks for columns even where rows would fit.
 export function wordLines({ id, queries, keys, weights, titles, chosen = -1, choose, upright }) {
-  const room = document.body.clientWidth - 60;
+  const room = upright ? 0 : document.body.clientWidth - 60; // asking forces a layout
   const needed = Math.max(...[queries, keys].map((words) => total(words.map(widthOf))));
-  const inRows = !upright && needed * SMALLEST_TYPE <= room;
+  const inRows = needed * SMALLEST_TYPE <= room;
   const [from, to] = [queries, keys].map((words) => middles(words.map(inRows ? widthOf : () => 1)));
   const curve = (q, k) =>
     inRows
