@@ -227,6 +227,18 @@ def test_a_pinned_cell_stays_uncovered_with_its_whole_sum_and_its_row_label(read
     assert page.inner_text("#readout strong") not in pinned and not page.locator(".pinned").count()
 
 
+def test_a_matrix_that_is_out_of_sight_has_its_full_size(reader, random_pages):
+    """Otherwise the page would jump as the reader scrolls."""
+    page = reader.open(random_pages["paper"][1], view="heads", kind="cross")
+    sizes = "frames => frames.map(each => [each.offsetWidth, each.offsetHeight])"
+    is_drawn = "cells => cells.checkVisibility({contentVisibilityAuto: true})"
+    frames = page.locator(".frame")
+    assert not page.locator(".cells").last.evaluate(is_drawn)
+    before = frames.evaluate_all(sizes)
+    frames.evaluate_all("all => all.forEach(each => each.style.contentVisibility = 'visible')")
+    assert frames.evaluate_all(sizes) == before
+
+
 def test_what_ifs_are_labelled_and_survive_a_change_of_head(reader, random_pages):
     explanation, path = random_pages["paper"]
     page = reader.open(path, view="attention", kind="decoder", sentence=1)
