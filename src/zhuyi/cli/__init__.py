@@ -1,5 +1,6 @@
 """The `zhuyi` command: arguments in, results out."""
 
+import gc
 import importlib
 import io
 import os
@@ -25,12 +26,16 @@ _COMMANDS = (
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exit status: 0; 2 for a user's mistake; 130 after Ctrl-C; 1 for anything else."""
     try:
-        return _run(list(sys.argv[1:] if arguments is None else map(str, arguments)))
+        if arguments is None:
+            return _run(sys.argv[1:], owns_process=True)
+        return _run(list(map(str, arguments)), owns_process=False)
     except KeyboardInterrupt:
         return 130
 
 
-def _run(arguments: list[str]) -> int:
+def _run(arguments: list[str], owns_process: bool) -> int:
+    if owns_process:  # imports make many objects and no garbage, so collecting only slows the start
+        gc.disable()
     import logging
 
     import cyclopts
@@ -55,6 +60,9 @@ def _run(arguments: list[str]) -> int:
     named = [name for name in _COMMANDS if arguments[:1] == [name]]
     for name in named or _COMMANDS:  # only the command in use is imported
         app.command(getattr(importlib.import_module(f"zhuyi.cli.{name}"), name))
+    if owns_process:
+        gc.freeze()
+        gc.enable()
     try:
         status = app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()

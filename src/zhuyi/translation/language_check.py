@@ -9,6 +9,8 @@ from zhuyi import languages
 _MARGIN = 8  # in log-probability, over the language that is expected
 _SCRIPTS = {"Hans": "Han", "Hant": "Han", "Jpan": "Han Hira Kana", "Kore": "Hang Han"}
 _WITH_SEVERAL_SCRIPTS = ("sr", "bs", "uz", "kk", "az", "ku", "tk")
+# langcodes knows every language's script, but importing it would take a tenth of the start-up.
+_COMMON_SCRIPTS = {"zh": "Han"} | dict.fromkeys(("en", "de", "fr", "es", "ro"), "Latn")
 _FUNCTION_WORDS = {
     "en": "the of and to in is are was were be it that this for with you your we he she they not have has"
     " a an on at by from will i my do what",
@@ -62,13 +64,14 @@ def detect(text: str, expected: str | None = None, margin: float = _MARGIN) -> s
 @cache
 def letters_of(language: str) -> Any:
     """A pattern for the words of the language's script. It takes any letter for an unknown one."""
-    import langcodes
     import regex
 
     try:
         code = languages.canonical(language)
+        if code in _COMMON_SCRIPTS:
+            return regex.compile(rf"\p{{Script={_COMMON_SCRIPTS[code]}}}+")
         script = "Latn Cyrl Arab" if code in _WITH_SEVERAL_SCRIPTS else ""
-        script = script or langcodes.get(code).maximize().script or ""
+        script = script or languages.script_of(code) or ""
         if languages.is_known(code):
             classes = "".join(
                 rf"\p{{Script={name}}}" for name in _SCRIPTS.get(script, script).split()

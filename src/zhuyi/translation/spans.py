@@ -49,7 +49,8 @@ _PATTERNS: dict[Kind, list[str]] = {
     ],
     "loose": [f"(?:{_EMOJI})(?:{_EMOJI}|[\ufe0e\ufe0f\U000e0020-\U000e007f]|\u200d.)*"],
 }
-_ANY = re.compile("|".join(f"(?P<{kind}>{'|'.join(each)})" for kind, each in _PATTERNS.items()))
+# Compiled at its first use, since that is slow.
+_ANY = "|".join(f"(?P<{kind}>{'|'.join(each)})" for kind, each in _PATTERNS.items())
 _MIGHT_HOLD_ONE = re.compile(
     r"[<`@{%$&:/\\_\u203c-\u2bff\ufe0f\U0001f000-\U0010ffff]|\.[A-Za-z]|(?<![a-z])-[A-Za-z]"
 )
@@ -59,7 +60,7 @@ _COUNT = re.compile(r"%.*[diuf]")
 
 def find_spans(text: str) -> Iterator[tuple[int, int, Run]]:
     if _MIGHT_HOLD_ONE.search(text):  # most lines hold none, and this test is much quicker
-        for match in _ANY.finditer(text):
+        for match in re.finditer(_ANY, text):
             kind: Kind = match.lastgroup  # type: ignore[assignment]
             tag = _TAG_NAME.match(match[0]) if kind in ("open", "close") else None
             kind = "count" if _COUNT.fullmatch(match[0]) else kind
