@@ -4,7 +4,10 @@ python benchmarks/translate.py MODEL SOURCE REFERENCE [--target-lang de] [--line
 
 Each side runs in a process of its own, on the same weights and cores. CTranslate2 first tries
 its settings, and keeps the fastest for each cell. Then the sides take turns, and medians count.
-ZHUYI_KERNEL and CT2_FORCE_CPU_ISA hold the two sides to an older instruction set.
+To hold both sides to an older instruction set, set one of these groups:
+
+ZHUYI_KERNEL=avx512 MKL_ENABLE_INSTRUCTIONS=AVX512 ONEDNN_MAX_CPU_ISA=AVX512_CORE
+ZHUYI_KERNEL=avx2 MKL_ENABLE_INSTRUCTIONS=AVX2 ONEDNN_MAX_CPU_ISA=AVX2 CT2_FORCE_CPU_ISA=AVX2
 """
 
 import argparse
