@@ -114,12 +114,15 @@ if __name__ == "__main__":
         )  # fmt: skip
         dataset, sides = Dataset(run.dataset), {}
         sides["transformers"] = marian_step(dataset)
+        shared = replace(run.read_plan(), batch_tokens=BATCH_TOKENS, accumulate=1)
+        fastest = {"cuda_graphs": True, "compile": True}
         for name, changes in {
-            "Zhuyi": {"compile": True},
-            "Zhuyi, --optimizer adam": {"compile": True, "optimizer": "adam"},
-            "Zhuyi, --no-compile": {"compile": False},
+            "Zhuyi": {},
+            "Zhuyi --cuda-graphs": {"cuda_graphs": True},
+            "Zhuyi --cuda-graphs --compile": fastest,
+            "Zhuyi --cuda-graphs --compile --optimizer adam": fastest | {"optimizer": "adam"},
         }.items():
-            plan = replace(run.read_plan(), batch_tokens=BATCH_TOKENS, accumulate=1, **changes)
+            plan = replace(shared, **changes)
             pools = Pools(dataset, read_description(run.out), plan, whole_epochs=False)
             hardware, model = Hardware(False, min(usable_cores(), 5), 1), Transformer(CONFIG).cuda()
             trainer = DeviceTrainer(model, pools, plan, hardware, ProcessGroup("cuda"))

@@ -4,6 +4,7 @@ python benchmarks/gpu_translate.py MODEL SOURCE REFERENCE [--repeat 8]
 
 MODEL must export to Marian. Both sides go from raw text to raw text, on the lines repeated to
 make a large job, sorted by length and with the same length cap. Each is warmed up first.
+Ours runs with --cuda-graphs.
 """
 
 import argparse
@@ -79,7 +80,7 @@ if __name__ == "__main__":
     sources, references = read_all_lines(asked.source), read_all_lines(asked.reference)
     lines, metric = sources * asked.repeat, bleu_metric(references)
     ours = {
-        p: zhuyi.load(asked.model, device="cuda", precision=p)
+        p: zhuyi.load(asked.model, device="cuda", precision=p, cuda_graphs=True)
         for p in ("float32", "bfloat16", "float16")
     }
     translator = ours["float16"]

@@ -86,6 +86,7 @@ def load(
     *,
     device: str = "auto",
     precision: str = "auto",
+    cuda_graphs: bool = False,
     source_lang: str | None = None,
     target_lang: str | None = None,
     module: "Module | None" = None,
@@ -105,7 +106,10 @@ def load(
         try:
             model = default_model(source_lang, target_lang)
         except HubError as error:
-            leg = partial(load, engine=engine, threads=threads, device=device, precision=precision)
+            leg = partial(
+                load, None, engine, threads,
+                device=device, precision=precision, cuda_graphs=cuda_graphs,
+            )  # fmt: skip
             return _through_english(source_lang or "", target_lang or "", leg, error)
     names = [model] if isinstance(model, str) or not isinstance(model, Iterable) else list(model)
     require(names, "The list of models is empty. Give None for the bundled model.")
@@ -116,7 +120,7 @@ def load(
     front = replace(models[0], config=shortest.config, directions=directions)
     return Translator(
         front,
-        make_engine(models, engine, threads, str(device), precision, module),
+        make_engine(models, engine, threads, str(device), precision, module, cuda_graphs),
         target_lang=target_lang,
     )
 

@@ -7,6 +7,7 @@ import torch
 import zhuyi
 from helpers import DEVICES, VARIANTS, engine_for, random_model
 from zhuyi.engines import selection, slot_decoder, torch_generation
+from zhuyi.engines.cuda_graphs import Captured
 from zhuyi.engines.ensemble import Ensemble
 from zhuyi.engines.torch_engine import TorchEngine
 from zhuyi.nn.loading import load_transformer
@@ -33,8 +34,9 @@ def requests(count, vocab_size=30):
     return [Request(source, len(source) // 2 + 3, seed=(n,)) for n, source in enumerate(sources)]
 
 
-def generated(device, models, batch, settings):
+def generated(device, models, batch, settings, cuda_graphs=False):
     engine = TorchEngine(*(load_transformer(model).to(device) for model in models))
+    engine._cuda_graphs = cuda_graphs  # a CPU then takes the same padded steps, with no capture
     with engine.generation(models[0].tokenizer, settings) as generation:
         return generate(generation, batch)
 
@@ -70,6 +72,33 @@ def test_prefixes_lengths_and_repeats_on_the_device_equal_numpys(
     reference = sample if settings.sampling else beam_search
     expected = reference(engine_for(model, "torch"), model.tokenizer, batch, settings)
     assert_same(generated(device, [model], batch, settings), expected)
+
+
+@pytest.mark.parametrize("search", SEARCHES)
+@pytest.mark.parametrize("variant", ["marian", "t5"])
+def test_captured_steps_equal_plain_ones_in_a_few_shapes(device, variant, search, monkeypatch):
+    model, settings = random_model(**VARIANTS[variant]), SearchSettings(**search)
+    batch, sizes, call = requests(30), set(), Captured.__call__
+    monkeypatch.setattr(
+        Captured, "__call__", lambda self, slots: sizes.add(len(slots)) or call(self, slots)
+    )
+    expected = generated(device, [model], batch, settings)
+    assert not sizes
+    assert_same(generated(device, [model], batch, settings, cuda_graphs=True), expected)
+    assert {16, 32} <= sizes <= {1, 8, 16, 32}
+
+
+def test_cuda_graphs_are_used_only_when_asked_for(device, trained, cli, monkeypatch):
+    asked, build = [], TorchEngine.__init__
+
+    def noting(self, *models, **options):
+        asked.append(options["cuda_graphs"])
+        build(self, *models, **options)
+
+    monkeypatch.setattr(TorchEngine, "__init__", noting)
+    command = "translate", "七", "--model", trained, "--engine=torch", "--device", device
+    assert cli(*command)[1] == cli(*command, "--cuda-graphs")[1] == "seven\n"
+    assert asked == [False, True]
 
 
 def test_an_ensemble_is_averaged_on_the_device(device):

@@ -17,6 +17,7 @@ from helpers import (
     trainer_for,
     write_pairs,
 )
+from zhuyi.engines.cuda_graphs import Captured
 from zhuyi.training import run as running
 from zhuyi.training.batches import make_batch
 from zhuyi.training.device_trainer import DeviceTrainer
@@ -24,6 +25,7 @@ from zhuyi.training.flat_optimizer import FlatOptimizer
 from zhuyi.training.loss import TranslationLoss
 from zhuyi.training.packed_loss import PackedLoss
 from zhuyi.training.packing import Packer
+from zhuyi.training.run_folder import RunFolder
 
 on_each_device = pytest.mark.parametrize("device", DEVICES)
 
@@ -115,8 +117,12 @@ def test_running_out_of_memory_splits_the_batch_and_says_so(device, monkeypatch,
 
 
 @needs_gpu
-def test_an_update_never_waits_for_the_gpu():
-    with closing(trainer_for(random_transformer(400), DeviceTrainer, device="cuda")) as trainer:
+@pytest.mark.parametrize("cuda_graphs", [False, True])
+def test_an_update_never_waits_for_the_gpu(cuda_graphs):
+    trainer = trainer_for(
+        random_transformer(400), DeviceTrainer, device="cuda", cuda_graphs=cuda_graphs
+    )
+    with closing(trainer):
         trainer.update(1, 0.01)
         torch.cuda.set_sync_debug_mode("error")
         try:
@@ -126,8 +132,27 @@ def test_an_update_never_waits_for_the_gpu():
         assert [math.isfinite(outcome.loss) for outcome in trainer.finish()] == [True, True]
 
 
-@on_each_device
-def test_a_copy_task_is_learned_across_a_move_from_the_cpu_and_back(device, tmp_path, monkeypatch):
+def test_graphs_and_compiling_are_off_until_a_resumed_run_asks(tmp_path, monkeypatch):
+    monkeypatch.setattr(running, "_hardware", lambda *_: running.Hardware(False, 1, 1))
+    enabled, build = [], Captured.__init__
+    monkeypatch.setattr(
+        Captured, "__init__", lambda *given: enabled.append(given[-1]) or build(*given)
+    )
+    corpus = write_pairs(tmp_path / "copy.tsv", [(f"a {n}", f"b {n}") for n in range(50)])
+    run = SMALL | {"corpus": corpus, "out": tmp_path / "out"}
+    zhuyi.train(**run, steps=2)
+    assert enabled and not any(enabled) and not RunFolder(run["out"]).read_plan().compile
+    zhuyi.train(**run, steps=4, cuda_graphs=True)
+    assert any(enabled)
+
+
+@pytest.mark.parametrize(
+    "device, cuda_graphs",
+    [("cpu", False), *(pytest.param("cuda", on, marks=needs_gpu) for on in (False, True))],
+)
+def test_a_copy_task_is_learned_across_a_move_from_the_cpu_and_back(
+    device, cuda_graphs, tmp_path, monkeypatch
+):
     random = np.random.default_rng(0)
     words = [" ".join(random.choice(list("abcdef"), random.integers(2, 6))) for _ in range(900)]
     corpus = write_pairs(tmp_path / "copy.tsv", [(word, word) for word in words])
@@ -136,5 +161,6 @@ def test_a_copy_task_is_learned_across_a_move_from_the_cpu_and_back(device, tmp_
     with monkeypatch.context() as patch:  # the same code runs on a CPU
         hardware = running.Hardware(on_cpu=False, threads=3, processes=1)
         patch.setattr(running, "_hardware", lambda *_: hardware)
-        assert zhuyi.train(**run | {"device": device}, steps=250).best["exact_match"] > 80
+        moved = run | {"device": device, "cuda_graphs": cuda_graphs}
+        assert zhuyi.train(**moved, steps=250).best["exact_match"] > 80
     assert zhuyi.train(**run, steps=252).history[-1]["exact_match"] > 80

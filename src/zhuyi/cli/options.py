@@ -35,6 +35,8 @@ class ModelOptions:
     """auto is int8 on the native engine, and 16 bits on a CUDA device."""
     device: str = "auto"
     """auto, cpu, cuda, cuda:N or mps."""
+    cuda_graphs: Annotated[bool, Parameter(negative=())] = False
+    """On CUDA, replay each step as a graph, with a Triton kernel for attention. Experimental."""
     threads: int | None = None
     """CPU threads (all cores)."""
 

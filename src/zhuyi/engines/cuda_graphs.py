@@ -9,20 +9,24 @@ from torch import Tensor
 class Captured:
     """Calls `function` with a host tensor moved to the device, and never waits for the device.
 
-    The function leaves its results in tensors that outlive it. On CUDA it runs once for each
-    shape of its argument, and is replayed from then on. Elsewhere it is simply called.
+    The function leaves its results in tensors that outlive it. On CUDA, if `enabled`, it runs
+    once for each shape of its argument, and is replayed from then on. Otherwise it is called.
     """
 
-    def __init__(self, function: Callable[[Tensor], None], device: torch.device) -> None:
-        self._function, self._device = function, device
+    def __init__(
+        self, function: Callable[[Tensor], None], device: torch.device, enabled: bool
+    ) -> None:
+        self._function, self._device, self._enabled = function, device, enabled
         self._graphs: dict[tuple[int, ...], tuple[torch.cuda.CUDAGraph, Tensor]] = {}
-        if device.type == "cuda":
+        if enabled and device.type == "cuda":
             self._stream = torch.cuda.Stream(device)  # type: ignore[no-untyped-call]
             self._pool = torch.cuda.graph_pool_handle()
 
     def __call__(self, argument: Tensor) -> None:
         if self._device.type != "cuda":
             self._function(argument.to(self._device))
+        elif not self._enabled:
+            self._function(argument.pin_memory().to(self._device, non_blocking=True))
         elif (shape := tuple(argument.shape)) in self._graphs:
             graph, on_device = self._graphs[shape]
             on_device.copy_(argument.pin_memory(), non_blocking=True)

@@ -35,11 +35,13 @@ class DeviceSearch:
         tokenizer: Tokenizer,
         settings: SearchSettings,
         capacity: Capacity,
+        use_triton: bool = False,
     ) -> None:
         self.capacity, self._settings, self._eos = capacity, settings, tokenizer.eos_id
         slots, width, length = capacity.slots + 1, settings.width, capacity.target
         self._decoders = [
-            SlotDecoder(model, slots * capacity.source, slots * width * length) for model in models
+            SlotDecoder(model, slots * capacity.source, slots * width * length, use_triton)
+            for model in models
         ]
         self._device, self._vocab_size = models[0].output_weight.device, models[0].config.vocab_size
 

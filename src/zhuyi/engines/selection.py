@@ -3,7 +3,8 @@
 import logging
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from zhuyi.engines.ensemble import Ensemble
@@ -30,6 +31,7 @@ def make_engine(
     device: str,
     precision: str,
     module: "Module | None" = None,
+    cuda_graphs: bool = False,
 ) -> Engine:
     require(
         engine in ("auto", "native", "torch"),
@@ -42,12 +44,13 @@ def make_engine(
     needs_torch = (
         device not in ("auto", "cpu") or precision in _HALF_PRECISIONS or module is not None
     )
+    torch_engine = partial(_torch_engine, models, precision, module, cuda_graphs)
     if engine == "torch" or (engine == "auto" and needs_torch and precision != "int8"):
-        return _torch_engine(models, threads, device, precision, module)
+        return torch_engine(device, threads)
     if engine == "auto" and precision != "int8" and not installed("zhuyi._native"):
         require_extra("torch", "torch", f"{_NO_NATIVE} Translating without it")
         log.warning("%s The slower PyTorch engine serves instead.", _NO_NATIVE)
-        return _torch_engine(models, threads, device, precision)
+        return torch_engine(device, threads)
 
     require(installed("zhuyi._native"), f"{_NO_NATIVE} Install one, and then Zhuyi again.")
     require(device in ("auto", "cpu"), f"The native engine runs on the CPU, not on {device}.")
@@ -57,16 +60,17 @@ def make_engine(
     members = [NativeEngine(m, threads or usable_cores(), precision != "float32") for m in models]
     native: Engine = members[0] if len(members) == 1 else Ensemble(members)
     if engine == device == "auto" and precision != "int8" and _may_have_cuda():
-        return GpuWhenItPays(native, models, precision)
+        return GpuWhenItPays(native, models, partial(torch_engine, "cuda", None))
     return native
 
 
 def _torch_engine(
     models: Sequence[StoredModel],
-    threads: int | None,
-    device: str,
     precision: str,
-    module: "Module | None" = None,
+    module: "Module | None",
+    cuda_graphs: bool,
+    device: str,
+    threads: int | None,
 ) -> Engine:
     require(precision != "int8", "Only the native engine runs int8.")
     require_extra("torch", "torch", "The PyTorch engine")
@@ -91,7 +95,7 @@ def _torch_engine(
     for model in models:
         require_fit(model, precision)
     modules = [load_transformer(m, module).to(place, getattr(torch, precision)) for m in models]
-    return TorchEngine(*modules, is_plain=module is None)
+    return TorchEngine(*modules, is_plain=module is None, cuda_graphs=cuda_graphs)
 
 
 def _may_have_cuda() -> bool:
@@ -103,8 +107,10 @@ def _may_have_cuda() -> bool:
 class GpuWhenItPays:
     """The native engine, until the work would take it longer than the GPU takes to start."""
 
-    def __init__(self, native: Engine, models: Sequence[StoredModel], precision: str) -> None:
-        self._engine, self._models, self._precision = native, models, precision
+    def __init__(
+        self, native: Engine, models: Sequence[StoredModel], start_gpu: Callable[[], Engine]
+    ) -> None:
+        self._engine, self._start_gpu = native, start_gpu
         self.description = f"{native.description}; the GPU for large jobs"
         self.vocab_size, self.workers = native.vocab_size, native.workers
         self.batch_tokens = native.batch_tokens
@@ -128,7 +134,7 @@ class GpuWhenItPays:
 
         if torch.cuda.is_available():
             try:
-                self._engine = _torch_engine(self._models, None, "cuda", self._precision)
+                self._engine = self._start_gpu()
             except torch.OutOfMemoryError:
                 log.warning("The GPU has no room for the model, so the CPU goes on.")
             else:

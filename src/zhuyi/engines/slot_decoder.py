@@ -58,9 +58,13 @@ def _fastest_attention(device: torch.device) -> Callable[..., Tensor]:
 
 
 class SlotDecoder:
-    def __init__(self, model: Transformer, source_cells: int, target_cells: int) -> None:
+    def __init__(
+        self, model: Transformer, source_cells: int, target_cells: int, use_triton: bool
+    ) -> None:
         self._model, config, weight = model, model.config, model.output_weight
-        self._attend = _fastest_attention(weight.device)
+        self._attend: Callable[..., Tensor] = (
+            _fastest_attention(weight.device) if use_triton else attend
+        )
 
         def cache(cells: int) -> list[list[Tensor]]:  # each layer's keys and values
             return [

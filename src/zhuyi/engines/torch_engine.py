@@ -29,23 +29,27 @@ class TorchEngine:
 
     workers = 1  # PyTorch spreads each operation over the cores itself
 
-    def __init__(self, *models: Transformer, is_plain: bool = True) -> None:
+    def __init__(
+        self, *models: Transformer, is_plain: bool = True, cuda_graphs: bool = False
+    ) -> None:
         self.models, self.model, self._is_plain = models, models[0], is_plain
         weight = self.model.embedding.weight
         self.device, precision = weight.device, str(weight.dtype).removeprefix("torch.")
+        self._cuda_graphs = cuda_graphs and self.device.type == "cuda"
         self.description = f"an ensemble of {len(models)}: " * (len(models) > 1)
         self.description += f"torch {torch.__version__} on {self.device}, {precision}"
+        self.description += ", CUDA graphs" * self._cuda_graphs
         self.vocab_size = self.model.config.vocab_size
         self.batch_tokens = 3000 if self.device.type == "cpu" else 16000
         self._generation: tuple[SearchSettings, TorchGeneration] | None = None
         self._generating = threading.Lock()
 
     @classmethod
-    def in_training(cls, model: Transformer, is_plain: bool) -> "TorchEngine":
+    def in_training(cls, model: Transformer, is_plain: bool, cuda_graphs: bool) -> "TorchEngine":
         """In the precision that the model trains in."""
         if is_plain and has_bfloat16(model.embedding.weight.device):
             model = copy.deepcopy(model).bfloat16()
-        return cls(model.eval(), is_plain=is_plain)
+        return cls(model.eval(), is_plain=is_plain, cuda_graphs=cuda_graphs)
 
     def generates(self, request: Request, settings: SearchSettings) -> bool:
         """Only its own `decode` knows what a subclass does."""
@@ -57,7 +61,10 @@ class TorchEngine:
         with self._generating:
             kept, self._generation = self._generation, None  # an error may leave it half done
         if not kept or kept[0] != settings:
-            kept = settings, TorchGeneration(self.models, tokenizer, settings, self.any_shape)
+            generation = TorchGeneration(
+                self.models, tokenizer, settings, self.any_shape, self._cuda_graphs
+            )
+            kept = settings, generation
         yield kept[1]
         self._generation = kept
 

@@ -18,7 +18,7 @@ from zhuyi.tokenizing.tokenizer import Tokenizer
 _MAX_ROWS = {"cuda": 8192, "mps": 1024, "cpu": 256}
 _HOST_CACHE_BYTES = 2**30
 _ENCODED_TOKENS = {"cuda": 2**15, "mps": 2**13, "cpu": 2**11}  # at once
-_STEPS_PER_READ_BACK = 4  # on CUDA
+_STEPS_PER_READ_BACK = 4  # with CUDA graphs
 _FREE = -1
 
 
@@ -29,10 +29,11 @@ class TorchGeneration:
         tokenizer: Tokenizer,
         settings: SearchSettings,
         attention_backends: Callable[[], AbstractContextManager[None]],
+        cuda_graphs: bool,
     ) -> None:
         self._models, self._tokenizer, self._settings = models, tokenizer, settings
         self._device = models[0].output_weight.device
-        self._attention_backends = attention_backends
+        self._attention_backends, self._cuda_graphs = attention_backends, cuda_graphs
         self.capacity = max(1, _MAX_ROWS[self._device.type] // settings.width)
         self._numbers = itertools.count()
         self._waiting: dict[int, Request] = {}
@@ -59,7 +60,7 @@ class TorchGeneration:
         slots = np.flatnonzero(self._owners != _FREE)
         if not self._search or not len(slots):
             return {}
-        if self._device.type == "cuda":  # a few sizes, each captured once
+        if self._cuda_graphs:  # a few sizes, each captured once
             spare = self._search.capacity.slots
             size = min(max(_power_of_two(len(slots)), 8 if len(slots) > 1 else 1), spare)
             stepped = torch.from_numpy(np.pad(slots, (0, size - len(slots)), constant_values=spare))
@@ -116,11 +117,14 @@ class TorchGeneration:
             ):
                 return
         self._search = None
-        self._captured_step = Captured(self._step, self._device)  # frees the old graphs too
+        # A new one frees the old graphs too.
+        self._captured_step = Captured(self._step, self._device, self._cuda_graphs)
         affordable = self._affordable_slots(source, target)
         slots, self._is_at_limit = min(slots, affordable), affordable <= slots
         capacity = Capacity(slots, source, target)
-        self._search = DeviceSearch(self._models, self._tokenizer, self._settings, capacity)
+        self._search = DeviceSearch(
+            self._models, self._tokenizer, self._settings, capacity, use_triton=self._cuda_graphs
+        )
         self._owners = np.full(slots, _FREE)
         self._source_tokens, self._steps = np.zeros((2, slots), np.int64)
 

@@ -41,8 +41,8 @@ class DeviceTrainer:
         compiles = plan.compile and self._device.type == "cuda" and installed("triton")
         self._usual_loss = PackedLoss(model, plan.label_smoothing, dtype, compiles)
         self._rare_loss = PackedLoss(model, plan.label_smoothing, dtype)  # not worth compiling
-        self._accumulate = Captured(self._add_gradients, self._device)
-        self._step = Captured(self.optimizer.step, self._device)
+        self._accumulate = Captured(self._add_gradients, self._device, plan.cuda_graphs)
+        self._step = Captured(self.optimizer.step, self._device, plan.cuda_graphs)
         self._pieces = 1  # that each part is cut into, to fit in memory
         self._in_flight: deque[tuple[Outcome, Tensor, torch.cuda.Event | None]] = deque()
 
@@ -101,7 +101,7 @@ class DeviceTrainer:
             "model or --max-length, or use --device cpu.",
         )
         self._pieces *= 2
-        self._accumulate = Captured(self._add_gradients, self._device)
+        self._accumulate = Captured(self._add_gradients, self._device, self._plan.cuda_graphs)
         self.optimizer.sums.zero_()
         if self._device.type == "cuda":
             torch.cuda.empty_cache()

@@ -83,5 +83,6 @@ class TrainKeywords(TypedDict, total=False):
     threads: int | None
     kernels: bool | None
     compile: bool | None
+    cuda_graphs: bool | None
     corpora: Sequence[Mapping[str, object]] | None
     validation: Sequence[Mapping[str, object]] | None

@@ -51,6 +51,7 @@ class Plan:
     instructions: str = ""  # those that the kernels use; empty: AVX2, on a CPU without AVX-512
     augment: bool = False
     compile: bool = False
+    cuda_graphs: bool = False
 
 
 @dataclass(frozen=True)
@@ -198,9 +199,6 @@ def make_plan(
     workers = hardware.worker_threads * hardware.processes
     rounds = math.ceil(batch_tokens / workers / 2048) if hardware.on_cpu else 1
     chosen.setdefault("accumulate", workers * rounds)
-    # Compiling takes about half a minute, and saves about a third of a wide model's time.
-    seconds = steps * _step_seconds(config, hardware, batch_tokens)
-    chosen.setdefault("compile", not hardware.on_cpu and config.d_model >= 256 and seconds > 150)
     return Plan(**chosen)
 
 

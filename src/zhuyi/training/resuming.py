@@ -15,8 +15,8 @@ from zhuyi.training.run_folder import RunFolder, as_record
 from zhuyi.training.settings import PATH_KEYS, TrainSettings, flag
 
 _BUDGETS = ("minutes", "steps")
-_ADJUSTABLE = ("patience", "valid_every", "compile")  # parts of the plan that change no update
-_SET_BY_BUDGET = ("warmup_steps", "dropout", "weight_decay", "valid_every", "compile")
+_ADJUSTABLE = ("patience", "valid_every", "compile", "cuda_graphs")  # these change no update
+_SET_BY_BUDGET = ("warmup_steps", "dropout", "weight_decay", "valid_every")
 # Data is compared by content, not by path.
 _FREE = {*PATH_KEYS, *_ADJUSTABLE, "out", "encoding", "columns", "validation", "device", "threads"}
 _FREE |= {"save_every", "keep_snapshots", "dry_run"}

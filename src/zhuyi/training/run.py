@@ -111,7 +111,9 @@ def run(
         stack.enter_context(closing(trainer))
         resuming = folder.checkpoint.exists()
         state = load_checkpoint(folder.checkpoint, trainer) if resuming else RunState()
-        validator = Validator(stored, dataset.valid, plan.valid_size, hardware.threads, is_plain)
+        validator = Validator(
+            stored, dataset.valid, plan.valid_size, hardware.threads, is_plain, plan.cuda_graphs
+        )
         if not group.is_leader:
             follow(trainer, validator, group)
             return TrainResult(folder.out, state.step, state.skipped, {}, interrupted=False)
@@ -213,7 +215,7 @@ def _log_plan(
         *(f"{len(dataset):,}", f"{len(dataset.valid):,}", validation),
     )
     log.info("Model: %s; %s.", stored.summary, describe(stored.directions))
-    unused = ("compile",) if hardware.on_cpu else ("kernels", "instructions")
+    unused = ("compile", "cuda_graphs") if hardware.on_cpu else ("kernels", "instructions")
     shown = {
         k: v for k, v in asdict(plan).items() if k not in ("default_steps", *unused) and v != ""
     }
