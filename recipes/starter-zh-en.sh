@@ -1,11 +1,29 @@
 #!/usr/bin/env bash
-# Train a two-way Chinese and English model in WORK/starter. Run it again to resume.
-# Further flags go to `zhuyi train`.
-#   recipes/starter-zh-en.sh DATA WORK
+# Train one stage of a two-way Chinese and English model. Run it again to resume.
+#   recipes/starter-zh-en.sh DATA WORK [STAGE] [flags of `zhuyi train`]
+# Each stage ends in a usable model, WORK/stage-STAGE, which is all that the next one needs.
+# WORK/starter links to the newest.
 set -euo pipefail
-here=$(dirname "$0") data=$(realpath "$1") work=$2
+here=$(dirname "$0") data=$(realpath "$1") work=$2 stage=1
+shift 2
+if [[ ${1-} =~ ^[1-9][0-9]*$ ]]; then
+  stage=$1
+  shift
+fi
+
+if ((stage == 1)); then
+  # Larger shapes fit in 24 MB, but a few hours of two cores leave them undertrained.
+  start=(--preset small --encoder-layers 6 --decoder-layers 4 --d-model 192 --d-ff 768 --heads 4)
+  start+=(--vocab-size 10000)
+else
+  start=(--init "$work/stage-$((stage - 1))")
+fi
+
 mkdir -p "$work"
 ln -sfn "$data/zh-en" "$work/zh-en"
 python "$here/starter_rules.py" "$data" "$work/rule-made.tsv"
-zhuyi train --recipe "$here/starter-zh-en.toml" --data "$work" --out "$work/run" "${@:3}"
-zhuyi export --model "$work/run" --format zhuyi --precision float16 --out "$work/starter"
+# Each stage has its own seed, or it would repeat the batches of the one before.
+zhuyi train --recipe "$here/starter-zh-en.toml" --data "$work" --out "$work/run-$stage" \
+  --seed "$stage" "${start[@]}" "$@"
+zhuyi export --model "$work/run-$stage" --format zhuyi --precision float16 --out "$work/stage-$stage"
+ln -sfn "stage-$stage" "$work/starter"

@@ -97,6 +97,13 @@ def test_the_paper_recipes_give_the_papers_schedule(name, steps, averaged):
         assert learning_rate(plan, step, 0.5) == pytest.approx(expected)
 
 
+def test_a_later_stage_of_the_starter_recipe_keeps_the_optimiser_of_the_first():
+    # Nothing in the recipe may set a shape, which `init` would refuse.
+    recipe = ROOT / "recipes" / "starter-zh-en.toml"
+    settings = gather(REQUIRED | {"init": "stage-1"}, recipe, None)
+    assert (settings.optimizer, settings.preset, settings.vocab_size) == ("muon", None, None)
+
+
 def test_the_default_schedule_ends_at_zero():
     plan = replace(RUN.read_plan(), learning_rate=1, warmup_steps=10)
     rates = [learning_rate(plan, step, step / 100) for step in (5, 30, 70, 100)]
