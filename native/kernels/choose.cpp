@@ -55,6 +55,9 @@ Processor this_processor() {
     found.avx512 =
         found.avx2 && has(saved, 0xE6) && has(features.b, kFoundationDoublesBytesLengths);
     found.avx512_vnni = found.avx512 && has(features.c, 1u << 11);
+    constexpr uint32_t kTilesAndTheirBfloat16 = 1u << 22 | 1u << 24;
+    found.amx_bf16 = found.avx512 && has(saved, 0x60000) &&
+                     has(features.d, kTilesAndTheirBfloat16) && has(cpuid(7, 1).a, 1u << 5);
 #elif defined(ZHUYI_HAS_NEON) && defined(__linux__)
     found.neon_dotprod = getauxval(AT_HWCAP) & 1 << 20;  // HWCAP_ASIMDDP
 #elif defined(ZHUYI_HAS_NEON) && defined(__APPLE__)

@@ -9,6 +9,7 @@ namespace zhuyi {
 
 struct Processor {
     bool avx2 = false, avx_vnni = false, avx512 = false, avx512_vnni = false, neon_dotprod = false;
+    bool amx_bf16 = false;
 };
 Processor this_processor();
 

@@ -9,6 +9,11 @@
 #include <stdexcept>
 #include <vector>
 
+#ifdef ZHUYI_HAS_AMX
+#include <sys/syscall.h>
+#include <unistd.h>
+#endif
+
 #include "../kernels/choose.h"
 #include "training.h"
 
@@ -50,10 +55,20 @@ bool has_shape(const A& array, std::initializer_list<size_t> shape) {
     return array.size() && std::equal(shape.begin(), shape.end(), array.shape_ptr());
 }
 
+#ifdef ZHUYI_HAS_AMX
+bool linux_grants_tiles() {  // a process must ask before it uses AMX
+    constexpr int kRequestPermission = 0x1023, kTileData = 18;
+    return syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+}
+#endif
+
 const std::vector<std::pair<std::string, Matmul*>>& usable_matmuls() {  // the fastest first
     static const auto usable = [] {
         const Processor processor = this_processor();
         std::vector<std::pair<std::string, Matmul*>> found;
+#ifdef ZHUYI_HAS_AMX
+        if (processor.amx_bf16 && linux_grants_tiles()) found.emplace_back("amx-bf16", matmul_amx);
+#endif
 #ifdef ZHUYI_HAS_AVX512_VNNI
         if (processor.avx512_vnni) found.emplace_back("avx512-vnni", matmul_avx512_vnni);
         if (processor.avx512) found.emplace_back("avx512", matmul_avx512);

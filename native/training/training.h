@@ -17,9 +17,9 @@ using Result = Strided<float>;        // its rows are contiguous
 
 // out = a b + bias, or with `add`, out += a b + bias. `bias` may be null.
 using Matmul = void(Factor a, Factor b, const float* bias, bool add, Result out, float* scratch);
-Matmul matmul_avx2, matmul_avx512, matmul_avx512_vnni;
+Matmul matmul_avx2, matmul_avx512, matmul_avx512_vnni, matmul_amx;
 constexpr size_t matmul_scratch(Factor a, Factor b) {  // in floats
-    return (a.rows + b.columns + 64) * (a.columns / 2 + 9);
+    return (a.rows + b.columns + 64) * (a.columns / 2 + 16);
 }
 
 // One head of one sentence. Rows are contiguous, and their widths are multiples of 8.

@@ -13,7 +13,13 @@ from helpers import VARIANTS, random_transformer, trainer_for
 from zhuyi.training import kernels
 from zhuyi.training.optimizers import orthogonalise
 
-BEST = next(iter(kernels.instruction_sets()), "")
+AMX = "amx-bf16"
+INTEGER_SETS = [name for name in kernels.instruction_sets() if name != AMX]
+BEST = next(iter(INTEGER_SETS), "")
+needs_amx = pytest.mark.skipif(AMX not in kernels.instruction_sets(), reason="no AMX here")
+with_and_without_amx = pytest.mark.parametrize(
+    "instructions", [BEST, pytest.param(AMX, marks=needs_amx)]
+)
 pytestmark = pytest.mark.skipif(not BEST, reason="the kernels are for x86-64 with AVX2")
 native_matmul = partial(kernels.matmul, BEST)
 sizes = st.integers(1, 40) | st.sampled_from([128, 257, 531])
@@ -23,13 +29,16 @@ def error(ours, plain):
     return float((ours - plain).norm() / plain.norm())
 
 
-@given(sizes, sizes, sizes, st.tuples(*[st.booleans()] * 4))
-def test_products_of_any_shape_and_layout(rows, depth, columns, choices):
+def operands(rows, depth, columns, turn_a, turn_b, biased):
     torch.manual_seed(0)
-    turn_a, turn_b, biased, adding = choices
     a = torch.randn(depth, rows).T if turn_a else torch.randn(rows, depth + 3)[:, :depth]
     b = torch.randn(columns, depth).T if turn_b else torch.randn(depth, 2 * columns)[:, ::2]
-    bias, start = torch.randn(columns) if biased else None, torch.randn(rows, columns)
+    return a, b, torch.randn(columns) if biased else None, torch.randn(rows, columns)
+
+
+@given(sizes, sizes, sizes, st.tuples(*[st.booleans()] * 3), st.booleans())
+def test_products_of_any_shape_and_layout(rows, depth, columns, choices, adding):
+    a, b, bias, start = operands(rows, depth, columns, *choices)
     ours, plain = (
         matmul(a, b, bias, add_to=start.clone() if adding else None)
         for matmul in (native_matmul, kernels.plain_matmul)
@@ -37,10 +46,26 @@ def test_products_of_any_shape_and_layout(rows, depth, columns, choices):
     # Rounding moves each value by at most half of 1/32,000 of its line's length.
     bound = a.norm(dim=1, keepdim=True) * b.norm(dim=0) * depth**0.5 / 30_000
     assert ((ours - plain).abs() <= bound + 1e-6).all()
-    for other in kernels.instruction_sets():  # so a run resumes bit for bit on another processor
+    for other in INTEGER_SETS:  # so a run resumes bit for bit on another processor
         assert torch.equal(
             kernels.matmul(other, a, b, bias, add_to=start.clone() if adding else None), ours
         )
+
+
+@needs_amx
+@given(sizes, sizes, sizes, st.tuples(*[st.booleans()] * 3), st.booleans())
+def test_amx_loses_nothing_but_the_rounding_of_its_factors(rows, depth, columns, choices, adding):
+    a, b, bias, start = operands(rows, depth, columns, *choices)
+    ours = kernels.matmul(AMX, a, b, bias, add_to=start.clone() if adding else None)
+    rounded = a.bfloat16().float(), b.bfloat16().float()
+    plain = kernels.plain_matmul(*rounded, bias, add_to=start if adding else None)
+    assert_close(ours, plain, atol=2e-4, rtol=1e-5)
+
+
+@needs_amx
+def test_a_run_that_began_without_amx_resumes_without_it():
+    assert kernels.instruction_sets()[0] == AMX
+    assert kernels.choose("avx2") == "avx2" and kernels.choose("") != AMX
 
 
 @given(st.sampled_from([16, 24, 48, 144]), sizes, st.booleans())
@@ -58,10 +83,11 @@ def test_the_largest_sums_do_not_overflow(depth):
 
 @pytest.mark.parametrize("bad", [float("nan"), float("inf")])
 @pytest.mark.parametrize("turned", [False, True])
-def test_a_row_that_is_not_finite_shows_and_spoils_no_other(bad, turned):
+@with_and_without_amx
+def test_a_row_that_is_not_finite_shows_and_spoils_no_other(bad, turned, instructions):
     a = torch.ones(20, 3).T if turned else torch.ones(3, 20)
     a[0, 5], a[1] = bad, 0
-    out = native_matmul(a, torch.ones(20, 4))
+    out = kernels.matmul(instructions, a, torch.ones(20, 4))
     assert not out[0].isfinite().any()
     assert_close(out[1:], torch.tensor([[0.0], [20.0]]).expand(2, 4), rtol=1e-3, atol=0)
 
@@ -82,18 +108,20 @@ def test_attention_and_its_gradients(queries, keys, width, masked):
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
-def test_a_whole_models_gradients_equal_pytorchs(variant):
+@with_and_without_amx
+def test_a_whole_models_gradients_equal_pytorchs(variant, instructions):
     first = random_transformer(400, **{"d_model": 32, "dropout": 0.1} | VARIANTS[variant])
     results = []
     for native in (True, False):
         model = copy.deepcopy(first)
-        trainer = trainer_for(model, kernels=native, instructions=BEST, dropout=0.1)
+        trainer = trainer_for(model, kernels=native, instructions=instructions, dropout=0.1)
         assert trainer.native == native
         loss = trainer.update(1, 0.0)[0].loss
         results.append((loss, torch.cat([p.grad.flatten() for p in model.parameters()])))
     (our_loss, ours), (plain_loss, plain) = results
-    assert our_loss == pytest.approx(plain_loss, rel=1e-4)
-    assert 0 < error(ours, plain) < 0.02  # rounding flips a few ReLUs
+    loss_error, gradient_error = (2e-3, 0.1) if instructions == AMX else (1e-4, 0.02)
+    assert our_loss == pytest.approx(plain_loss, rel=loss_error)
+    assert 0 < error(ours, plain) < gradient_error  # rounding flips a few ReLUs
 
 
 def test_muon_gives_the_same_directions():

@@ -22,7 +22,7 @@ _LONGEST_ATTENTION = 256  # the kernel keeps every weight, and PyTorch's is made
 
 
 def instruction_sets() -> list[str]:
-    """Those that this processor runs, the fastest first. They all give the same bits."""
+    """Those that this processor runs, the fastest first. All but AMX give the same bits."""
     return _training.instruction_sets() if installed("zhuyi._training") else []
 
 
@@ -55,7 +55,7 @@ def matmul(
     *,
     add_to: Tensor | None = None,
 ) -> Tensor:
-    """a @ b + bias, for two matrices or two stacks of them, to about four digits. No autograd."""
+    """a @ b + bias, for two matrices or two stacks of them, with 16-bit factors. No autograd."""
     out = a.new_empty(*a.shape[:-1], b.size(-1)) if add_to is None else add_to
     offsets = None if bias is None else bias.numpy(force=True)
     result = out.numpy() if out.dim() == 3 else out.numpy()[None]

@@ -22,7 +22,7 @@ MAX_WORKER_THREADS = 4  # beyond this, Python's interpreter lock holds the threa
 _PRESET_NEEDS = {"base": (3e8, 3e17), "small": (3e7, 5e15), "tiny": (0, 0)}
 _VOCABULARY_CAPS = {"tiny": 8000, "small": 16000, "base": 32000, "big": 32000}
 _EPOCHS_WITHOUT_BUDGET = 30
-_CORE_FLOPS = {"avx512-vnni": 7e10}
+_CORE_FLOPS = {"avx512-vnni": 7e10, "amx-bf16": 7e10}
 _GPU_SECONDS_PER_LAYER = 6e-4  # what its kernels take however small the batch is
 
 
