@@ -86,9 +86,11 @@ def test_averaging_and_ensembles_need_one_vocabulary(cli, tmp_path):
     assert "one vocabulary" in cli("translate", "s3", *both, "--model", tmp_path / "other")[2]
 
 
-def test_the_bundled_model_serves_when_none_is_named(cli):
+def test_the_bundled_model_serves_both_ways_when_none_is_named(cli):
     assert cli("translate", "机器学习")[1].lower() == "machine learning\n"
-    assert sum(path.stat().st_size for path in STARTER.iterdir()) < 12_000_000
+    for flag in ("--target-lang=zh", "--source-lang=en"):
+        assert cli("translate", flag, "machine learning")[1] == "机器学习\n"
+    assert sum(path.stat().st_size for path in STARTER.iterdir()) < 24_000_000
 
 
 def test_models_of_opposite_directions_are_neither_averaged_nor_an_ensemble(cli, tmp_path):

@@ -11,7 +11,7 @@ from foreign_checkpoints import save_marian, save_nllb
 from helpers import SMALL, write_pairs
 from mock_hub import MockHub, commit_of
 from zhuyi.models.hub_errors import NoAccess, NoNetwork, NoSuchModel
-from zhuyi.models.locate import default_model, open_model
+from zhuyi.models.locate import STARTER, default_model, open_model
 
 pytestmark = pytest.mark.filterwarnings("ignore:Recommended")
 OPUS = "Helsinki-NLP/opus-"
@@ -208,3 +208,12 @@ def test_a_pair_with_no_model_goes_through_english(cli, hub, legs, saved):
             refused()
     with pytest.raises(zhuyi.UserError, match="doesn't translate"):
         translator.translate("chat", target_lang="en")
+
+
+@pytest.mark.parametrize("pair", [("en", "zh"), ("zh", "en")])
+def test_naming_both_bundled_languages_prefers_opus_mt(hub, marian, pair, caplog):
+    assert default_model(pair[0], None) == default_model(None, pair[1]) == str(STARTER)
+    assert not hub.asked and not caplog.text
+    assert default_model(*pair) == str(STARTER) and "bundled model serves instead" in caplog.text
+    hub.models[name := "{}mt-{}-{}".format(OPUS, *pair)] = marian["plain"]
+    assert default_model(*pair) == name

@@ -9,12 +9,13 @@ from pathlib import Path
 from zhuyi.errors import UserError, require
 from zhuyi.languages import base_code
 from zhuyi.models import folder
+from zhuyi.models.hub_errors import HubError
 from zhuyi.models.pretrained import Checkpoint, Repository
 from zhuyi.models.stored import StoredModel
 from zhuyi.settings import user_path
 
 STARTER = Path(__file__).parent.parent / "starter"
-_STARTER_PAIR = ("zh", "en")
+_STARTER_PAIRS = (("zh", "en"), ("en", "zh"))
 _HUB_NAME = re.compile(r"[A-Za-z0-9][\w.-]*/[\w.-]+(@\w[\w.-]*(/\w[\w.-]*)*)?")
 
 log = logging.getLogger(__name__)
@@ -35,23 +36,31 @@ class _Folder:
 
 
 def default_model(source_lang: str | None, target_lang: str | None) -> str:
-    """The bundled model if it covers the pair, or else the pair's OPUS-MT model.
+    """A named pair gets its OPUS-MT model. The bundled model serves where less is said.
 
     Raises a `HubError` if there is none to be had.
     """
     asked = [base_code(code) if code else None for code in (source_lang, target_lang)]
-    covered = all(code in (None, ours) for code, ours in zip(asked, _STARTER_PAIR, strict=True))
-    if covered:
-        return str(STARTER)
-    require(
-        all(asked),
-        "Name a model with --model, or give both --source-lang and --target-lang to use that "
-        "pair's OPUS-MT model.",
+    is_bundled = any(
+        all(code in (None, ours) for code, ours in zip(asked, pair, strict=True))
+        for pair in _STARTER_PAIRS
     )
+    if not (source_lang and target_lang):
+        require(
+            is_bundled,
+            "Name a model with --model, or give both --source-lang and --target-lang to use that "
+            "pair's OPUS-MT model.",
+        )
+        return str(STARTER)
     from zhuyi.models.opus import find_opus_model
 
-    assert source_lang and target_lang
-    name = find_opus_model(source_lang, target_lang)
+    try:
+        name = find_opus_model(source_lang, target_lang)
+    except HubError as error:
+        if not is_bundled:
+            raise
+        log.warning("%s The bundled model serves instead, and it is much weaker.", error)
+        return str(STARTER)
     log.warning("No model is named, so using %s from the Hugging Face hub.", name)
     return name
 
