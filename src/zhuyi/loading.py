@@ -107,7 +107,7 @@ def load(
             model = default_model(source_lang, target_lang)
         except HubError as error:
             leg = partial(
-                load, None, engine, threads,
+                load, engine=engine, threads=threads,
                 device=device, precision=precision, cuda_graphs=cuda_graphs,
             )  # fmt: skip
             return _through_english(source_lang or "", target_lang or "", leg, error)
