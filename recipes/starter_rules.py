@@ -39,6 +39,7 @@ GIVEN = table("""伟 wei;芳 fang;娜 na;敏 min;静 jing;丽 li;强 qiang;磊 l
 美 mei;德 de;永 yong;新 xin;立 li;家 jia;嘉 jia;天 tian;一 yi;成 cheng;庆 qing;凯 kai;倩 qian;颖 ying
 洁 jie;悦 yue;瑶 yao;梦 meng;诗 shi;雅 ya;琪 qi;睿 rui;泽 ze;昊 hao;振 zhen;宏 hong;光 guang;荣 rong
 淑 shu;凤 feng;珍 zhen;莉 li;鑫 xin;健 jian;宁 ning;青 qing;松 song;山 shan;林 lin;大 da;学 xue;忠 zhong""")
+TITLES = table("先生 Mr.;女士 Ms.;小姐 Miss;太太 Mrs.;教授 Professor;医生 Dr.;博士 Dr.;老师 Teacher")
 PLACES = table("""北京 Beijing;上海 Shanghai;广州 Guangzhou;深圳 Shenzhen;杭州 Hangzhou;南京 Nanjing
 成都 Chengdu;武汉 Wuhan;西安 Xi'an;重庆 Chongqing;天津 Tianjin;苏州 Suzhou;香港 Hong Kong;伦敦 London
 巴黎 Paris;纽约 New York;东京 Tokyo;柏林 Berlin;悉尼 Sydney;新加坡 Singapore""")
@@ -87,10 +88,13 @@ PATTERNS = """
 请把这封信交给{name}。|Please give this letter to {name}.
 {name}在{place}工作。|{name} works in {place}.
 {name}说他明天会来。|{name} said he would come tomorrow.
-{surname}先生今天不在。|Mr. {surname} is not here today.
-{surname}教授来自{place}。|Professor {surname} is from {place}.
+{titled}今天不在。|{titled} is not here today.
+{titled}来自{place}。|{titled} is from {place}.
 {greeting}，{name}！|{greeting}, {name}!
-{greeting}，{surname}女士。|{greeting}, Ms. {surname}.
+{greeting}，{titled}。|{greeting}, {titled}.
+{titled}，{greeting}！|{greeting}, {titled}!
+这位是{titled}。|This is {titled}.
+{name}昨天去了{place}。|{name} went to {place} yesterday.
 {thing}{price}。|{thing} costs {price}.
 {thing}要{price}。|{thing} costs {price}.
 {thing}的价格是{price}。|The price of {thing} is {price}.
@@ -98,6 +102,7 @@ PATTERNS = """
 一共{price}。|That is {price} in total.
 {price}|{price}
 价格上涨了{percent}。|Prices rose by {percent}.
+大约{percent}的人同意。|About {percent} of people agree.
 销售额下降了{percent}，降至{large}美元。|Sales fell by {percent} to {large} dollars.
 这座城市有{large}人口。|The city has a population of {large}.
 该公司去年投资了{large}元。|The company invested {large} yuan last year.
@@ -122,6 +127,9 @@ TERM_PATTERNS = [
     "{0}|{1}",
     "本章介绍{0}。|This chapter introduces the {1}.",
     "我们使用{0}。|We use the {1}.",
+    "{0}是这个模型的一部分。|The {1} is part of this model.",
+    "他解释了{0}的作用。|He explained the role of the {1}.",
+    "为什么需要{0}？|Why do we need the {1}?",
 ]
 
 
@@ -177,6 +185,14 @@ def price() -> tuple[str, str]:
     )
 
 
+def percent() -> tuple[str, str]:
+    whole = chance.randint(1, 99)
+    if chance.random() < 0.15:
+        return f"百分之{numeral(whole)}", f"{whole}%"
+    amount = chance.choice([whole, chance.randrange(1, 999) / chance.choice([10, 100])])
+    return f"{amount:g}%", f"{amount:g}{chance.choice(['%', '%', ' percent'])}"
+
+
 def date() -> tuple[str, str]:
     year, month, day = chance.randint(1900, 2040), chance.randint(1, 12), chance.randint(1, 31)
     day = min(day, calendar.monthrange(year, month)[1])
@@ -207,11 +223,15 @@ def name() -> tuple[str, str]:
     return surname[0] + chinese, f"{surname[1]} {pinyin.title()}"
 
 
+def titled() -> tuple[str, str]:
+    surname, title = chance.choice(SURNAMES), chance.choice(TITLES)
+    return surname[0] + title[0], f"{title[1]} {surname[1]}"
+
+
 FILLERS = {
     "name": name,
     "other": name,
     "who": lambda: name() if chance.random() < 0.5 else chance.choice(PEOPLE),
-    "surname": lambda: chance.choice(SURNAMES),
     "place": lambda: chance.choice(PLACES),
     "thing": lambda: chance.choice(THINGS),
     "greeting": lambda: chance.choice(GREETINGS[:-2]),
@@ -219,10 +239,9 @@ FILLERS = {
     "number": lambda: number(any_size(8), counts=False),
     "counted": lambda: with_unit(any_size(5), COUNTED),
     "measure": lambda: with_unit(any_size(4), UNITS),
-    "percent": lambda: (f"{chance.randrange(1, 999) / chance.choice([10, 100]):g}%",) * 2,
     "code": lambda: (str(chance.randrange(10 ** chance.randint(5, 12))),) * 2,
     "room": lambda: (str(chance.randint(101, 2999)),) * 2,
-    **{filler.__name__: filler for filler in (large, price, date, time)},
+    **{filler.__name__: filler for filler in (large, price, percent, date, time, titled)},
 }
 
 
