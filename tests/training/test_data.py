@@ -92,8 +92,8 @@ def test_a_dry_run_shows_counts_examples_and_the_plan_and_writes_nothing(cli, tm
     corpus = write_pairs(tmp_path / "c.tsv", [*PAIRS, PAIRS[3]])
     status, _, messages = cli("train", "--corpus", corpus, "--out", tmp_path / "o", "--dry-run")
     assert status == 0 and not (tmp_path / "o").exists()
-    assert all(part in messages for part in ("1 duplicates", "line 901", "Plan: seed 1"))
-    assert "duplicates" not in cli("train", "--corpus", corpus, "--dry-run", "--no-clean")[2]
+    assert all(part in messages for part in ("1 duplicated", "line 901", "Plan: seed 1"))
+    assert "duplicated" not in cli("train", "--corpus", corpus, "--dry-run", "--no-clean")[2]
 
 
 def test_augmentation_changes_numbers_and_names_on_both_sides_alike():

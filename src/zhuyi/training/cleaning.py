@@ -13,7 +13,7 @@ from zhuyi.training.corpus import Corpus, Pair
 from zhuyi.training.task import WORD, main_language, stays_in_one_language
 from zhuyi.translation.language_check import detect
 
-COPY, DUPLICATE = "copies of the source", "duplicates"
+COPY, DUPLICATE = "copied from the source", "duplicated"
 LANGUAGE, RATIO = "in the wrong language", "with a wild length ratio"
 
 _EXAMPLES = 3
