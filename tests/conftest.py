@@ -7,8 +7,9 @@ import torch
 from hypothesis import settings
 
 import zhuyi
-from helpers import SMALL, toy_pairs, write_pairs
+from helpers import INTEGER_SETS, SMALL, toy_pairs, write_pairs
 from zhuyi.cli import main
+from zhuyi.training import kernels
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -43,12 +44,9 @@ def trained(tmp_path_factory, corpus):
     out = tmp_path_factory.mktemp("trained") / "model"
     shape = SMALL | {"d_model": 48, "d_ff": 96, "encoder_layers": 2, "decoder_layers": 2}
     languages = {"source_lang": "zh", "target_lang": "en"}
-    from zhuyi.training import kernels
-
     # Tests expect this model's very words, and only the integer kernels give the same bits.
-    integer_sets = [name for name in kernels.instruction_sets() if name != "amx-bf16"]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(kernels, "instruction_sets", lambda: integer_sets)
+        patch.setattr(kernels, "instruction_sets", lambda: INTEGER_SETS)
         zhuyi.train(
             corpus=corpus, out=out, steps=600, valid_every=600, learning_rate=0.008, dropout=0.0,
             norm="post", **shape, **languages,

@@ -16,6 +16,7 @@ from zhuyi.models.stored import StoredModel
 from zhuyi.nn import ModelConfig, Transformer
 from zhuyi.nn.loading import load_transformer
 from zhuyi.tokenizing.symbols import Symbols
+from zhuyi.training import kernels
 from zhuyi.training.batches import Pools
 from zhuyi.training.dataset import Dataset
 from zhuyi.training.plan import Hardware
@@ -27,6 +28,8 @@ from zhuyi.translation.runs import text_run
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
 ZHUYI = [sys.executable, "-m", "zhuyi"]
+AMX = "amx-bf16"
+INTEGER_SETS = [name for name in kernels.instruction_sets() if name != AMX]
 SHAPE = {"encoder_layers": 2, "decoder_layers": 2, "d_model": 24, "d_ff": 40, "heads": 2}
 SMALL = SHAPE | {"encoder_layers": 1, "decoder_layers": 1, "batch_tokens": 400, "threads": 1}
 SMALL |= {"device": "cpu"}

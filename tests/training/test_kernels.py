@@ -9,12 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from helpers import VARIANTS, random_transformer, trainer_for
+from helpers import AMX, INTEGER_SETS, VARIANTS, random_transformer, trainer_for
 from zhuyi.training import kernels
 from zhuyi.training.optimizers import orthogonalise
 
-AMX = "amx-bf16"
-INTEGER_SETS = [name for name in kernels.instruction_sets() if name != AMX]
 BEST = next(iter(INTEGER_SETS), "")
 needs_amx = pytest.mark.skipif(AMX not in kernels.instruction_sets(), reason="no AMX here")
 with_and_without_amx = pytest.mark.parametrize(
