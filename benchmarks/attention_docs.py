@@ -183,7 +183,7 @@ if __name__ == "__main__":
     parser.add_argument("source", type=Path)
     parser.add_argument("reference", type=Path)
     parser.add_argument("--model", default="starter")
-    parser.add_argument("--sentences", type=int, default=200)
+    parser.add_argument("--sentences", type=int, default=100)
     asked = parser.parse_args()
     take_pictures(asked.model)
     sides = [read_all_lines(path) for path in (asked.source, asked.reference)]
