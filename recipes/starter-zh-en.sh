@@ -26,4 +26,10 @@ python "$here/starter_rules.py" "$data" "$work/rule-made.tsv"
 zhuyi train --recipe "$here/starter-zh-en.toml" --data "$work" --out "$work/run-$stage" \
   --seed "$stage" "${start[@]}" "$@"
 zhuyi export --model "$work/run-$stage" --format zhuyi --precision float16 --out "$work/stage-$stage"
+# Several of the corpora are share-alike.
+python - "$work/stage-$stage/config.json" <<'END'
+import json, pathlib, sys
+config = pathlib.Path(sys.argv[1])
+config.write_text(json.dumps(json.loads(config.read_bytes()) | {"licence": "cc-by-sa-4.0"}, indent=2) + "\n")
+END
 ln -sfn "stage-$stage" "$work/starter"
