@@ -39,7 +39,9 @@ GIVEN = table("""伟 wei;芳 fang;娜 na;敏 min;静 jing;丽 li;强 qiang;磊 l
 美 mei;德 de;永 yong;新 xin;立 li;家 jia;嘉 jia;天 tian;一 yi;成 cheng;庆 qing;凯 kai;倩 qian;颖 ying
 洁 jie;悦 yue;瑶 yao;梦 meng;诗 shi;雅 ya;琪 qi;睿 rui;泽 ze;昊 hao;振 zhen;宏 hong;光 guang;荣 rong
 淑 shu;凤 feng;珍 zhen;莉 li;鑫 xin;健 jian;宁 ning;青 qing;松 song;山 shan;林 lin;大 da;学 xue;忠 zhong""")
-TITLES = table("先生 Mr.;女士 Ms.;小姐 Miss;太太 Mrs.;教授 Professor;医生 Dr.;博士 Dr.;老师 Teacher")
+TITLES = table(
+    "先生 Mr.;女士 Ms.;小姐 Miss;太太 Mrs.;教授 Professor;医生 Dr.;博士 Dr.;老师 Teacher"
+)
 PLACES = table("""北京 Beijing;上海 Shanghai;广州 Guangzhou;深圳 Shenzhen;杭州 Hangzhou;南京 Nanjing
 成都 Chengdu;武汉 Wuhan;西安 Xi'an;重庆 Chongqing;天津 Tianjin;苏州 Suzhou;香港 Hong Kong;伦敦 London
 巴黎 Paris;纽约 New York;东京 Tokyo;柏林 Berlin;悉尼 Sydney;新加坡 Singapore""")
