@@ -165,6 +165,11 @@ def test_the_count_of_an_outer_plural_keeps_its_meaning(subwords):
         ("at 5 p.m.", "um 17 Uhr", "de", True), ("the 1980s", "20世纪80年代", "zh", True),
         ("v1.2.3", "v1.2.3", "de", True), ("58213907", "58397", "en", False),
         ("168,000", "16万8千", "zh", True), ("386", "3860", "en", False),
+        ("226,000人", "226,00 people", "en", False), ("12,500", "12,500,000", "en", False),
+        ("1.05", "1.5", "en", False), ("1.5", "1.05", "en", False), ("2.500", "12.2.500", "en", False),
+        ("555 111", "555 1111", "en", False), ("555 111", "555-111", "en", True),
+        ("um 9.05", "at 09:05", "en", True), ("1.5.2020", "01.05.2020", "de", True),
+        ("in the 80s", "一个温暖的开始", "zh", False), ("the 1800s", "19世纪", "zh", True),
     ],
 )  # fmt: skip
 def test_numbers_are_compared_by_value(source, output, language, agree):

@@ -140,18 +140,28 @@ def missing_numbers(
     ]
 
 
+def _stands_alone(pattern: str, text: str) -> bool:
+    """Whether `text` has it other than as a part of a longer number."""
+    return bool(re.search(rf"(?<!\d)(?<!\d[.,]){pattern}(?![.,]?\d)", text))
+
+
 def _has_the_same_digits(number: Number, after: str, output: str, values: set[Decimal]) -> bool:
     """As a version, a date or a time does, or as numbers do that only stand side by side."""
     if number.values != number.unscaled or not (parts := re.findall(r"\d+", number.written)):
         return False
-    pattern = r"[\W点點時]0?".join(part.lstrip("0") or "0" for part in parts)
-    if len(parts) > 1 and re.search(rf"(?<!\d)0?{pattern}(?!\d)", output):
+    pattern = "0?" + (parts[0].lstrip("0") or "0")
+    for part in parts[1:]:
+        # 9.05 may be 9点5分, and 1.5.2020 may be 01.05.2020, but 1.05 is not 1.5.
+        padded = f"0?{part.removeprefix('0') or '0'}" if len(part) < 3 else part
+        pattern += rf"(?:[.,]{part if number.values else padded}|(?![.,])[\W点點時]{padded})"
+    if len(parts) > 1 and _stands_alone(pattern, output):
         return True
     if not (not number.values or " " in number.written or _CLOCK.match(after)):
         return False
     short = [int(part) for part in parts if len(part) < _MAX_DIGITS]
     is_there = all(not part or {part, part + 12} & values for part in short)
-    return number.written in output or (len(short) == len(parts) > 1 and is_there)
+    is_copied = _stands_alone(re.escape(number.written), output)
+    return is_copied or (len(short) == len(parts) > 1 and is_there)
 
 
 def _equivalents(value: int, before: str, after: str) -> set[int]:
@@ -159,7 +169,9 @@ def _equivalents(value: int, before: str, after: str) -> set[int]:
     if value <= 24 and (_CLOCK.match(after) or re.match(r"[:.]\d\d", after)):
         return {value + 12, value - 12}
     if re.match(r"['’]?s\b|\s?年代|er", after):  # a decade
-        return {value % 100, value // 100 + 1, 1800 + value, 1900 + value, 2000 + value}
+        if value < 100:
+            return {1800 + value, 1900 + value, 2000 + value}
+        return {value % 100, value // 100 + 1}
     if re.match(r"\s?世[纪紀]", after):
         return set(range(100 * value - 100, 100 * value)) if value < 30 else set()
     if re.match(r"\s?折", after):  # 8折 is 20% off
