@@ -28,8 +28,12 @@ zhuyi train --recipe "$here/starter-zh-en.toml" --data "$work" --out "$work/run-
 zhuyi export --model "$work/run-$stage" --format zhuyi --precision float16 --out "$work/stage-$stage"
 # Several of the corpora are share-alike.
 python - "$work/stage-$stage/config.json" <<'END'
-import json, pathlib, sys
-config = pathlib.Path(sys.argv[1])
-config.write_text(json.dumps(json.loads(config.read_bytes()) | {"licence": "cc-by-sa-4.0"}, indent=2) + "\n")
+import sys
+from pathlib import Path
+
+from zhuyi.models.folder import read_json, write_json
+
+config = Path(sys.argv[1])
+write_json(config, read_json(config) | {"licence": "cc-by-sa-4.0"})
 END
 ln -sfn "stage-$stage" "$work/starter"
