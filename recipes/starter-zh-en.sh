@@ -21,7 +21,7 @@ fi
 
 mkdir -p "$work"
 ln -sfn "$data/zh-en" "$work/zh-en"
-python "$here/starter_rules.py" "$data" "$work/rule-made.tsv"
+python "$here/starter_rules.py" "$data" "$work"
 # Each stage has its own seed, or it would repeat the batches of the one before.
 zhuyi train --recipe "$here/starter-zh-en.toml" --data "$work" --out "$work/run-$stage" \
   --seed "$stage" "${start[@]}" "$@"
