@@ -1,20 +1,27 @@
-"""Writes that either happen whole or not at all."""
+"""The rule for files, and writes that happen whole or not at all.
+
+Zhuyi deletes or replaces a file only if it wrote that file and nobody has changed it since, or the
+user named exactly that file as the output, or gave --overwrite. `check_output` guards the files
+that are named, and `documents/lock.py` tells whose the others are.
+"""
 
 import os
 import re
 import shutil
+import sys
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
-from zhuyi.errors import UserError
+from zhuyi.errors import UserError, require
+
+if sys.platform != "win32":
+    import fcntl
 
 PARTIAL_SUFFIX = ".partial"
-
-
-def _partial_beside(path: Path) -> Path:
-    return path.with_name(f".{path.name[:100]}.{os.urandom(4).hex()}{PARTIAL_SUFFIX}")
 
 
 @contextmanager
@@ -28,7 +35,7 @@ def naming_failures(path: Path) -> Iterator[None]:
         raise UserError(f"Can't write {path}: {error.strerror or error}.") from error
 
 
-def _is_a_stream(path: Path) -> bool:
+def is_a_stream(path: Path) -> bool:
     """A device, a pipe, or a name such as /dev/stdout for a file that is already open."""
     while path.is_symlink() and not re.fullmatch(r"/(dev|proc/\w+)/fd", str(path.parent.resolve())):
         if not path.exists():
@@ -41,35 +48,106 @@ def _is_a_stream(path: Path) -> bool:
     )
 
 
+def is_within(path: Path, place: Path) -> bool:
+    """Whether `path` is the file or folder `place`, or lies in it, however either is spelt."""
+    real = Path(os.path.realpath(path))
+    for each in (real, *real.parents):
+        with suppress(OSError):
+            if each.samefile(place):
+                return True
+    return real.is_relative_to(os.path.realpath(place))
+
+
 def require_not_an_input(output: Path | None, *inputs: Path | None, flag: str = "--output") -> None:
     """`inputs` are files, or folders whose files are all inputs."""
-    if output and output.is_file():
+    if output and os.path.isfile(output):  # noqa: PTH113 (never raises)
         for path in filter(None, inputs):
-            for file in path.iterdir() if path.is_dir() else [path]:
-                if file.exists() and output.samefile(file):
-                    raise UserError(f"{flag} would overwrite the input {file}. Choose another.")
+            # A model's files are often links into a cache.
+            for each in [path, *path.glob("*")]:
+                require(
+                    not is_within(output, each),
+                    f"{flag} would overwrite the input {output}. Choose another.",
+                )
+
+
+def check_output(output: Path | None, *inputs: Path | None, flag: str = "--output") -> None:
+    """Before any work, refuse a named output that is one of the inputs, or can't be written."""
+    if output and str(output) != "-":
+        require_not_an_input(output, *inputs, flag=flag)
+        require_writable(output)
+        is_read_only = output.exists() and not os.access(output, os.W_OK)
+        require(not is_read_only, f"Can't write {output}: it is read-only.")
+
+
+def require_writable(path: Path) -> None:
+    with naming_failures(path):
+        with suppress(FileNotFoundError):
+            path.stat()  # fails for a name that is too long, or a loop of links
+        require(not path.is_dir(), f"Can't write {path}: it is a folder.")
+        if not is_a_stream(path):
+            tempfile.TemporaryFile(dir=path.resolve().parent).close()
+
+
+@contextmanager
+def held(path: Path, wait: bool = True) -> Iterator[bool]:
+    """Lock a file or a folder against other processes. Gives False if that couldn't be done."""
+    with ExitStack() as stack:
+        is_held = False
+        if sys.platform != "win32":
+            with suppress(OSError):
+                descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+                stack.callback(os.close, descriptor)
+                fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+                is_held = True
+        yield is_held
+
+
+def remove_leftovers(folder: Path) -> None:
+    """Delete the partial files and folders of killed processes. A live process holds its own."""
+    for path in folder.glob(f".*.{'[0-9a-f]' * 8}{PARTIAL_SUFFIX}"):
+        with suppress(OSError), held(path, wait=False) as is_abandoned:
+            if is_abandoned:
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+_remove_leftovers_once = cache(remove_leftovers)  # one folder may be given thousands of files
+
+
+def _partial_beside(path: Path) -> Path:
+    # 40 characters are at most 160 of the 255 bytes that a name may have.
+    return path.with_name(f".{path.name[:40]}.{os.urandom(4).hex()}{PARTIAL_SUFFIX}")
+
+
+def _unnamed_file(folder: Path) -> BinaryIO | None:
+    """Linux can give a file its name after it is written, so that even kill -9 leaves nothing."""
+    if sys.platform == "linux" and Path("/proc/self/fd").is_dir():
+        with suppress(OSError):
+            return os.fdopen(os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o666), "wb")
+    return None
 
 
 @contextmanager
 def atomic_file(path: Path) -> Iterator[BinaryIO]:
     """Open a file that replaces `path` only if the block ends without an error."""
-    with naming_failures(path):
-        if _is_a_stream(path):  # it can't be replaced, and may be a log that the shell appends to
-            with path.open("ab") as stream:
-                yield stream
+    with naming_failures(path), ExitStack() as stack:
+        if is_a_stream(path):  # it can't be replaced, and may be a log that the shell appends to
+            yield stack.enter_context(path.open("ab"))
             return
         path = path.resolve()  # write through a link, not over it
-        partial = _partial_beside(path)
-        try:
-            with partial.open("wb") as stream:
-                yield stream
-                stream.flush()
-                os.fsync(stream.fileno())
-            if path.exists():
-                shutil.copymode(path, partial)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        _remove_leftovers_once(path.parent)
+        partial, unnamed = _partial_beside(path), _unnamed_file(path.parent)
+        stack.callback(partial.unlink, missing_ok=True)
+        with unnamed or partial.open("wb") as stream:
+            written = Path(f"/proc/self/fd/{stream.fileno()}") if unnamed else partial
+            stack.enter_context(held(written))
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+            if unnamed:  # without a src_dir_fd, Python doesn't follow the link in /proc
+                os.link(written, partial, src_dir_fd=stream.fileno())
+        if path.exists():
+            shutil.copymode(path, partial)
+        partial.replace(path)
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -77,19 +155,27 @@ def write_atomically(path: Path, content: bytes) -> None:
         stream.write(content)
 
 
-@contextmanager
-def atomic_folder(path: Path) -> Iterator[Path]:
-    """Fill a folder that appears at `path` only if the block ends without an error."""
+def require_new_folder(path: Path) -> None:
     with naming_failures(path):
         if path.exists() and (not path.is_dir() or any(path.iterdir())):
             raise UserError(f"{path} already exists and is not an empty folder. Choose another.")
+        tempfile.TemporaryFile(dir=next(filter(Path.exists, path.resolve().parents))).close()
+
+
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """Fill a folder that appears at `path` only if the block ends without an error."""
+    require_new_folder(path)
+    with naming_failures(path):
         partial = _partial_beside(path.resolve())
+        remove_leftovers(partial.parent)
         try:
             partial.mkdir(parents=True)
-            yield partial
-            if path.exists():
-                path.resolve().rmdir()
-            partial.rename(path.resolve())
+            with held(partial):
+                yield partial
+                if path.exists():
+                    path.resolve().rmdir()
+                partial.rename(path.resolve())
         finally:
             shutil.rmtree(partial, ignore_errors=True)
 

@@ -4,6 +4,7 @@ import gc
 import importlib
 import io
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -24,9 +25,10 @@ _COMMANDS = (
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Exit status: 0; 2 for a user's mistake; 130 after Ctrl-C; 1 for anything else."""
+    """Exit status: 0; 2 for a user's mistake; 130 after Ctrl-C; 143 after SIGTERM; else 1."""
     try:
         if arguments is None:
+            signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # unwinds, and so tidies up
             return _run(sys.argv[1:], owns_process=True)
         return _run(list(map(str, arguments)), owns_process=False)
     except KeyboardInterrupt:

@@ -1,5 +1,7 @@
 from pathlib import Path
 
+from zhuyi.files import require_new_folder
+
 
 def average(*, model: tuple[str, ...], out: Path) -> None:
     """Average the weights of models from one run, or fine-tuned from one model.
@@ -12,4 +14,5 @@ def average(*, model: tuple[str, ...], out: Path) -> None:
     from zhuyi.models.folder import write_model
     from zhuyi.models.locate import open_model
 
+    require_new_folder(out)
     write_model(out, average_models([open_model(name) for name in model]))

@@ -2,7 +2,7 @@ import logging
 from pathlib import Path
 
 from zhuyi.cli.options import Flag, Numbers, Text, as_typed, given_texts
-from zhuyi.files import require_not_an_input
+from zhuyi.files import check_output
 from zhuyi.system import require_extra
 
 
@@ -35,7 +35,7 @@ def explain(
             such as encoder-layer-2, or a head such as cross-layer-1-head-3. Repeat it for several.
         history: Also show the model learning. It must have been trained with --keep-snapshots.
     """
-    require_not_an_input(output, Path(model) if model else None)
+    check_output(output, Path(model) if model else None)
     require_extra("torch", "torch", "The explainer")
     from zhuyi.explainer import explanation
 

@@ -2,6 +2,7 @@ from pathlib import Path
 from typing import Literal
 
 from zhuyi.errors import require
+from zhuyi.files import require_new_folder
 
 
 def export(
@@ -32,6 +33,7 @@ def export(
         or (format, precision) == ("zhuyi", "float16"),
         f"--format {format} can't be written in {precision}.",
     )
+    require_new_folder(out)
     stored = open_model(model)
     if format == "transformers":
         export_transformers(stored, out)

@@ -4,7 +4,7 @@ from pathlib import Path
 from zhuyi.cli.options import DEFAULT_MODEL, Model, Numbers, results
 from zhuyi.documents.corpora import read_corpus
 from zhuyi.errors import require
-from zhuyi.files import require_not_an_input
+from zhuyi.files import check_output
 
 
 def score(
@@ -32,7 +32,7 @@ def score(
     files = [path for path in (source, target, corpus) if path]
     require(len(files) == (1 if corpus else 2), "Give either --source and --target, or --corpus.")
     require(corpus or not columns, "--columns is for --corpus.")
-    require_not_an_input(output, *files, *model.folders)
+    check_output(output, *files, *model.folders)
     translator = model.load()
     selection = model.selection(translator, columns, "--columns")
     checked_first = all(path.is_file() for path in files)  # a pipe can be read only once
