@@ -1,11 +1,17 @@
+import copy
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import zhuyi
-from helpers import SOURCES, TARGETS
+from helpers import SOURCES, TARGETS, engine_for, random_model
+from zhuyi.models.directions import Direction
+from zhuyi.search.rules import finish
+from zhuyi.tokenizing.subwords import Subwords
 from zhuyi.translation.options import TranslateKeywords, TranslateOptions
+from zhuyi.translation.translator import TextTranslator
 
 
 def test_the_model_has_learned_pairs_that_it_never_saw(translator):
@@ -30,9 +36,71 @@ def test_an_overlong_sentence_goes_in_parts_with_a_notice(translator, caplog):
     assert "tokens is translated in" in caplog.text
 
 
-def test_unseen_characters_give_no_unknown_marks(translator):
-    text = translator.translate("龘 ᚠ 𝔘")
-    assert text and not any(mark in text for mark in ("<unk>", "⁇", "\ufffd"))
+@pytest.fixture(scope="module")
+def subwords():
+    words = ["the", "shop", "is", "closed", "today", "and", "where", "my", "blue", "coat"]
+    return Subwords.learn([*map(" ".join, itertools.permutations(words, 2))], 400)
+
+
+def biased(tokenizer, kind, biases):
+    """A translator whose model favours some pieces, whatever it reads."""
+    plain = random_model(len(tokenizer.target_pieces), output_bias=True)
+    bias = np.array([biases.get(piece, 0) for piece in tokenizer.target_pieces], np.float32)
+    model = replace(
+        plain,
+        tokenizer=tokenizer,
+        directions=(Direction("en", "de"),),
+        read=lambda name: bias if name == "output_bias" else plain.read(name),
+    )
+    return TextTranslator(model, engine_for(model, kind), notices=False)
+
+
+@pytest.mark.parametrize("kind", ["torch", "int8"])
+def test_a_model_that_writes_its_unknown_token_is_made_to_choose_other_words(subwords, kind):
+    tokenizer = copy.copy(subwords)
+    tokenizer.banned_ids = ()  # as in published vocabularies, which have no bytes to fall back on
+    translator = biased(tokenizer, kind, {"<unk>": 30, "▁the": 20})
+    options = {"prefix": "shop", "max_extra_tokens": 2, "beam": 1}
+    assert translator.translate("the", split=False, **options) == "shop"
+    [review] = translator.review("the", **options)
+    assert review.text == "shop the the the"
+    assert "chose other words" in review.warnings[0].message
+
+
+@pytest.mark.parametrize("kind", ["torch", "int8"])
+@pytest.mark.parametrize("piece", ["<0xA5>", "<0xE5>", "<0x01>"])
+@pytest.mark.parametrize(
+    "options",
+    [{"beam": 1}, {"n_best": 4}, {"n_best": 3, "sample": True}, {"beam": 1, "split": False}],
+)
+def test_no_translation_is_empty_though_the_model_favours_what_shows_nothing(
+    subwords, kind, piece, options
+):
+    translator = biased(subwords, kind, {piece: 30, "</s>": 40, "▁the": 15})
+    [found] = translator.n_best("my coat", max_extra_tokens=2, **options)
+    assert len(found) == options.get("n_best", 1) and found[0].text == "the"
+    assert all(each.text.strip() for each in found)
+    assert found == sorted(found, key=lambda each: -each.score)
+
+
+def test_an_empty_place_in_an_n_best_list_is_filled_and_the_others_stay(subwords):
+    rare, the, coat = map(subwords.encode_target, ["奥", "the", "coat"])  # the first is in bytes
+
+    def search(requests, _):
+        found = [(the, -2), (coat, -3), (the * 2, -4)]
+        if not requests[0].banned:
+            found = [(rare, -1), (rare[:-1], -1.5), (the, -2)]
+        return [[finish(ids, log_prob, 0) for ids, log_prob in found]]
+
+    translator = biased(subwords, "int8", {})
+    translator.runner.search = search
+    [found] = translator.n_best("my coat", n_best=3, split=False)
+    assert [each.text for each in found] == ["奥", "the", "coat"]
+
+
+def test_where_the_model_can_only_write_nothing_the_source_is_copied_with_a_warning(subwords):
+    [review] = biased(subwords, "int8", {"▁": 60}).review("my <b>coat</b>", beam=1)
+    assert review.text == "my <b>coat</b>" and "wrote nothing" in review.warnings[0].message
 
 
 def test_scores_agree_between_search_and_scoring(translator):

@@ -1,11 +1,13 @@
 """Search, check, and search again where an answer falls short. A clean one is searched once."""
 
+import re
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from zhuyi.errors import require
 from zhuyi.search.rules import Hypothesis, Phrase, Request
 from zhuyi.search.settings import SearchSettings
+from zhuyi.tokenizing.tokenizer import Tokenizer
 from zhuyi.translation.alignment import Attention
 from zhuyi.translation.cancellation import check_cancelled
 from zhuyi.translation.checks import Concern, Kind, check, new_loop
@@ -14,7 +16,7 @@ from zhuyi.translation.jobs import Answer, Task
 from zhuyi.translation.numbers import Number, find_numbers, missing_numbers, spell_for
 from zhuyi.translation.restoring import has_stand_ins, missing_terms, restore
 from zhuyi.translation.runner import Runner
-from zhuyi.translation.runs import as_written, text_run
+from zhuyi.translation.runs import as_written, outline, text_run
 from zhuyi.translation.segments import Segment
 from zhuyi.translation.spans import find_spans
 from zhuyi.translation.spelling import UNKNOWN
@@ -25,6 +27,9 @@ _MAX_FORCED_NUMBERS = 8
 _LEAST_SHARE = 0.35  # of a word's attention, for it to count as a translation of some source
 _UNSURE = 0.15  # of a place that is guessed from the source's word order
 _ATTENTIONS_AT_ONCE = 128  # each holds every head's weights
+_VISIBLE = re.compile(
+    rf"[^\s{UNKNOWN}\x00-\x1f\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]"
+)
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,15 @@ class _Draft:
     @property
     def is_capped(self) -> bool:
         return len(self.hypotheses[0].ids) + 1 >= self.request.max_length
+
+    def answered(self, hypotheses: Sequence[Hypothesis]) -> "_Draft":
+        texts = [_text(self, hypothesis.ids) for hypothesis in hypotheses]
+        return _Draft(
+            self.task, self.segment, self.request, hypotheses, texts, self.concerns, self.unwanted
+        )
+
+    def banning(self, *ids: int) -> "_Draft":
+        return replace(self, request=replace(self.request, banned=(*self.request.banned, *ids)))
 
     def loops(self) -> bool:
         return bool(new_loop(self.segment.text, self.texts[0]))
@@ -99,19 +113,19 @@ class _Solver:
         return {index: draft for index, draft in enumerate(self._drafts) if condition(draft)}
 
     def _searched(self, drafts: Sequence[_Draft], settings: SearchSettings) -> list[_Draft]:
+        """A hypothesis may show nothing, as half of a character does. Another takes its place."""
+        found = self._searched_once(drafts, settings)
+        empty = {i: d for i, d in enumerate(found) if not all(map(_VISIBLE.search, d.texts))}
+        if empty:
+            invisible = _invisible_ids(self._tokenizer)
+            spares = self._searched_once([d.banning(*invisible) for d in empty.values()], settings)
+            for (index, draft), spare in zip(empty.items(), spares, strict=True):
+                found[index] = _filled_from(spare, draft)
+        return found
+
+    def _searched_once(self, drafts: Sequence[_Draft], settings: SearchSettings) -> list[_Draft]:
         found = self._runner.search([draft.request for draft in drafts], settings)
-        return [
-            _Draft(
-                d.task,
-                d.segment,
-                d.request,
-                best,
-                [_text(d, h.ids) for h in best],
-                d.concerns,
-                d.unwanted,
-            )
-            for d, best in zip(drafts, found, strict=True)
-        ]
+        return [draft.answered(best) for draft, best in zip(drafts, found, strict=True)]
 
     def _require_answers(self, drafts: Sequence[_Draft]) -> None:
         message = f"{self._runner.model.name} gives no finite score to any translation."
@@ -135,10 +149,8 @@ class _Solver:
     def _without_unknown(self, draft: _Draft) -> _Draft:
         word = next(word for word in draft.texts[0].split() if UNKNOWN in word)
         message = f"The model can't spell “{word.replace(UNKNOWN, '?')}”, so it chose other words."
-        request = replace(draft.request, banned=(*draft.request.banned, self._tokenizer.unk_id))
-        return replace(
-            draft, request=request, concerns=(*draft.concerns, Concern("character", message))
-        )
+        concerns = *draft.concerns, Concern("character", message)
+        return replace(draft.banning(self._tokenizer.unk_id), concerns=concerns)
 
     def _drop_lost_stand_ins(self, also_terms: Container[int] = ()) -> None:
         changed = {}
@@ -253,8 +265,15 @@ class _Solver:
                 else:
                     attention = next(attentions) if segment.marks else None
                     runs = restore(segment, text, attention, spans, presenter.writes_traditional)
-                task.answers.append(Answer(runs, hypothesis))
+                if _VISIBLE.search(text) and _VISIBLE.search(outline(runs)):
+                    task.answers.append(Answer(runs, hypothesis))
             task.concerns = [*draft.concerns, *_concerns(draft)]
+            if not task.answers:
+                runs = [text_run(run.text) if run.kind == "term" else run for run in segment.runs]
+                task.answers = [Answer(runs, draft.hypotheses[0])]
+                task.concerns = [
+                    Concern("short", "The model wrote nothing, so the text is copied.")
+                ]
 
 
 def _text(draft: _Draft, ids: Sequence[int]) -> str:
@@ -265,6 +284,27 @@ def _text(draft: _Draft, ids: Sequence[int]) -> str:
             text, as_written(draft.segment.runs), presenter.direction.target
         )
     return text
+
+
+def _invisible_ids(tokenizer: Tokenizer) -> list[int]:
+    """Tokens that show nothing on their own, apart from the space and the end token."""
+    return [
+        id_
+        for id_ in range(len(tokenizer.target_pieces))
+        if not _VISIBLE.search(tokenizer.decode_line([id_]))
+        and id_ != tokenizer.eos_id
+        and tokenizer.spell(id_) != b" "
+    ]
+
+
+def _filled_from(spare: _Draft, draft: _Draft) -> _Draft:
+    """The draft, with the spare's hypotheses in the places of its empty ones. New ones go first."""
+    own = [
+        h for h, text in zip(draft.hypotheses, draft.texts, strict=True) if _VISIBLE.search(text)
+    ]
+    others = sorted(spare.hypotheses, key=lambda other: any(other.ids == h.ids for h in own))
+    filled = sorted([*own, *others][: len(draft.hypotheses)], key=lambda h: -h.score)
+    return draft.answered(filled) if filled else draft
 
 
 def _shown_again(draft: _Draft, **how: bool) -> _Draft:
