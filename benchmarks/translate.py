@@ -160,7 +160,7 @@ def main() -> None:
     from zhuyi.models.export_ctranslate2 import export_ctranslate2
 
     stored = open_model(asked.model)
-    # Loading once also packs the weights, as exporting converts them for the other side.
+    # Loading once also converts the weights, as exporting does for the other side.
     translator = zhuyi.load(asked.model, "native")
     print(translator.engine.description)
     direction = translator.direction(None, asked.target_lang)

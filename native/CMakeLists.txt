@@ -25,7 +25,7 @@ if(ZHUYI_SANITIZE)
   add_link_options(-fsanitize=${ZHUYI_SANITIZE})
 endif()
 
-add_library(kernels STATIC kernels/choose.cpp kernels/kernels.cpp pack.cpp self_test.cpp)
+add_library(kernels STATIC kernels/choose.cpp kernels/kernels.cpp panels.cpp self_test.cpp)
 target_compile_definitions(kernels PRIVATE ZHUYI_TABLE=kPortable ZHUYI_NAME="portable")
 
 # Only kernels.cpp is compiled for more than the base instruction set; choose.cpp guards it.
@@ -64,7 +64,7 @@ if(SKBUILD OR Python_EXECUTABLE)
   find_package(nanobind CONFIG REQUIRED)
   find_package(Threads REQUIRED)
   nanobind_add_module(_native NOMINSIZE bindings.cpp decoding.cpp forward.cpp generation.cpp
-                      model.cpp output.cpp screening.cpp)
+                      model.cpp output.cpp)
   target_link_libraries(_native PRIVATE kernels Threads::Threads)
   install(TARGETS _native LIBRARY DESTINATION zhuyi)
 

@@ -12,7 +12,7 @@
 #include "decoding.h"
 #include "generation.h"
 #include "kernels/choose.h"
-#include "pack.h"
+#include "panels.h"
 #include "self_test.h"
 
 namespace nb = nanobind;
@@ -45,8 +45,8 @@ const Kernels& kernels_named(const std::string& name) {
     throw std::invalid_argument("this processor can't run the kernel " + name);
 }
 
-// Returns the packed weights, and a table of three rows: the bias, the scales and the sums.
-nb::tuple pack(In<float, 2> weights, In<float, 1> bias, bool int8, const std::string& kernel) {
+// Returns the panels, and a table of three rows: the bias, the scales and the sums.
+nb::tuple to_panels(In<float, 2> weights, In<float, 1> bias, bool int8, const std::string& kernel) {
     const Kernels& kernels = kernels_named(kernel);
     const size_t outputs = weights.shape(0), inputs = weights.shape(1), size = weights.size();
     require(size && outputs % kPanel == 0 && inputs % kPanel == 0, "the matrix isn't padded");
@@ -59,10 +59,10 @@ nb::tuple pack(In<float, 2> weights, In<float, 1> bias, bool int8, const std::st
     std::vector<int8_t> integers(int8 ? size : 0);
     std::copy_n(bias.data(), outputs, columns.data());
     if (nb::gil_scoped_release unlocked; int8)
-        pack_int8(kernels, weights.data(), int(outputs), int(inputs), integers.data(),
-                  &columns[outputs], &columns[2 * outputs]);
+        to_int8_panels(kernels, weights.data(), int(outputs), int(inputs), integers.data(),
+                       &columns[outputs], &columns[2 * outputs]);
     else
-        pack_floats(weights.data(), int(outputs), int(inputs), floats.data());
+        to_float_panels(weights.data(), int(outputs), int(inputs), floats.data());
     return nb::make_tuple(
         int8 ? to_numpy(std::move(integers), {size}) : to_numpy(std::move(floats), {size}),
         to_numpy(std::move(columns), {3, outputs}));
@@ -161,51 +161,21 @@ nb::list force(Decoding& decoding, const std::vector<Sentence>& targets, bool at
     return arrays;
 }
 
-nb::object states(Decoding& decoding, const std::vector<Sentence>& targets) {
-    std::vector<float> values;
-    {
-        nb::gil_scoped_release unlocked;
-        values = decoding.states(targets);
-    }
-    const size_t width = decoding.model().width, tokens = values.size() / width;
-    return to_numpy(std::move(values), {tokens, width});
-}
-
-nb::object output_weights(const Model& model, int first, int count) {
-    require(first >= 0 && count >= 0 && count <= model.output.outputs - first, "no such outputs");
-    const size_t width = model.width;
-    std::vector<float> rows(count * width);
-    for (int i = 0; i < count; ++i) unpack_row(model.output, first + i, &rows[i * width]);
-    return to_numpy(std::move(rows), {size_t(count), width});
-}
-
-nb::object output_bias(const Model& model) {
-    const size_t size = model.output.outputs;
-    return to_numpy(std::vector(model.output.bias, model.output.bias + size), {size});
-}
-
 }  // namespace
 
 NB_MODULE(_native, module) {
     nb::set_leak_warnings(false);  // a model that is still alive at exit is no leak
     module.def("kernels", kernel_names);
-    module.def("pack", pack);
+    module.def("to_panels", to_panels);
     nb::class_<Model>(module, "Model")
         .def("__init__", make_model)
-        .def_prop_ro("kernel", [](const Model& model) { return model.kernels.name; })
-        .def("output_weights", output_weights)
-        .def("output_bias", output_bias)
-        .def("make_sparse", &Model::make_sparse)
-        .def("add_screen", [](Model& model, nb::callable fill, int rank, int candidates) {
-            model.add_screen(reader(fill), rank, candidates);
-        });
+        .def("make_sparse", &Model::make_sparse);
     nb::class_<Decoding>(module, "Decoding")
         .def(nb::init<Model&, const std::vector<Sentence>&, int>(), nb::keep_alive<1, 2>(),
              Unlocked())
         .def("step", step)
         .def("force", force)
-        .def("states", states)
-        .def("active_units", &Decoding::active_units);
+        .def("active_units", &Decoding::active_units, Unlocked());
     nb::class_<SearchSettings>(module, "SearchSettings")
         .def(nb::init<int, int, double, int, int64_t, Sentence, Sentence>());
     nb::class_<Request>(module, "Request")

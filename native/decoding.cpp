@@ -86,18 +86,13 @@ std::vector<Forced> Decoding::force(const std::vector<Sentence>& targets, bool a
     return results;
 }
 
-std::vector<float> Decoding::states(const std::vector<Sentence>& targets) {
+std::vector<int64_t> Decoding::active_units(const std::vector<Sentence>& targets) {
     std::lock_guard lock(mutex_);
     Slots slots;
     const std::vector<Row> rows = rows_of(targets, slots);
-    const size_t width = model_.width;
-    std::vector<float> states(rows.size() * width);
-    Forward::in_blocks(rows.size(), [&](size_t first, int count) {
-        const Input& input = forward_.decode(&rows[first], count);
-        for (int r = 0; r < count; ++r)
-            std::copy_n(input.floats + r * input.stride, width, &states[(first + r) * width]);
-    });
-    return states;
+    Forward::in_blocks(rows.size(),
+                       [&](size_t first, int count) { forward_.decode(&rows[first], count); });
+    return active_units_;
 }
 
 void Decoding::run(const std::vector<Row>& rows, std::vector<Query>& queries) {
@@ -105,7 +100,7 @@ void Decoding::run(const std::vector<Row>& rows, std::vector<Query>& queries) {
     Forward::in_blocks(rows.size(), [&](size_t first, int count) {
         Query* block[kBlockRows];
         for (int r = 0; r < count; ++r) block[r] = &queries[first + r];
-        answer_exactly(model_, scan_, forward_.decode(&rows[first], count), block);
+        scan_.answer(forward_.decode(&rows[first], count), block);
     });
 }
 

@@ -22,11 +22,8 @@ public:
     // The log-probability of each token of each source's target.
     std::vector<Forced> force(const std::vector<Sentence>& targets, bool attention);
 
-    // What the output map would be given for each token of the targets: [token][width].
-    std::vector<float> states(const std::vector<Sentence>& targets);
-
-    // For each layer, the hidden units that weren't zero in the sources and in `states`.
-    const std::vector<int64_t>& active_units() const { return active_units_; }
+    // For each layer, the hidden units that aren't zero in the sources and in these targets.
+    std::vector<int64_t> active_units(const std::vector<Sentence>& targets);
 
     const Model& model() const { return model_; }
 

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "pack.h"
+#include "panels.h"
 
 namespace zhuyi {
 
@@ -107,7 +107,7 @@ void Forward::embed(const Stack& stack, const Row* rows, size_t count) {
         if (rows[r].token < 0)
             std::fill_n(x, width, 0.f);
         else
-            unpack_row(stack.embedding, rows[r].token, x);
+            read_row(stack.embedding, rows[r].token, x);
         for (int i = 0; i < width; ++i) x[i] *= stack.embedding_scales[i];
         if (stack.positions) {
             const float* position = stack.positions + size_t(rows[r].position) * width;

@@ -99,7 +99,7 @@ private:
 
     Model& model_;
     std::unique_ptr<Arena> arena_;
-    Table x_, queries_;        // a row for each token in hand
+    Table x_, queries_;        // a row for each token of a pass
     Table normed_, hidden_;    // a row for each token of a block
     Table attention_weights_;  // a row for each thread
     int32_t* sparse_scratch_;  // likewise

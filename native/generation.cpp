@@ -18,7 +18,7 @@ constexpr size_t kMaxSlots = 5120;
 }  // namespace
 
 Generation::Generation(Model& model, SearchSettings settings)
-    : model_(model), settings_(std::move(settings)), forward_(model), screening_(model, forward_) {
+    : model_(model), settings_(std::move(settings)), forward_(model), scan_(model, forward_) {
     const SearchSettings& s = settings_;
     require(s.n_best >= 1 && s.n_best <= s.beam && s.beam <= 1 << 16,
             "need 1 <= n_best <= beam <= 65536");
@@ -97,7 +97,7 @@ void Generation::next_tokens(Ended& ended) {
     Forward::in_blocks(rows_.size(), [&](size_t first, int count) {
         Query* block[kBlockRows];
         for (int r = 0; r < count; ++r) block[r] = &queries_[first + r];
-        screening_.answer(forward_.decode(&rows_[first], count), block);
+        scan_.answer(forward_.decode(&rows_[first], count), block);
     });
     const Query* answers = queries_.data();
     for (auto sequence = running_.begin(); sequence != running_.end();) {
@@ -124,7 +124,6 @@ void Generation::ask(const Request& request, const Live& live, Query& query) con
     if (is_last || (is_forced && done >= request.unscored))
         query.wanted.push_back(is_last ? settings_.eos_id : request.prefix[done]);
     query.k = is_forced ? 0 : std::min(settings_.beam, model_.shape.vocab);
-    query.source = &request.source;
     query.banned = request.banned;
     if (live.is_blank || done < request.min_length) query.banned.push_back(settings_.eos_id);
     for (int start = 0; n && start <= done - n; ++start)

@@ -5,7 +5,7 @@
 #include <list>
 #include <tuple>
 
-#include "screening.h"
+#include "output.h"
 
 namespace zhuyi {
 
@@ -67,7 +67,7 @@ private:
     Model& model_;
     const SearchSettings settings_;
     Forward forward_;
-    Screening screening_;
+    LogitScan scan_;
     std::mutex mutex_;
     int64_t added_ = 0;
     std::list<Sequence> waiting_, running_;

@@ -7,7 +7,7 @@
 
 namespace zhuyi {
 
-constexpr float kRuledOut = -1e29f;  // the packed bias puts padding and a masked id below this
+constexpr float kRuledOut = -1e29f;  // the output's bias puts padding and a masked id below this
 
 struct Candidate {
     float logit;

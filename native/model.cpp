@@ -1,6 +1,6 @@
 #include "model.h"
 
-#include "pack.h"
+#include "panels.h"
 
 namespace zhuyi {
 namespace {
@@ -99,27 +99,12 @@ void Model::read_stack(const Reader& read, Stack& stack, const std::string& name
     if (shape.norm_first) stack.final_norm = norm(read, name + ".final_norm");
 }
 
-void Model::require_idle_int8() const {
-    require(shape.int8 && batches_ == 0, "only an idle int8 model can be laid out anew");
-}
-
 void Model::make_sparse(int layer) {
-    require_idle_int8();
+    require(shape.int8 && batches_ == 0, "only an idle int8 model can be laid out anew");
     const int in_decoder = layer - shape.encoder_layers;
     Matrix& w_2 = (in_decoder < 0 ? encoder.layers.at(layer) : decoder.layers.at(in_decoder)).w_2;
     require(w_2.layout == Layout::panels && width % 64 == 0, "the layer can't be made sparse");
     lay_out_by_input(w_2);
-}
-
-void Model::add_screen(const Reader& read, int rank, int candidates) {
-    require_idle_int8();
-    require(!screen.candidates && rank >= 1 && rank <= width && candidates >= 1 &&
-                candidates <= shape.vocab,
-            "the screen doesn't fit the model");
-    screen = {matrix(read, "down", rank, width), matrix(read, "up", shape.vocab, rank), candidates};
-    lay_out_by_output(output);
-    for (Matrix* tied : {&encoder.embedding, &decoder.embedding})
-        if (tied->integers == output.integers) *tied = output;
 }
 
 void Model::check(const Sentence& sentence, int vocab) const {

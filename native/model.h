@@ -1,4 +1,4 @@
-// A model's packed weights, and what its runs share.
+// A model's weights, and what its runs share.
 #pragma once
 
 #include <functional>
@@ -45,12 +45,6 @@ struct Stack {
     Norm embedding_norm, final_norm;
 };
 
-// A low-rank stand-in for the output map, which says which logits are worth computing.
-struct Screen {
-    Matrix down, up;
-    int candidates = 0;  // 0: the model has no screen
-};
-
 // Fills `out` with the named array, or throws if that doesn't have exactly so many bytes.
 using Reader = std::function<void(const std::string& name, void* out, size_t bytes)>;
 
@@ -66,11 +60,9 @@ public:
     const size_t layer_bytes;  // of one token's keys and values in one layer
     Stack encoder, decoder;
     Matrix output;
-    Screen screen;
 
-    // The two savings, for int8. They move weights, so no batch may be running.
+    // For int8. It moves weights, so no batch may be running.
     void make_sparse(int layer);  // counted through the encoder and then the decoder
-    void add_screen(const Reader& read, int rank, int candidates);
 
     void check(const Sentence& sentence, int vocab) const;
 
@@ -87,7 +79,6 @@ private:
     T* array(const Reader& read, const std::string& name, size_t count);
     Matrix matrix(const Reader& read, const std::string& name, int outputs, int inputs);
     Norm norm(const Reader& read, const std::string& name);
-    void require_idle_int8() const;
     void read_stack(const Reader& read, Stack& stack, const std::string& name, int depth);
 
     Arena weights_;

@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include "pack.h"
-
 namespace zhuyi {
+namespace {
 
+// Tiles are summed in their own order, so the result is the same whichever thread made each.
 Mass joined(const Mass* parts, int count) {
     Mass total{parts[0].largest, 0};
     for (int i = 1; i < count; ++i) total.largest = std::max(total.largest, parts[i].largest);
@@ -19,48 +19,41 @@ float log_probability(float logit, Mass total) {
     return logit > kRuledOut && value > kRuledOut ? std::min(value, 0.f) : -INFINITY;
 }
 
+}  // namespace
+
 LogitScan::LogitScan(Model& model, Forward& forward)
     : model_(model),
       forward_(forward),
       tiles_((model.output.outputs + kTile - 1) / kTile),
       logits_(forward.arena().take<float>(size_t(model.threads) * kBlockRows * kTileStride)),
-      panels_(forward.arena().take<int8_t>(size_t(model.threads) * kTile * model.width)),
       masses_(forward.arena().take<Mass>(size_t(kBlockRows) * tiles_)),
       leaders_(model.threads * kBlockRows) {}
 
-void LogitScan::run(const Input& input, const Matrix& matrix, int k, Query* const* queries) {
-    k_ = k;
+void LogitScan::scan(const Input& input, Query* const* queries) {
+    const Matrix& matrix = model_.output;
     for (int thread = 0; thread < model_.threads; ++thread)
-        for (int r = 0; r < input.rows; ++r) leaders_[thread * kBlockRows + r].reset(k);
+        for (int r = 0; r < input.rows; ++r) leaders_[thread * kBlockRows + r].reset(k_);
     auto some_tiles = [&](int first, int last, int thread) {
         float* logits = logits_ + size_t(thread) * kBlockRows * kTileStride;
         for (int tile = first; tile < last; ++tile) {
             const int start = tile * kTile, size = std::min(kTile, matrix.outputs - start);
-            if (matrix.layout == Layout::panels) {
-                model_.kernels.matmul(input, matrix, start / kPanel, (start + size) / kPanel,
-                                      Epilogue::store, logits, kTileStride);
-            } else {
-                int8_t* scratch = panels_ + size_t(thread) * kTile * model_.width;
-                model_.kernels.matmul(input, as_panels(matrix, start, size, scratch), 0,
-                                      size / kPanel, Epilogue::store, logits, kTileStride);
-            }
+            model_.kernels.matmul(input, matrix, start / kPanel, (start + size) / kPanel,
+                                  Epilogue::store, logits, kTileStride);
             for (int r = 0; r < input.rows; ++r)
                 read_tile(logits + r * kTileStride, tile, r, leaders_[thread * kBlockRows + r],
-                          queries ? queries[r] : nullptr);
+                          *queries[r]);
         }
     };
     forward_.split(tiles_, Forward::work_of(matrix, input.rows), some_tiles);
 }
 
-void LogitScan::read_tile(const float* logits, int tile, int row, Leaders& leaders, Query* query) {
+void LogitScan::read_tile(const float* logits, int tile, int row, Leaders& leaders, Query& query) {
     const int start = tile * kTile, real = std::min(kTile, model_.shape.vocab - start);
     const Mass mass = masses_[row * tiles_ + tile] = model_.kernels.exp_sum(logits, padded(real));
-    if (query) {
-        for (size_t w = 0; w < query->wanted.size(); ++w)
-            if (const int64_t id = std::max<int64_t>(query->wanted[w], 0); id / kTile == tile)
-                query->wanted_log_probs[w] = logits[id - start];
-        if (query->all_log_probs) std::copy_n(logits, real, query->all_log_probs + start);
-    }
+    for (size_t w = 0; w < query.wanted.size(); ++w)
+        if (const int64_t id = std::max<int64_t>(query.wanted[w], 0); id / kTile == tile)
+            query.wanted_log_probs[w] = logits[id - start];
+    if (query.all_log_probs) std::copy_n(logits, real, query.all_log_probs + start);
     if (!k_ || !(mass.largest >= leaders.bar())) return;
     // The first logits raise the bar a lot, so they go in small parts.
     for (int first = 0, size; first < real; first += size) {
@@ -69,15 +62,11 @@ void LogitScan::read_tile(const float* logits, int tile, int row, Leaders& leade
         const int count = model_.kernels.find_all(logits + first, size, leaders.bar(), places);
         for (int n = 0; n < count; ++n) {
             const int i = first + places[n];
-            if (i >= real || (query && (logits[i] < leaders.bar() || query->bans(start + i))))
-                continue;
+            if (i >= real || logits[i] < leaders.bar() || query.bans(start + i)) continue;
             leaders.add({logits[i], start + i});
         }
     }
 }
-
-// Tiles are summed in their own order, so the result is the same whichever thread made each.
-Mass LogitScan::mass(int row) const { return joined(masses_ + row * tiles_, tiles_); }
 
 void LogitScan::best(int row, std::vector<Candidate>& found) {
     Leaders& all = leaders_[row];
@@ -88,28 +77,25 @@ void LogitScan::best(int row, std::vector<Candidate>& found) {
     all.trim(k_);
     found.resize(all.size());
     for (int i = 0; i < all.size(); ++i) found[i] = all[i];
-    auto by_id = [](const Candidate& a, const Candidate& b) { return a.id < b.id; };
-    if (!std::is_sorted(found.begin(), found.end(), by_id))
-        std::sort(found.begin(), found.end(), by_id);
+    std::sort(found.begin(), found.end(), beats);
 }
 
-void answer_exactly(Model& model, LogitScan& scan, const Input& input, Query* const* queries) {
-    int k = 0;
+void LogitScan::answer(const Input& input, Query* const* queries) {
+    k_ = 0;
     for (int r = 0; r < input.rows; ++r) {
-        k = std::max(k, queries[r]->k);
+        k_ = std::max(k_, queries[r]->k);
         queries[r]->wanted_log_probs.resize(queries[r]->wanted.size());
     }
-    scan.run(input, model.output, k, queries);
+    scan(input, queries);
     for (int r = 0; r < input.rows; ++r) {
         Query& query = *queries[r];
-        const Mass total = scan.mass(r);
-        scan.best(r, query.best);
-        std::sort(query.best.begin(), query.best.end(), beats);
+        const Mass total = joined(masses_ + r * tiles_, tiles_);
+        best(r, query.best);
         query.best.resize(std::min<size_t>(query.best.size(), query.k));
         for (Candidate& each : query.best) each.logit = log_probability(each.logit, total);
         for (float& each : query.wanted_log_probs) each = log_probability(each, total);
         if (float* all = query.all_log_probs)
-            for (int i = 0; i < model.shape.vocab; ++i) all[i] = log_probability(all[i], total);
+            for (int i = 0; i < model_.shape.vocab; ++i) all[i] = log_probability(all[i], total);
     }
 }
 

@@ -5,7 +5,7 @@
 #include <random>
 #include <vector>
 
-#include "pack.h"
+#include "panels.h"
 
 namespace zhuyi {
 namespace {
@@ -43,9 +43,9 @@ bool matmuls_agree(const Kernels& kernels, bool int8) {
     std::vector<uint8_t> bytes(x.size());
     Floats floats(weights.size()), scales(kOutputs), sums(kOutputs), out(kRows * kOutputs),
         w(kInputs);
-    pack_int8(kernels, weights.data(), kOutputs, kInputs, integers.data(), scales.data(),
-              sums.data());
-    pack_floats(weights.data(), kOutputs, kInputs, floats.data());
+    to_int8_panels(kernels, weights.data(), kOutputs, kInputs, integers.data(), scales.data(),
+                   sums.data());
+    to_float_panels(weights.data(), kOutputs, kInputs, floats.data());
     const Matrix matrix{kOutputs,      kInputs,       int8 ? integers.data() : nullptr,
                         floats.data(), scales.data(), sums.data(),
                         bias.data()};
@@ -54,7 +54,7 @@ bool matmuls_agree(const Kernels& kernels, bool int8) {
     for (Epilogue epilogue : {Epilogue::store, Epilogue::gelu, Epilogue::swish}) {
         kernels.matmul(input, matrix, 0, kOutputs / kPanel, epilogue, out.data(), kOutputs);
         for (int output = 0; output < kOutputs; ++output) {
-            unpack_row(matrix, output, w.data());
+            read_row(matrix, output, w.data());
             for (int row = 0; row < kRows; ++row) {
                 double y = bias[output];
                 for (int i = 0; i < kInputs; ++i) y += double(w[i]) * x[row * kInputs + i];
@@ -67,9 +67,9 @@ bool matmuls_agree(const Kernels& kernels, bool int8) {
     return true;
 }
 
-// The other two layouts must give what the panels give.
-bool layouts_agree(const Kernels& kernels) {
-    constexpr int kInputs = 80, kOutputs = 128, kIds[] = {127, 0, 5, 64, 5};
+// The sparse product must give what the dense one gives.
+bool sparse_agrees(const Kernels& kernels) {
+    constexpr int kInputs = 80, kOutputs = 128;
     Floats weights = noise(kOutputs * kInputs, 7), bias = noise(kOutputs, 8), x = noise(kInputs, 9);
     for (int i = 0; i < kInputs; ++i) {  // the largest weights and inputs meet in output 0
         x[i] = i % 16 == 0 ? 1 : i % 16 == 1 ? 0 : std::max(std::rint(x[i] * 255) / 255, 0.f);
@@ -78,10 +78,9 @@ bool layouts_agree(const Kernels& kernels) {
     std::vector<int8_t> integers(weights.size());
     std::vector<uint8_t> bytes(kInputs);
     std::vector<int32_t> scratch(sparse_scratch(kOutputs, kInputs));
-    Floats scales(kOutputs), sums(kOutputs), dense(kOutputs), sparse(kOutputs), some(5);
-    pack_int8(kernels, weights.data(), kOutputs, kInputs, integers.data(), scales.data(),
-              sums.data());
-    std::vector<int8_t> copy = integers;
+    Floats scales(kOutputs), sums(kOutputs), dense(kOutputs), sparse(kOutputs);
+    to_int8_panels(kernels, weights.data(), kOutputs, kInputs, integers.data(), scales.data(),
+                   sums.data());
     Matrix matrix{kOutputs,      kInputs,     integers.data(), nullptr,
                   scales.data(), sums.data(), bias.data()};
     Input input{1, x.data(), kInputs, bytes.data(), {}, {}};
@@ -89,11 +88,6 @@ bool layouts_agree(const Kernels& kernels) {
     kernels.matmul(input, matrix, 0, kOutputs / kPanel, Epilogue::add, dense.data(), kOutputs);
     lay_out_by_input(matrix);
     kernels.add_sparse(input, 0, matrix, scratch.data(), sparse.data());
-    matrix.integers = copy.data();
-    lay_out_by_output(matrix);
-    kernels.some_outputs(x.data(), matrix, kIds, 5, some.data());
-    for (int i = 0; i < 5; ++i)
-        if (!near(some[i], dense[kIds[i]])) return false;
     return std::equal(sparse.begin(), sparse.end(), dense.begin(), near);
 }
 
@@ -140,7 +134,7 @@ const char* first_fault(const Kernels& kernels) {
     if (!matmuls_agree<3>(kernels, true) || !matmuls_agree<11>(kernels, true))
         return "the int8 matmul";
     if (!matmuls_agree<17>(kernels, false)) return "the float32 matmul";
-    if (!layouts_agree(kernels)) return "a sparse or screened matmul";
+    if (!sparse_agrees(kernels)) return "the sparse matmul";
     if (!attention_agrees(kernels)) return "attention";
     return reductions_agree(kernels) ? nullptr : "a reduction";
 }

@@ -76,8 +76,8 @@ int find_all(const float* x, int width, float bar, int* places) {
 
 }  // namespace
 
-const Kernels ZHUYI_TABLE = {ZHUYI_NAME,    kSumsIn16Bits,    quantise,  matmul,
-                             add_sparse,    some_outputs,     normalise, to_halves,
-                             attend<float>, attend<uint16_t>, exp_sum,   find_all};
+const Kernels ZHUYI_TABLE = {ZHUYI_NAME,       kSumsIn16Bits, quantise,  matmul,
+                             add_sparse,       normalise,     to_halves, attend<float>,
+                             attend<uint16_t>, exp_sum,       find_all};
 
 }  // namespace zhuyi

@@ -7,7 +7,7 @@
 namespace zhuyi {
 
 // Every width is padded with zeros to a multiple of kPanel, so that no kernel has a tail loop.
-constexpr int kPanel = 16;      // outputs that are packed together
+constexpr int kPanel = 16;      // outputs that lie together
 constexpr int kDepth = 16;      // inputs that one round of the int8 kernel takes
 constexpr int kBlockRows = 64;  // rows that go through a matmul together
 
@@ -15,9 +15,8 @@ constexpr int padded(int width) { return (width + kPanel - 1) / kPanel * kPanel;
 
 // How a matrix lies in memory. An int8 weight is its integer times its output's scale.
 enum class Layout {
-    panels,     // int8: [panel][inputs / 4][16 outputs][4 inputs]; float32: [panel][inputs][16]
-    by_input,   // int8: [inputs][outputs], for `add_sparse`; outputs are a multiple of 64
-    by_output,  // int8: [outputs][inputs], for `some_outputs`
+    panels,    // int8: [panel][inputs / 4][16 outputs][4 inputs]; float32: [panel][inputs][16]
+    by_input,  // int8: [inputs][outputs], for `add_sparse`; outputs are a multiple of 64
 };
 
 struct Matrix {
@@ -83,14 +82,13 @@ constexpr size_t sparse_scratch(int outputs, int inputs) {
 
 struct Kernels {
     const char* name;
-    bool sums_in_16_bits;  // `pack_int8` must then keep the weights small
+    bool sums_in_16_bits;  // `to_int8_panels` must then keep the weights small
     void (*quantise)(const float* x, int width, Input& input, int row);
     // Panels [first, last). Column 0 of `out` is the first output of panel `first`.
     void (*matmul)(const Input&, const Matrix&, int first, int last, Epilogue, float* out,
                    size_t stride);
     // Adds one row's product to `out`, as `matmul` would, but visits only the nonzero inputs.
     void (*add_sparse)(const Input&, int row, const Matrix&, int32_t* scratch, float* out);
-    void (*some_outputs)(const float* x, const Matrix&, const int* ids, int count, float* out);
     void (*normalise)(const float* x, const Norm&, float* out);
     void (*to_halves)(const float* x, int width, uint16_t* out);
     void (*attend_floats)(const Attention&);

@@ -226,24 +226,5 @@ void add_sparse(const Input& input, int row, const Matrix& matrix, int32_t* scra
     }
 }
 
-void some_outputs(const float* x, const Matrix& matrix, const int* ids, int count, float* out) {
-    const size_t inputs = matrix.inputs;
-    auto weights = [&](int i) { return matrix.integers + ids[i < count ? i : count - 1] * inputs; };
-    for (int first = 0; first < count; first += 4) {
-        const int8_t* rows[4];
-        Vec dots[4];
-        for (int j = 0; j < 4; ++j) {
-            rows[j] = weights(first + j), dots[j] = splat(0);
-            for (size_t at = 0; at < inputs; at += 64) prefetch(weights(first + j + 8), at);
-        }
-        for (size_t i = 0; i < inputs; i += kLanes)
-            for (int j = 0; j < 4; ++j) dots[j] = mul_add(load(x + i), load(rows[j] + i), dots[j]);
-        float sums[4];
-        store_sums(sums, dots);
-        for (int i = first; i < first + 4 && i < count; ++i)
-            out[i] = sums[i - first] * matrix.scales[ids[i]] + matrix.bias[ids[i]];
-    }
-}
-
 }  // namespace
 }  // namespace zhuyi

@@ -59,9 +59,6 @@ inline Vec load(const float* p) {
 inline Vec load(const int32_t* p) {
     return each([=](int i) { return float(p[i]); });
 }
-inline Vec load(const int8_t* p) {
-    return each([=](int i) { return float(p[i]); });
-}
 inline Vec load(const uint16_t* p) {
     return each([=](int i) { return from_half(p[i]); });
 }

@@ -57,7 +57,6 @@ inline Vec min(Vec a, Vec b) { return {WIDE(min_ps)(a.v, b.v)}; }
 inline Integers load_integers(const void* p) { return _mm512_loadu_si512(p); }
 inline void store_integers(void* p, Integers a) { _mm512_storeu_si512(p, a); }
 inline Vec load(const uint16_t* p) { return {_mm512_cvtph_ps(read<__m256i>(p))}; }
-inline Integers widened(const int8_t* p) { return _mm512_cvtepi8_epi32(read<__m128i>(p)); }
 inline void store(uint8_t* p, Vec a) {  // rounded, and clamped to 0..255
     write(p, _mm512_cvtusepi32_epi8(_mm512_cvtps_epi32(max(a, splat(0)).v)));
 }
@@ -80,7 +79,6 @@ inline void store_integers(void* p, Integers a) {
     _mm256_storeu_si256(static_cast<__m256i*>(p), a);
 }
 inline Vec load(const uint16_t* p) { return {_mm256_cvtph_ps(read<__m128i>(p))}; }
-inline Integers widened(const int8_t* p) { return _mm256_cvtepi8_epi32(_mm_loadu_si64(p)); }
 inline void store(uint8_t* p, Vec a) {
     const __m256i whole = _mm256_cvtps_epi32(a.v);
     const __m128i words =
@@ -100,7 +98,6 @@ inline Vec fold(Vec a, Combine combine) {
 #endif
 
 inline Vec load(const int32_t* p) { return {WIDE(cvtepi32_ps)(load_integers(p))}; }
-inline Vec load(const int8_t* p) { return {WIDE(cvtepi32_ps)(widened(p))}; }
 inline void store(uint16_t* p, Vec a) { write(p, WIDE(cvtps_ph)(a.v, 0)); }
 
 template <class Combine>
@@ -134,7 +131,7 @@ inline Integers dot(Integers sum, const Integers* x, const Integers* w) {
     return sum;
 #else
     // Up to eight products meet in each 16-bit lane before it is widened, which saves three of
-    // every eight multiplications. `pack` has scaled the weights so that the sum can't overflow.
+    // every eight multiplications. The weights were scaled so that the sum can't overflow.
     Integers words = WIDE(maddubs_epi16)(x[0], w[0]);
     for (int i = 1; i < kCount; ++i)
         words = WIDE(add_epi16)(words, WIDE(maddubs_epi16)(x[i], w[i]));

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from helpers import VARIANTS, engine_for, random_model
 from zhuyi import UserError, _native
-from zhuyi.engines import packing, selection
+from zhuyi.engines import native_weights, selection
 from zhuyi.models.folder import write_model, write_weights
 from zhuyi.models.locate import open_model
 from zhuyi.search.generation import generate
@@ -93,8 +93,8 @@ def test_no_16_bit_lane_can_overflow(seed, size, spread, kept):
     random = np.random.default_rng(seed)
     weights = (1 - spread * random.random((16, 64))) * (random.random((16, 64)) < kept)
     weights = (size * weights * random.choice([-1, 1], (16, 1))).astype(np.float32)
-    packed, columns = _native.pack(weights, np.zeros(16, np.float32), True, "avx2")
-    lanes = packed.astype(int).reshape(4, 4, 16, 2, 2)  # round, step, output, lane, pair
+    panels, columns = _native.to_panels(weights, np.zeros(16, np.float32), True, "avx2")
+    lanes = panels.astype(int).reshape(4, 4, 16, 2, 2)  # round, step, output, lane, pair
     assert 255 * lanes.clip(min=0).sum((1, 4)).max() <= 32767
     assert 255 * lanes.clip(max=0).sum((1, 4)).min() >= -32768
     restored = lanes.transpose(2, 0, 1, 3, 4).reshape(16, 64) * columns[1, :, None].astype(float)
@@ -104,12 +104,12 @@ def test_no_16_bit_lane_can_overflow(seed, size, spread, kept):
 @pytest.mark.parametrize("name", sorted({*_native.kernels()} - {"avx2", "avx512"}))
 def test_kernels_with_32_bit_sums_get_the_whole_range_of_int8(name):
     weights = np.random.default_rng(0).normal(size=(16, 64)).astype(np.float32)
-    packed, _ = _native.pack(weights, np.zeros(16, np.float32), True, name)
-    assert (np.abs(packed.astype(int)).reshape(16, 16, 4).max((0, 2)) == 127).all()
+    panels, _ = _native.to_panels(weights, np.zeros(16, np.float32), True, name)
+    assert (np.abs(panels.astype(int)).reshape(16, 16, 4).max((0, 2)) == 127).all()
 
 
 @pytest.mark.skipif("avx2" not in _native.kernels(), reason="needs a kernel with 16-bit sums")
-def test_weights_that_were_packed_for_another_kernel_are_not_reused(tmp_path, monkeypatch):
+def test_weights_that_were_converted_for_another_kernel_are_not_reused(tmp_path, monkeypatch):
     def score(model, kernel):
         monkeypatch.setenv("ZHUYI_KERNEL", kernel)
         return engine_for(model, "int8").force([[4]], [[5]])[0].log_probs[0]
@@ -173,10 +173,13 @@ def test_bad_shapes_and_ids_are_errors_and_never_crashes(engine, batch, steps, m
 @pytest.mark.parametrize("value", [-5, 48, 2**31 - 1])
 def test_settings_that_dont_fit_the_arrays_are_refused(key, value):
     model = random_model()
-    shape = packing.native_shape(model.config, True) | {key: value}
+    shape = native_weights.native_shape(model.config, True) | {key: value}
     with pytest.raises((ValueError, KeyError)):
         _native.Model(
-            shape, packing.Packer(model, True, "portable", lambda share: None), "portable", 1
+            shape,
+            native_weights.WeightConverter(model, True, "portable", lambda share: None),
+            "portable",
+            1,
         )
 
 
@@ -188,7 +191,7 @@ def test_huge_weights_give_no_crash_and_no_nan(kernel, kind):
     assert not np.isnan(found.log_probs).any() and ((found.ids >= 0) & (found.ids < 30)).all()
 
 
-def test_packing_is_cached_by_content_and_survives_a_damaged_cache(tmp_path, monkeypatch):
+def test_converted_weights_are_cached_by_content_and_survive_a_damaged_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("ZHUYI_CACHE", str(tmp_path / "cache"))
 
     def score(name):
@@ -199,7 +202,7 @@ def test_packing_is_cached_by_content_and_survives_a_damaged_cache(tmp_path, mon
     expected = score("a")
     [cached] = (tmp_path / "cache" / "packed").iterdir()
     with monkeypatch.context() as patch:
-        patch.delattr(packing.Packer, "__init__")
+        patch.delattr(native_weights.WeightConverter, "__init__")
         assert score("a") == expected
     content = cached.read_bytes()
     cached.write_bytes(content[:200] + bytes(500) + content[700:])

@@ -3,13 +3,14 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 
 from zhuyi import _native
-from zhuyi.engines import savings
+from zhuyi.engines import sparsity
 from zhuyi.engines.native_cache import Fill, NativeCache
-from zhuyi.engines.packing import Packer, native_shape
+from zhuyi.engines.native_weights import WeightConverter, native_shape
 from zhuyi.engines.progress import progress_if_slow
 from zhuyi.errors import UserError, require
 from zhuyi.models.stored import StoredModel
@@ -20,51 +21,33 @@ from zhuyi.tokenizing.tokenizer import Tokenizer
 
 
 class NativeEngine:
-    """`sparse` and `screened` allow the two savings of int8, which serve only where they pay."""
-
     batch_tokens = 2400
 
-    def __init__(
-        self,
-        model: StoredModel,
-        threads: int,
-        int8: bool = True,
-        *,
-        sparse: bool = True,
-        screened: bool = True,
-    ) -> None:
+    def __init__(self, model: StoredModel, threads: int, int8: bool = True) -> None:
         usable = _native.kernels()
         kernel = os.environ.get("ZHUYI_KERNEL") or usable[0]
         require(kernel in usable, f"ZHUYI_KERNEL is {kernel}; this processor runs {usable}.")
         self.vocab_size, self.workers = model.config.vocab_size, threads
         self._heads, self._blank = model.config.heads, model.tokenizer.blank_ids(self.vocab_size)
-        self.sparse_layers, self.screen_rank = 0, 0
 
         def build(fill: Fill) -> _native.Model:
             return _native.Model(native_shape(model.config, int8), fill, kernel, threads)
 
+        cache = NativeCache(model, kernel) if int8 else None
         try:
-            with progress_if_slow(f"Packing {model.name} for the native engine") as progress:
-                if int8:
-                    cache = NativeCache(model, kernel)
-                    self._model = cache.load(
-                        "weights", build, lambda: Packer(model, int8, kernel, progress)
-                    )
-                else:
-                    self._model = build(Packer(model, int8, kernel, progress))
+            with progress_if_slow(f"Converting {model.name} for the native engine") as progress:
+                convert = partial(WeightConverter, model, int8, kernel, progress)
+                self._model = cache.load("weights", build, convert) if cache else build(convert())
         except UserError:
             raise
         except ValueError as error:
             raise UserError(f"The native engine can't run {model.name}: {error}.") from None
-        if int8:
-            self.sparse_layers, self.screen_rank = savings.apply(
-                self, self._model, model, cache, sparse, screened
-            )
+        sparse_layers = sparsity.sparse_layers(self, self._model, model, cache) if cache else []
+        for layer in sparse_layers:
+            self._model.make_sparse(layer)
         self.description = f"native, {'int8' if int8 else 'float32'}, {kernel}, {threads} thread(s)"
-        if self.sparse_layers:
-            self.description += f", {self.sparse_layers} sparse layer(s)"
-        if self.screen_rank:
-            self.description += f", output screened at rank {self.screen_rank}"
+        if sparse_layers:
+            self.description += f", {len(sparse_layers)} sparse layer(s)"
 
     def start(self, sources: Sentences, max_steps: int) -> "NativeDecoding":
         return NativeDecoding(_native.Decoding(self._model, sources, max_steps))

@@ -1,4 +1,4 @@
-"""A model's weights in the native engine's layout, packed one matrix at a time."""
+"""A model's weights in the native engine's layout, converted one matrix at a time."""
 
 import math
 from collections.abc import Callable
@@ -45,7 +45,7 @@ def copy_into(out: memoryview, array: Array) -> None:
     out[:] = np.ascontiguousarray(array).data.cast("B")
 
 
-def pack_into(
+def _convert_into(
     out: memoryview, rows: Callable[[slice], Array], bias: Array, int8: bool, kernel: str
 ) -> None:
     """`out` gets each output's bias, scale and sum of weights, and then the panels."""
@@ -57,8 +57,9 @@ def pack_into(
     panels = np.frombuffer(out, kind, offset=columns.nbytes).reshape(len(bias), inputs)
     step = _rounded_up(_WEIGHTS_AT_ONCE // inputs)
     for part in (slice(start, start + step) for start in range(0, outputs, step)):
-        packed, columns[:, part] = _native.pack(_padded(rows(part), 0, 1), bias[part], int8, kernel)
-        panels[part] = packed.reshape(-1, inputs)
+        weights = _padded(rows(part), 0, 1)
+        converted, columns[:, part] = _native.to_panels(weights, bias[part], int8, kernel)
+        panels[part] = converted.reshape(-1, inputs)
 
 
 def _rounded_up(size: int) -> int:
@@ -74,7 +75,7 @@ def _padded(array: Array, *axes: int) -> Array:
     return result
 
 
-class Packer:
+class WeightConverter:
     """Makes each array as native/model.cpp asks for it. Constant factors go into the weights."""
 
     def __init__(
@@ -147,7 +148,7 @@ class Packer:
             require(np.isfinite(weights).all(), message)
             return weights * factors
 
-        pack_into(out, rows, bias, self._int8, self._kernel)
+        _convert_into(out, rows, bias, self._int8, self._kernel)
 
     def _positions(self, stack: str) -> None:
         config = self._config
@@ -199,11 +200,11 @@ class Packer:
         return weight, np.zeros(len(weight), np.float32)
 
     def _matrix(self, name: str, read: Callable[[], tuple[Array, Array]]) -> None:
-        def pack(out: memoryview) -> None:
+        def convert(out: memoryview) -> None:
             weight, bias = read()
-            pack_into(out, weight.__getitem__, bias, self._int8, self._kernel)
+            _convert_into(out, weight.__getitem__, bias, self._int8, self._kernel)
 
-        self._matrices[name] = pack
+        self._matrices[name] = convert
 
     def _norm(self, name: str, ours: str) -> None:
         parts = ("weight", "bias") if self._config.norm_kind == "layer" else ("weight",)

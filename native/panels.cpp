@@ -1,4 +1,4 @@
-#include "pack.h"
+#include "panels.h"
 
 #include <algorithm>
 #include <cmath>
@@ -42,30 +42,16 @@ double largest_weight(const float* row, int inputs) {
     return std::max(-*least, *most);
 }
 
-// Transposes a table whose cells are four bytes, in blocks of 4 by 4 that compilers vectorise.
-void transpose_fours(const int8_t* from, size_t rows, size_t columns, int8_t* to) {
-    for (size_t row = 0; row < rows; row += 4)
-        for (size_t column = 0; column < columns; column += 4) {
-            int32_t block[4][4], turned[4][4];
-            for (int i = 0; i < 4; ++i)
-                std::memcpy(block[i], from + 4 * ((row + i) * columns + column), 16);
-            for (int i = 0; i < 4; ++i)
-                for (int j = 0; j < 4; ++j) turned[i][j] = block[j][i];
-            for (int i = 0; i < 4; ++i)
-                std::memcpy(to + 4 * ((column + i) * rows + row), turned[i], 16);
-        }
-}
-
 }  // namespace
 
-void pack_floats(const float* weights, int outputs, int inputs, float* packed) {
+void to_float_panels(const float* weights, int outputs, int inputs, float* panels) {
     for (int output = 0; output < outputs; ++output)
         for (int input = 0; input < inputs; ++input)
-            packed[float_index(output, input, inputs)] = *weights++;
+            panels[float_index(output, input, inputs)] = *weights++;
 }
 
-void pack_int8(const Kernels& kernels, const float* weights, int outputs, int inputs,
-               int8_t* packed, float* scales, float* sums) {
+void to_int8_panels(const Kernels& kernels, const float* weights, int outputs, int inputs,
+                    int8_t* panels, float* scales, float* sums) {
     const auto extent = kernels.sums_in_16_bits ? heaviest_lane : largest_weight;
     std::vector<float> whole(inputs);
     for (int output = 0; output < outputs; ++output, weights += inputs) {
@@ -76,23 +62,18 @@ void pack_int8(const Kernels& kernels, const float* weights, int outputs, int in
         }
         int total = 0;
         for (int i = 0; i < inputs; ++i)
-            total += packed[int8_index(output, i, inputs)] = int8_t(whole[i]);
+            total += panels[int8_index(output, i, inputs)] = int8_t(whole[i]);
         scales[output] = scale, sums[output] = scale * float(total);
     }
 }
 
-void unpack_row(const Matrix& matrix, int output, float* row) {
+void read_row(const Matrix& matrix, int output, float* row) {
     const int inputs = matrix.inputs;
     if (!matrix.integers) {
         for (int i = 0; i < inputs; ++i) row[i] = matrix.floats[float_index(output, i, inputs)];
         return;
     }
     const float scale = matrix.scales[output];
-    if (matrix.layout == Layout::by_output) {
-        const int8_t* weights = matrix.integers + size_t(output) * inputs;
-        for (int i = 0; i < inputs; ++i) row[i] = scale * weights[i];
-        return;
-    }
     const int8_t* four = matrix.integers + int8_index(output, 0, inputs);
     for (int i = 0; i < inputs; i += 4)
         for (int j = 0; j < 4; ++j) row[i + j] = scale * four[i * kPanel + j];
@@ -111,30 +92,6 @@ void lay_out_by_input(Matrix& matrix) {
                 std::memcpy(matrix.integers + (input + j) * outputs + output, block[j], kPanel);
         }
     matrix.layout = Layout::by_input;
-}
-
-void lay_out_by_output(Matrix& matrix) {
-    std::vector<int8_t> panel(size_t(kPanel) * matrix.inputs);
-    for (size_t output = 0; output < size_t(matrix.outputs); output += kPanel) {
-        int8_t* place = matrix.integers + output * matrix.inputs;
-        std::copy_n(place, panel.size(), panel.data());
-        transpose_fours(panel.data(), matrix.inputs / 4, kPanel, place);
-    }
-    matrix.layout = Layout::by_output;
-}
-
-Matrix as_panels(const Matrix& matrix, int first, int outputs, int8_t* scratch) {
-    const size_t inputs = matrix.inputs;
-    for (size_t done = 0; done < size_t(outputs); done += kPanel)
-        transpose_fours(matrix.integers + (first + done) * inputs, kPanel, inputs / 4,
-                        scratch + done * inputs);
-    return {outputs,
-            matrix.inputs,
-            scratch,
-            nullptr,
-            matrix.scales + first,
-            matrix.sums + first,
-            matrix.bias + first};
 }
 
 }  // namespace zhuyi
