@@ -15,6 +15,7 @@ WORKDIR /home/zhuyi
 # `docker stop` waits 10 seconds.
 ENV PATH=/opt/zhuyi/bin:$PATH \
     ZHUYI_HOST=0.0.0.0 \
+    ZHUYI_REQUIRE_KEY=true \
     ZHUYI_PORT=5000 \
     ZHUYI_GRACE_PERIOD=9 \
     ZHUYI_REQUEST_LOG=true

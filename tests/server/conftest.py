@@ -46,10 +46,10 @@ class Client:
         connection.sendall(sent)
         return connection
 
-    def begin(self, q="七", path="/translate", unsent=0, **fields):
+    def begin(self, q="七", path="/translate", unsent=0, header="Host: test", **fields):
         """Sends a request, but for its last `unsent` bytes, and leaves its connection open."""
         body = json.dumps({"q": q, "source": "zh", "target": "en"} | fields).encode()
-        head = f"POST {path} HTTP/1.1\r\nHost: test\r\nContent-Length: {len(body)}\r\n\r\n"
+        head = f"POST {path} HTTP/1.1\r\n{header}\r\nContent-Length: {len(body)}\r\n\r\n"
         return self.connect(head.encode() + body[: len(body) - unsent])
 
     @staticmethod
@@ -130,7 +130,11 @@ def command(trained):
             )
             running.enter_context(process)
             running.callback(process.kill)
-            line = next(line for line in process.stdout if "Serving on" in line)
+            process.greeting = ""
+            for line in process.stdout:
+                process.greeting += line
+                if "Serving on" in line:
+                    break
             return process, Client(int(line.split(":")[-1]))
 
         yield start

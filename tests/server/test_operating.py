@@ -3,10 +3,12 @@
 import json
 import math
 import os
+import re
 
 import pytest
 import requests
 
+from helpers import ROOT
 from zhuyi import system
 from zhuyi.server import run
 
@@ -63,6 +65,26 @@ def test_every_flag_is_a_variable_too(settings_of, cli, trained, tmp_path, monke
 def test_bad_settings_stop_the_start(settings_of, arguments, variables, message):
     status, printed = settings_of(*arguments, **variables)
     assert status == 2 and message in printed
+
+
+def container_variables():
+    found = re.findall(r"ZHUYI_(\w+)=(\S+)", (ROOT / "Dockerfile").read_text("utf-8"))
+    return {name.lower(): value for name, value in found}
+
+
+def test_the_container_makes_a_key_unless_it_is_given_one_or_told_to_be_open(settings_of):
+    def keys(*arguments):
+        return settings_of(*arguments, **container_variables())[1].keys
+
+    assert len(keys()[0]) >= 32 and keys() != keys()
+    assert keys("--api-key", "mine") == ("mine",) and keys("--no-require-key") == ()
+
+
+@pytest.mark.slow
+def test_a_key_that_the_server_makes_is_printed_and_needed(command, trained):
+    process, server = command("--model", trained, "--require-key")
+    [key] = re.findall(r"need this one: (\S+)", process.greeting)
+    assert server.ask().status_code == 403 and server.ask(api_key=key).ok
 
 
 def test_any_of_the_keys_opens_in_a_field_or_a_header(serve, saved):

@@ -147,7 +147,7 @@ def test_a_server_that_comes_back_with_a_key(serve, tab):
     tab.press("#retry", "Enter")
     expect(tab.locator("#result")).to_have_text(ANSWER)
     second.stop()
-    serve(port=first.port, api_key="sesame")
+    serve(port=first.port, api_key=("sesame",))
     translate(tab, "七")
     expect(tab.locator("#error")).to_contain_text(tab.says("API key", "密钥"))
     drop(tab, "a.txt", "七")
@@ -291,7 +291,7 @@ def test_a_dropped_file_shows_progress_and_can_be_cancelled(server, tab, hold):
 
 
 def test_the_explainer_opens_on_the_pages_own_result(serve, tab, numbers, two_way):
-    visit(tab, serve(two_way, numbers, api_key="sesame"), query="source=zh&target=en&model=model")
+    visit(tab, serve(two_way, numbers, api_key=("sesame",)), query="source=zh&target=en&model=model")
     tab.fill("#key", "sesame")
     tab.fill("#glossary", "三百 = CCC")
     translate(tab, "三百四十二")

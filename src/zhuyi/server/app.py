@@ -66,10 +66,10 @@ def create_app(translators: Sequence[TextTranslator], settings: ServerSettings) 
     _add_checks(app, gate, metrics)
     add_pages(app)
     for name, description, read in (
-        ("queue_depth", "Requests in hand.", lambda: gate.requests.used),
-        ("queue_characters", "Characters in hand.", lambda: gate.characters.used),
+        ("queue_depth", "Requests in flight.", lambda: gate.requests.used),
+        ("queue_characters", "Characters in flight.", lambda: gate.characters.used),
         ("unfinished_sentences", "Sentences in the schedulers.", catalogue.unfinished_sentences),
-        ("explanations", "Requests to the explainer in hand.", lambda: gate.explanations.used),
+        ("explanations", "Requests to the explainer in flight.", lambda: gate.explanations.used),
         ("stored_bytes", "Translated files in memory.", lambda: downloads.stored_bytes),
     ):
         metrics.add_gauge(f"zhuyi_{name}", description, read)

@@ -12,7 +12,7 @@ from zhuyi.server.bodies import Kind, parse_fields
 from zhuyi.server.deadlines import Deadline, Deadlines
 from zhuyi.server.fields import Fields, FileFields
 from zhuyi.server.monitoring import note
-from zhuyi.server.queues import Quota
+from zhuyi.server.queues import Quota, UnadmittedUploads
 from zhuyi.server.refusals import (
     Refusal,
     hung_up,
@@ -23,7 +23,7 @@ from zhuyi.server.refusals import (
 from zhuyi.server.settings import MAX_TEXTS, ServerSettings
 
 _SLOWEST_BYTES_PER_SECOND = 100_000
-_FILES_IN_HAND = 16  # of the largest size, arriving or being translated
+_FILES_IN_FLIGHT = 16  # of the largest size, arriving or being translated
 _SMALL_BODY_BYTES = 2**16  # always taken, so that stalled uploads can't shut sentences out
 _LAST_UPLOAD_SECONDS = 2  # at shutdown, for bodies that are still arriving
 
@@ -38,7 +38,8 @@ class Gate:
         self.characters = Quota(settings.max_queue_characters, "The queue is full.")
         self.explanations = Quota(settings.max_explanations, "The explainer is busy.")
         largest = settings.max_file_bytes + settings.max_body_bytes
-        self.upload_bytes = Quota(_FILES_IN_HAND * largest, "Too many uploads are under way.")
+        self.upload_bytes = Quota(_FILES_IN_FLIGHT * largest, "Too many uploads are under way.")
+        self._unadmitted = UnadmittedUploads(self.upload_bytes.limit)
 
     def close(self, seconds: float) -> None:
         """Whatever isn't answered within `seconds` is refused."""
@@ -51,8 +52,14 @@ class Gate:
         self._check_origin(request)
         if len(request.scope["query_string"]) > settings.max_body_bytes:
             raise too_large(settings.max_body_bytes)
-        fields = await parse_fields(request, await self._body(request, kind is FileFields), kind)
-        self._check_key(request, fields)
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        if has_header_key := scheme.lower() == "bearer":
+            self._check_key(token.encode("latin-1"))  # the header's own bytes again
+        is_admitted = has_header_key or not self._keys
+        body = await self._body(request, kind is FileFields, is_admitted)
+        fields = await parse_fields(request, body, kind)
+        if not is_admitted:
+            self._check_key((fields.api_key or "").encode("utf-8", "replace"))
         if isinstance(fields, FileFields) and len(fields.file) > settings.max_file_bytes:
             raise too_large(settings.max_file_bytes, "file")
         if len(fields.texts) > MAX_TEXTS or sum(map(len, fields.texts)) > settings.max_characters:
@@ -95,20 +102,15 @@ class Gate:
         if is_foreign and is_a_page and origin not in allowed and "*" not in allowed:
             raise Refusal(403, "origin", "This server takes no requests from that page's origin.")
 
-    def _check_key(self, request: Request, fields: Fields) -> None:
-        if not self._keys:
-            return
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        offered = [(fields.api_key or "").strip().encode("utf-8", "replace")]
-        if scheme.lower() == "bearer":
-            offered.append(token.encode("latin-1").strip())  # the header's own bytes again
+    def _check_key(self, offered: bytes) -> None:
         for number, key in enumerate(self._keys, 1):
-            if any(hmac.compare_digest(each, key) for each in offered):
+            if hmac.compare_digest(offered.strip(), key):
                 note(key=number)
                 return
-        raise Refusal(403, "key", "Invalid API key: it is missing or wrong.")
+        if self._keys:
+            raise Refusal(403, "key", "Invalid API key: it is missing or wrong.")
 
-    async def _body(self, request: Request, has_file: bool) -> bytes:
+    async def _body(self, request: Request, has_file: bool, is_admitted: bool) -> bytes:
         settings = self._settings
         limit = settings.max_body_bytes + settings.max_file_bytes * has_file
         stated = (settings.max_file_bytes, "file") if has_file else (limit, "request")
@@ -118,13 +120,18 @@ class Gate:
         try:
             async with self._arriving.limit(too_slow) as deadline:
                 with ExitStack() as held:
+                    held.callback(self._unadmitted.remove, deadline)
                     async for chunk in request.stream():
                         body += chunk
                         if len(body) > limit:
                             raise too_large(*stated)
-                        if len(body) > _SMALL_BODY_BYTES:
+                        if len(body) <= _SMALL_BODY_BYTES:
+                            continue
+                        deadline.extend(len(chunk) / _SLOWEST_BYTES_PER_SECOND)
+                        if is_admitted:
                             held.enter_context(self.upload_bytes.holding(len(chunk)))
-                            deadline.extend(len(chunk) / _SLOWEST_BYTES_PER_SECOND)
+                        else:
+                            self._unadmitted.update(deadline, len(body))
         except ClientDisconnect:
             raise hung_up() from None
         return bytes(body)

@@ -1,10 +1,12 @@
-"""Bounds on the work in hand."""
+"""Bounds on the work in flight."""
 
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
+from zhuyi.server.deadlines import Deadline
 from zhuyi.server.refusals import busy
 from zhuyi.translation.cancellation import check_cancelled
 
@@ -31,6 +33,27 @@ class Quota:
             yield
         finally:
             self.used -= amount
+
+
+class UnadmittedUploads:
+    """Bodies whose key, if they have one, is a field that is yet to be read.
+
+    When they take too much memory, the one that has been silent longest is refused, not the newest.
+    So clients with no key can't shut out one that has a key.
+    """
+
+    def __init__(self, limit: int) -> None:
+        self._limit, self._sizes = limit, dict[Deadline, int]()
+
+    def update(self, upload: Deadline, size: int) -> None:
+        self.remove(upload)
+        self._sizes[upload] = size
+        while sum(self._sizes.values()) > self._limit:
+            self.remove(stalled := next(iter(self._sizes)))
+            stalled.cut(0, partial(busy, "Too many uploads are under way."))
+
+    def remove(self, upload: Deadline) -> None:
+        self._sizes.pop(upload, None)
 
 
 class OneAtATime:

@@ -62,6 +62,9 @@ def run(translators: Sequence[TextTranslator], settings: ServerSettings) -> None
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, server.handle_exit)
     host = f"[{settings.host}]" if ":" in settings.host else settings.host
+    if settings.makes_a_key:
+        log.info("No API key was given, so clients need this one: %s", settings.keys[0])
+        log.info("Set ZHUYI_API_KEY to keep a key across restarts, or pass --no-require-key.")
     log.info("Serving on http://%s:%d", host, listener.getsockname()[1])
     server.run([listener])
 

@@ -1,6 +1,7 @@
 """The server's address, keys and limits."""
 
 import re
+import secrets
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -32,6 +33,8 @@ class ServerSettings:
     """Require this key. Repeat it for several. The variable keeps it out of the process list."""
     api_key_file: Path | None = None
     """Require one of this file's keys, which stand one to a line."""
+    require_key: bool = False
+    """If no key is given, make one and print it. The container does so by default."""
     cors_origin: tuple[str, ...] = ()
     """Let pages from this origin call the server, or from any with *. Repeat it for several."""
     beam: int = 4
@@ -45,9 +48,9 @@ class ServerSettings:
     max_file_characters: int = 1_000_000
     """The most text in one file."""
     max_queue: int = 256
-    """The most requests in hand at once."""
+    """The most requests in flight at once."""
     max_queue_characters: int = 2_000_000
-    """The most text in hand at once."""
+    """The most text in flight at once."""
     max_stored_bytes: int = 200_000_000
     """The most memory for translated files that wait to be downloaded."""
     file_lifetime: float = 1800
@@ -61,7 +64,7 @@ class ServerSettings:
     explainer: bool = True
     """Offer the explainer, if PyTorch is installed."""
     max_explanations: int = 4
-    """The most requests to the explainer in hand at once. They run one at a time."""
+    """The most requests to the explainer in flight at once. They run one at a time."""
     request_log: bool = False
     """Log a line of JSON for each request. It holds none of the user's text."""
 
@@ -77,17 +80,22 @@ class ServerSettings:
         )
         _ = self.keys, self.origins  # so that a mistake is found before the models are loaded
 
+    @property
+    def makes_a_key(self) -> bool:
+        return self.require_key and not (self.api_key or self.api_key_file)
+
     @cached_property
     def keys(self) -> tuple[str, ...]:
         """From the flag and the file, without the white space that secrets files leave."""
-        given = [self.api_key] if isinstance(self.api_key, str) else self.api_key or ()
-        sources = [("--api-key (or ZHUYI_API_KEY)", text.split("\n")) for text in given]
+        if self.makes_a_key:
+            return (secrets.token_urlsafe(24),)
+        sources = [("--api-key (or ZHUYI_API_KEY)", text.split("\n")) for text in self.api_key]
         if self.api_key_file:
             sources.append((str(self.api_key_file), read_all_lines(self.api_key_file)))
         for name, lines in sources:
             require(
                 any(map(str.strip, lines)),
-                f"{name} is empty. Give a key, or leave it out to serve without one.",
+                f"{name} is empty. Give a key, or leave the setting out.",
             )
         return tuple(line.strip() for _, lines in sources for line in lines if line.strip())
 
