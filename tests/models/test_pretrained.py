@@ -70,6 +70,14 @@ def test_marian_parity(tmp_path, kind):
     assert_parity(save_marian(tmp_path / "marian", **MARIANS[kind]))
 
 
+def test_a_tied_marian_model_ignores_a_stray_output_matrix(tmp_path):
+    sound, stray = (save_marian(tmp_path / name, pickled="zip") for name in ("sound", "stray"))
+    weights = torch.load(sound / "pytorch_model.bin")
+    weights["lm_head.weight"] = torch.randn_like(weights["lm_head.weight"])
+    torch.save(weights, stray / "pytorch_model.bin")
+    assert zhuyi.load(stray).score(SOURCES, TARGETS) == zhuyi.load(sound).score(SOURCES, TARGETS)
+
+
 @pytest.mark.parametrize(
     "config", [{}, {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False}]
 )

@@ -92,7 +92,11 @@ def read_start_id(checkpoint: Checkpoint) -> object:
 
 
 def map_layout(
-    checkpoint: Checkpoint, file: Shards, config: ModelConfig, unused_positions: int = 0
+    checkpoint: Checkpoint,
+    file: Shards,
+    config: ModelConfig,
+    unused_positions: int = 0,
+    trusts_copies: bool = True,
 ) -> tuple[ModelConfig, dict[str, str]]:
     """The config with what is tied as the file has it, and the file's name for each weight."""
     require(
@@ -108,9 +112,10 @@ def map_layout(
         return first_present(file, *map(saved_as, names))
 
     tied = checkpoint.setting("tie_word_embeddings", bool, True)
-    if tied and not config.source_vocab_size:  # a copy that differs is used all the same
-        shared = find(SHARED, SOURCE, TARGET, OUTPUT)
-        source, target, output = (find(name, shared) for name in (SOURCE, TARGET, OUTPUT))
+    if tied and not config.source_vocab_size:
+        source = target = output = find(SHARED, SOURCE, TARGET, OUTPUT)
+        if trusts_copies:  # as `transformers` does, where one differs
+            source, target, output = (find(name, source) for name in (SOURCE, TARGET, OUTPUT))
     elif tied:
         source, target = find(SOURCE), find(TARGET, OUTPUT)
         output = target

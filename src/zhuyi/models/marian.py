@@ -39,7 +39,8 @@ def read_marian(checkpoint: Checkpoint) -> StoredModel:
     file = checkpoint.tensors()
     if not _has_plain_positions(file, config):
         config = replace(config, positions="learned")
-    config, names = map_layout(checkpoint, file, config)
+    # Several OPUS-MT models were published with a random `lm_head` beside their tied embeddings.
+    config, names = map_layout(checkpoint, file, config, trusts_copies=False)
     if not file.read(names["embedding.weight"])[config.start_id].any():
         config = replace(config, start_id=None)  # so that it stays zero in fine-tuning
 
