@@ -1,6 +1,8 @@
 import pytest
 
 from zhuyi import languages
+from zhuyi.server import detection
+from zhuyi.translation import language_check
 
 
 @pytest.mark.parametrize(
@@ -20,3 +22,15 @@ def test_each_spelling_of_a_language_has_one_tag(tag, spellings):
 @pytest.mark.parametrize("word", ["Germany", "Chinese food", "key", "the", "roa"])
 def test_other_words_are_no_languages(word):
     assert not languages.is_known(word)
+
+
+@pytest.mark.parametrize(
+    "text", ["Ciao bella", "Merci beaucoup", "Guten Morgen", "机器学习 Python"]
+)
+def test_the_checks_and_the_server_agree_on_a_language(text):
+    assert language_check.detect(text) == detection.detect(text, ())["language"]
+
+
+def test_varieties_are_named():
+    names = map(languages.name_with_variety, ["zt", "pt-BR", "de"])
+    assert list(names) == ["Chinese (Traditional)", "Portuguese (Brazil)", "German"]

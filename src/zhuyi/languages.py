@@ -1,12 +1,15 @@
 """Language tags and names, as people and other toolkits write them."""
 
 import difflib
+import json
 import re
-import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache, lru_cache
-from typing import Any
+from typing import Literal
+
+from zhuyi.errors import UserError
+from zhuyi.files import cache_folder, write_atomically
 
 OTHER_SCRIPT = 4  # a `distance`
 
@@ -37,34 +40,40 @@ def recognise(text: str) -> str | None:
         return langcodes.standardize_tag(text, macro=not is_twi)
     if bracketed := re.fullmatch(r"(.+?)\s*[(（](.+)[)）]", text):
         return _with_variety(*bracketed.groups())
-    with suppress(LookupError):
-        found = langcodes.find(text)
-        # `find` also takes a name with more after it, such as "Germany" or "Chinese food".
-        if len(text) < 5 or text.casefold() in _names(str(found)):
-            return langcodes.standardize_tag(found, macro=True)
-    return None
+    found = _codes_by_name("languages").get(text.casefold())
+    return langcodes.standardize_tag(found, macro=True) if found else None
 
 
-def _names(tag: str) -> set[str]:
-    from language_data.names import code_to_names
+@cache
+def _codes_by_name(kind: Literal["languages", "scripts", "territories"]) -> dict[str, str]:
+    """CLDR's names in each major language. Gathering them takes half a second, so we cache it."""
+    from babel import __version__, localedata
 
-    return {name.casefold() for name in code_to_names(tag).values()}
+    path = cache_folder("names") / f"{kind}-{__version__}.json"
+    with suppress(OSError, ValueError):
+        return dict(json.loads(path.read_bytes()))
+    locales = sorted(code for code in localedata.locale_identifiers() if len(code) == 2)
+    codes: dict[str, str] = {}
+    for locale in ("en", "zh_Hant", *locales):  # where a name is shared, the first has it
+        for code, name in localedata.load(locale, merge_inherited=False).get(kind, {}).items():
+            codes.setdefault(name.casefold(), code)
+    with suppress(OSError, UserError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, json.dumps(codes).encode())
+    return codes
 
 
 def _with_variety(name: str, variety: str) -> str | None:
     """`Chinese (Traditional)`, `Portuguese (Brazil)`, `English (US)`, `German (de-AT)`."""
-    import langcodes
-
     if not (tag := recognise(name)):
         return None
     if (inner := recognise(variety)) and inner.startswith(f"{tag}-"):
         return inner
     if re.fullmatch(r"[A-Z]{2}", variety):
         return recognise(f"{tag}-{variety}") or tag
-    for kind in ("script", "territory"):
-        with suppress(LookupError):
-            return str(langcodes.get(tag).update(langcodes.find_name(kind, variety)))
-    return tag
+    name = variety.casefold()
+    subtag = _codes_by_name("scripts").get(name) or _codes_by_name("territories").get(name)
+    return (recognise(f"{tag}-{subtag}") or tag) if subtag else tag
 
 
 @lru_cache(maxsize=4096)
@@ -145,27 +154,21 @@ def is_known(language: str) -> bool:
     return recognise(language) is not None and len(base_code(language)) == 2
 
 
-def detector() -> Any:
-    """py3langid's model, which takes about a second to load. `rank` gives log-probabilities."""
-    with _LOADING_DETECTOR:  # or each thread would load its own
-        return _load_detector()
-
-
-_LOADING_DETECTOR = threading.Lock()
-
-
-@cache
-def _load_detector() -> Any:
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier
-
-    return LanguageIdentifier.from_model_file(MODEL_FILE)
-
-
 def english_name(language: str) -> str:
-    import langcodes
+    from babel import Locale
 
     known = language != "und" and recognise(base_code(language))
-    return langcodes.get(known).language_name() if known else language
+    return str(Locale("en").languages.get(known, language))
+
+
+def name_with_variety(language: str) -> str:
+    """`Chinese (Traditional)`, `Portuguese (Brazil)`."""
+    from babel import Locale
+
+    english, (_, *subtags) = Locale("en"), canonical(language).split("-")
+    names = (english.scripts.get(s.title()) or english.territories.get(s.upper()) for s in subtags)
+    variety = ", ".join(filter(None, names))
+    return f"{english_name(language)} ({variety})" if variety else english_name(language)
 
 
 def with_name(language: str) -> str:

@@ -10,6 +10,7 @@ from zhuyi.models.directions import Direction, matching
 from zhuyi.server.monitoring import note
 from zhuyi.server.refusals import Refusal
 from zhuyi.server.replies import DefaultLanguages, Language, Model, NamedLanguage
+from zhuyi.translation.language_check import known_languages
 from zhuyi.translation.translator import TextTranslator
 
 UNNAMED = "und"  # the standard code for a language that isn't stated
@@ -22,15 +23,6 @@ def language_code(language: str | None) -> str:
     """A language as clients know it."""
     tag = languages.canonical(language or UNNAMED)
     return _CODES.get(tag, tag)
-
-
-def language_name(code: str) -> str:
-    """With its script or region, if it has one."""
-    import langcodes
-
-    tag = languages.canonical(code)
-    is_a_variety = "-" in tag and langcodes.tag_is_valid(tag)
-    return langcodes.get(tag).display_name() if is_a_variety else languages.english_name(tag)
 
 
 class Route(NamedTuple):
@@ -71,7 +63,7 @@ class Catalogue:
             key=lambda each: (each.default, language_code(each.target) == "en"),
         )
         source, target = (
-            NamedLanguage(code=code, name=language_name(code))
+            NamedLanguage(code=code, name=languages.name_with_variety(code))
             for code in map(language_code, (first.source, first.target))
         )
         if len({code for each in self._directions(None) for code in each.sources} - {None}) > 1:
@@ -117,7 +109,7 @@ class Catalogue:
         found = matching(self._directions(model), None, target)
         if not all(all(each.sources) for each in found):
             return None
-        known = (code for code, _ in languages.detector().rank(""))
+        known = known_languages()
         return frozenset(code for code in known if matching(self._directions(model), code, target))
 
     def _directions(self, model: str | None) -> list[Direction]:
@@ -169,7 +161,7 @@ def _languages(directions: Iterable[Direction]) -> list[Language]:
     if "pb" in targets:  # a model that reads Portuguese reads it from any country
         targets["pb"] = targets["pb"] or targets.get("pt", set()) - {"pt", "pb"}
     return [
-        Language(code=code, name=language_name(code), targets=sorted(offered))
+        Language(code=code, name=languages.name_with_variety(code), targets=sorted(offered))
         for code, offered in targets.items()
         if offered or any(code in others for others in targets.values())
     ]

@@ -10,12 +10,12 @@ from functools import partial
 
 import uvicorn
 
-from zhuyi import languages
 from zhuyi.errors import UserError
 from zhuyi.server.app import create_app
 from zhuyi.server.connections import Connection
 from zhuyi.server.gate import Gate
 from zhuyi.server.settings import ServerSettings
+from zhuyi.translation.language_check import known_languages
 from zhuyi.translation.translator import TextTranslator
 
 # The end of the grace period is kept for sending the last refusals, and for exiting.
@@ -55,8 +55,7 @@ def run(translators: Sequence[TextTranslator], settings: ServerSettings) -> None
     listener = _listen(settings)
     for translator in translators:
         log.info("%s: %s", translator.model.name, translator.engine.description)
-    # Now, or the first requests that need it would each load their own.
-    languages.detector()
+    known_languages()  # loads the detector now, so that no request waits for it
     server = _Server(configure(translators, settings), settings.grace_period)
     # uvicorn raises the signal again once it has drained; that must not count as a failure.
     for number in (signal.SIGINT, signal.SIGTERM):

@@ -12,7 +12,7 @@ from zhuyi.documents.formats import ARCHIVES, BY_EXTENSION, format_of, parse, re
 from zhuyi.documents.translating import DocumentTranslator
 from zhuyi.errors import UserError
 from zhuyi.reading.lines import extension
-from zhuyi.server.catalogue import Catalogue, language_code, language_name
+from zhuyi.server.catalogue import Catalogue, language_code
 from zhuyi.server.detection import detect_sources
 from zhuyi.server.fields import FileFields
 from zhuyi.server.notices import collect_notices
@@ -117,7 +117,7 @@ class Upload:
         if not self._detected["confidence"]:
             raise Refusal(400, "no_text", f"{self._name} has no text to translate.")
         if source == languages.base_code(fields.target):
-            message = f"{self._name} seems to be in {language_name(source)} already."
+            message = f"{self._name} seems to be in {languages.english_name(source)} already."
             raise Refusal(400, "same_language", message, language=source)
         return source
 

@@ -1,21 +1,17 @@
-"""The source language, for a model that must be told it when the user hasn't."""
+"""The direction that the text itself calls for, where the user has named none."""
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 
 from zhuyi import languages
 from zhuyi.errors import UserError
-from zhuyi.models.directions import Direction, matching, narrow
+from zhuyi.models.directions import Direction, describe, matching, narrow
 from zhuyi.models.stored import StoredModel
 from zhuyi.tokenizing.chinese import to_simplified
 from zhuyi.translation.cancellation import check_cancelled
-from zhuyi.translation.language_check import language_group, letters_of
+from zhuyi.translation.language_check import MARGIN, language_group, language_scores, letters_of
 
-_MARGIN = 8  # in log-probability, for the detector to count as sure
 _SAMPLE_TEXTS, _SAMPLE_CHARACTERS = 50, 500
-# A few words fit many languages, and are likelier to be in a common one.
-_COMMON = ("en", "zh", "es", "fr", "de", "pt", "ru", "ar", "ja", "it", "hi", "ko")
-_COMMON_BONUS = 4
 
 log = logging.getLogger(__name__)
 
@@ -50,13 +46,12 @@ def with_source(
 
 
 def _main_language(model: StoredModel, direction: Direction, samples: Sequence[str]) -> str:
-    if not samples:
+    if not (scores := language_scores(_spread(samples))):
         return direction.sources[0] or ""  # any will do for text that is only copied
-    scores = _scores("\n".join(samples[:: len(samples) // _SAMPLE_TEXTS + 1]))
     best, offered = next(iter(scores)), _offered(direction, scores)
     main = next(offered, None)
     if not main or (
-        scores[best] - scores[main] >= _MARGIN and language_group(best) != language_group(main)
+        scores[best] - scores[main] >= 2 * MARGIN and language_group(best) != language_group(main)
     ):
         raise UserError(
             f"The text seems to be in {languages.english_name(best)}, which {model.name} doesn't "
@@ -65,14 +60,17 @@ def _main_language(model: StoredModel, direction: Direction, samples: Sequence[s
     # In doubt, a text isn't in the target language already. Chinese may be in the other script.
     if main != "zh" and matching([direction], None, main):
         second = next(offered, main)
-        return second if scores[main] - scores[second] < _MARGIN else main
+        return second if scores[main] - scores[second] < 2 * MARGIN else main
     return main
 
 
 def _own_language(direction: Direction, sample: str, main: str) -> str:
-    scores = _scores(sample)
+    if not (scores := language_scores(sample, [main])):
+        return main
     own = next(_offered(direction, scores))
-    is_clear = scores[own] - scores[main] >= _MARGIN or not letters_of(main).search(sample)
+    is_clear = scores[own] - scores.get(main, scores[own]) >= MARGIN or not letters_of(main).search(
+        sample
+    )
     return own if is_clear else main
 
 
@@ -80,10 +78,24 @@ def _offered(direction: Direction, codes: Iterable[str]) -> Iterator[str]:
     return (code for code in codes if matching([direction], code, None))
 
 
-def _scores(text: str) -> dict[str, float]:
-    """By language, the likeliest first."""
-    scores: dict[str, float] = {}
-    for code, score in languages.detector().rank(text.lower()):
-        if code != "zxx":  # which stands for no language
-            scores.setdefault(code, score + _COMMON_BONUS * (code in _COMMON))
-    return dict(sorted(scores.items(), key=lambda entry: -entry[1]))
+def _spread(texts: Sequence[str]) -> str:
+    """A few words from all over the texts."""
+    few = texts[:: len(texts) // _SAMPLE_TEXTS + 1]
+    return "\n".join(text[: max(_SAMPLE_CHARACTERS // len(few), 40)] for text in few)
+
+
+def target_of(references: Sequence[str], directions: Sequence[Direction], model: str) -> str | None:
+    """The one of the model's targets that the references are in. None leaves it to the model."""
+    targets = {language_group(d.target): d.target for d in directions if d.target}
+    targets |= {language_group(d.target): d.target for d in directions if d.target and d.default}
+    scores = language_scores(_spread(references), targets) if targets else {}
+    found = language_group(best := next(iter(scores), "und"))
+    if found in targets:
+        return targets[found]
+    is_a_source = any(language_group(d.source) == found for d in directions if d.source)
+    if is_a_source and all(scores[best] - scores.get(t, scores[best]) >= MARGIN for t in targets):
+        raise UserError(
+            f"The references seem to be in {languages.english_name(found)}, but {model} offers "
+            f"{describe(directions)}. If they aren't, give --target-lang."
+        )
+    return None
