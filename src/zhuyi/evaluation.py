@@ -1,7 +1,9 @@
 """Scores for translations against references, and a significance test between two systems."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 from typing import Any
 
 from sacrebleu.metrics.bleu import BLEU
@@ -53,6 +55,20 @@ def exact_match(translations: Sequence[str], references: Sequence[str]) -> float
     return 100 * sum(ours.strip() == theirs.strip() for ours, theirs in pairs) / len(references)
 
 
+def _exact_match_p_value(
+    translations: Sequence[str], baseline: Sequence[str], references: Sequence[str]
+) -> float:
+    """McNemar's exact test, on the lines that only one of the two systems gets right."""
+    outcomes = Counter(
+        (ours.strip() == right.strip(), theirs.strip() == right.strip())
+        for ours, theirs, right in zip(translations, baseline, references, strict=True)
+    )
+    fewer, more = sorted((outcomes[True, False], outcomes[False, True]))
+    lines = fewer + more
+    ways = accumulate(range(fewer), lambda count, k: count * (lines - k) // (k + 1), initial=1)
+    return min(1.0, 2 * sum(ways) / (1 << lines))
+
+
 def evaluate(
     translations: Iterable[str],
     references: Iterable[str],
@@ -63,8 +79,8 @@ def evaluate(
 ) -> dict[str, Any]:
     """`bleu`, `chrf`, `ter`, `exact_match` and `signatures`.
 
-    With another system's translations as `baseline`, also its scores and, for each metric, the
-    paired bootstrap's `p_values`: how likely such a difference is by chance.
+    With another system's translations as `baseline`, also its scores and, for each metric,
+    `p_values`: how likely such a difference is by chance.
     """
     translations = text_list(translations, "translations")
     references = text_list(references, "references")
@@ -100,5 +116,5 @@ def evaluate(
             # sacreBLEU calls a difference of exactly zero significant.
             name: 1.0 if report[name] == theirs[name] else column[1].p_value
             for name, column in zip(metrics, columns, strict=True)
-        }
+        } | {"exact_match": _exact_match_p_value(translations, baseline, references)}
     return report

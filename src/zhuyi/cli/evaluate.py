@@ -1,14 +1,18 @@
 import json as jsonlib
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from zhuyi.cli.options import DEFAULT_MODEL, DEFAULT_SEARCH, Flag, Model, Numbers, Search, results
 from zhuyi.documents.corpora import read_corpus
 from zhuyi.errors import require
-from zhuyi.files import require_not_an_input
+from zhuyi.files import check_output
 from zhuyi.reading.lines import read_all_lines
 from zhuyi.reading.pairs import complete_pairs
+
+if TYPE_CHECKING:
+    from zhuyi.loading import Translator
 
 _LABELS = {"bleu": "BLEU", "chrf": "chrF", "ter": "TER", "exact_match": "Exact match"}
 
@@ -61,7 +65,7 @@ def evaluate(
     require(not (baseline and baseline_model), "Give either --baseline or --baseline-model.")
     require(has_sources or not baseline_model, "--baseline-model needs --source.")
     inputs = reference, source, corpus, translations, baseline, glossary
-    require_not_an_input(output, *inputs, *model.folders)
+    check_output(output, *inputs, *model.folders)
     translator = None if translations else model.load()
     if corpus:
         found = read_corpus([corpus], model.selection(translator, columns, "--columns"), encoding)
@@ -84,13 +88,15 @@ def evaluate(
         return lines
 
     sources, ours, theirs = sources or read(source), read(translations), read(baseline)
+    other = replace(model, model=(baseline_model,)).load() if baseline_model else None
+    model = _with_direction(model, references, [*filter(None, (translator, other))])
     options: dict[str, Any] = {**asdict(search), **model.languages, "split": split}
     options |= {"glossary": glossary, "glossary_columns": glossary_columns}
     if translator:
         translator.read_tables(options, encoding)  # type: ignore[arg-type]
         ours = translator.translate(sources, **options)
-    if baseline_model:
-        theirs = replace(model, model=(baseline_model,)).load().translate(sources, **options)
+    if other:
+        theirs = other.translate(sources, **options)
     if output:
         with results(output) as write:
             write("".join(f"{line}\n" for line in ours))
@@ -100,12 +106,29 @@ def evaluate(
     print(jsonlib.dumps(report, indent=2) if json else _table(report))
 
 
+def _with_direction(
+    model: Model, references: Sequence[str], translators: Sequence["Translator"]
+) -> Model:
+    """All the models go one way: the one that is named, or else that of the references."""
+    from zhuyi.translation.detection import target_of
+
+    for translator in translators:
+        if not model.target_lang:
+            target = target_of(references, translator.model.directions, translator.model.name)
+            model = replace(model, target_lang=target)
+        direction = translator.direction(model.source_lang, model.target_lang)
+        if len(translators) > 1:
+            source, target = direction.source, direction.target
+            model = replace(model, source_lang=source, target_lang=model.target_lang or target)
+    return model
+
+
 def _table(report: dict[str, Any]) -> str:
     rows = []
     for key, label in _LABELS.items():
         row = f"{label:<12}{report[key]:6.2f}"
         if "baseline" in report:
             row += f"  baseline {report['baseline'][key]:6.2f}"
-            row += f"  p = {report['p_values'][key]:.3f}" if key in report["p_values"] else ""
+            row += f"  p = {report['p_values'][key]:.3f}"
         rows.append(f"{row}  {report['signatures'].get(key, '')}".rstrip())
     return "\n".join(rows)
