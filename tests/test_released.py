@@ -1,4 +1,4 @@
-"""What has been released keeps working. Add to `released.json`; never take anything out of it."""
+"""What the released docs show keeps working. `released.json` lists that, and nothing internal."""
 
 import inspect
 import json

@@ -291,7 +291,9 @@ def test_a_dropped_file_shows_progress_and_can_be_cancelled(server, tab, hold):
 
 
 def test_the_explainer_opens_on_the_pages_own_result(serve, tab, numbers, two_way):
-    visit(tab, serve(two_way, numbers, api_key=("sesame",)), query="source=zh&target=en&model=model")
+    visit(
+        tab, serve(two_way, numbers, api_key=("sesame",)), query="source=zh&target=en&model=model"
+    )
     tab.fill("#key", "sesame")
     tab.fill("#glossary", "三百 = CCC")
     translate(tab, "三百四十二")
