@@ -70,7 +70,7 @@ def language_scores(text: str, expected: Collection[str] = ()) -> dict[str, floa
     if not (script := main_script(text)):
         return {}
     # Names and terms in another script would only mislead the detector.
-    letters = "".join(c if _script(c) in (script, None) else " " for c in _words(text))
+    letters = "".join(c if _script(c) in (script, None) else " " for c in _prose(text))
     ranked = _detector().rank(" ".join(letters.lower().split()))
     scores: dict[str, float] = {}
     for found, score in ranked:
@@ -115,7 +115,7 @@ def _load_detector() -> Any:
     return LanguageIdentifier.from_model_file(MODEL_FILE)
 
 
-def _words(text: str) -> str:
+def _prose(text: str) -> str:
     """The start of the text, without its addresses, code and placeholders."""
     sample = text.strip()[:_SAMPLE_CHARACTERS].encode("utf-8", "ignore").decode()
     for start, end, _ in reversed(list(find_spans(sample))):
@@ -124,7 +124,7 @@ def _words(text: str) -> str:
 
 
 def main_script(text: str) -> str | None:
-    scripts = Counter(filter(None, map(_script, _words(text))))
+    scripts = Counter(filter(None, map(_script, _prose(text))))
     # Chinese often holds English words, but English seldom starts with a Chinese one.
     scripts["CJK"] *= _LETTERS_IN_A_CHARACTER * (2 if next(iter(scripts), None) == "CJK" else 1)
     script, count = scripts.most_common(1)[0]
