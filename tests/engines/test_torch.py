@@ -10,7 +10,9 @@ from zhuyi.engines import selection, slot_decoder, torch_generation
 from zhuyi.engines.cuda_graphs import Captured
 from zhuyi.engines.ensemble import Ensemble
 from zhuyi.engines.torch_engine import TorchEngine
+from zhuyi.nn import Transformer
 from zhuyi.nn.loading import load_transformer
+from zhuyi.nn.trace import NO_TRACE
 from zhuyi.search.beam import beam_search
 from zhuyi.search.generation import generate
 from zhuyi.search.rules import Request
@@ -127,19 +129,61 @@ def test_sequences_join_and_are_aborted_between_steps(device):
     assert_same([found[number] for number in sorted(found)], [expected[0], *expected[2:]])
 
 
-def test_the_fastest_attention_equals_the_plain_one(device):
-    torch.manual_seed(0)
-    q, keys, values = torch.randn(5, 3, 24), torch.randn(99, 3, 24), torch.randn(99, 3, 40)
-    cells, lengths = torch.randint(99, (5, 50)).int(), torch.tensor([1, 16, 17, 50, 33])
-    arguments = q, keys, values, cells, lengths, torch.randn(5, 50, 3)
-    found = slot_decoder._fastest_attention(torch.device(device))(
-        *(a.to(device) for a in arguments), 0.3
-    )
+def attend_row_by_row(q, keys, values, cells, lengths, bias, scale):
+    """What the Triton kernel computes."""
+    rows = []
     for row, length in enumerate(lengths):
         mine = cells[row, :length].long()
-        scores = 0.3 * (keys[mine] * q[row]).sum(-1) + arguments[5][row, :length]
-        expected = (scores.softmax(0)[..., None] * values[mine]).sum(0)
-        torch.testing.assert_close(found[row].cpu(), expected, atol=1e-4, rtol=1e-4)
+        scores = scale * (keys[mine] * q[row]).sum(-1) + (0 if bias is None else bias[row, :length])
+        rows.append((scores.softmax(0)[..., None] * values[mine]).sum(0))
+    return torch.stack(rows)
+
+
+@pytest.mark.parametrize("variant", ["own-widths", "t5"])
+def test_attention_over_cells_left_in_place_equals_the_plain_one(device, variant, monkeypatch):
+    model, batch, calls = random_model(**VARIANTS[variant]), requests(3), []
+    expected = generated(device, [model], batch, SearchSettings())
+    kernel = slot_decoder._triton_kernel(torch.device(device)) or attend_row_by_row
+
+    def counted(*arguments):
+        calls.append(all(a.is_contiguous() for a in arguments if torch.is_tensor(a)))
+        return kernel(*arguments)
+
+    monkeypatch.setattr(slot_decoder, "_triton_kernel", lambda _: counted)
+    assert_same(generated(device, [model], batch, SearchSettings(), cuda_graphs=True), expected)
+    assert calls and all(calls)
+
+
+class Reworked(Transformer):
+    """It has the released signatures, and changes the memory, the states and the logits."""
+
+    def encode(self, source, lengths=None, *, trace=NO_TRACE):
+        return super().encode(source, lengths, trace=trace).tanh()
+
+    def decode(
+        self, previous, memory, source_lengths=None, target_lengths=None, *, cache=None,
+        trace=NO_TRACE,
+    ):  # fmt: skip
+        lengths = source_lengths, target_lengths
+        states = super().decode(previous, 3 * memory, *lengths, cache=cache, trace=trace)
+        return states + memory[:, :1]
+
+    def logits(self, states):
+        return 2 * super().logits(states)
+
+
+def test_a_subclass_generates_what_its_forward_pass_scores(device):
+    model, batch = random_model(), requests(5)
+    network = load_transformer(model, Reworked).to(device)
+    with TorchEngine(network).generation(model.tokenizer, SearchSettings()) as generation:
+        found = generate(generation, batch)
+    for request, [best] in zip(batch, found, strict=True):
+        source, target = (
+            torch.tensor([ids], device=device)
+            for ids in (request.source, [*best.ids, model.tokenizer.eos_id])
+        )
+        expected = network(source, target).log_softmax(-1).gather(2, target[..., None]).sum()
+        assert best.log_prob == pytest.approx(expected.item(), abs=2e-3)
 
 
 @pytest.mark.parametrize("precision", ["float16", "bfloat16"])

@@ -58,10 +58,9 @@ class Rebuilt:
         memory = network.encode(torch.tensor([source] * len(previous)))
         network.decode(torch.tensor(previous), memory, trace=trace)  # only for the decoder's input
         x, relative = trace.tensors["decoder.input"], network.decoder.relative_bias
+        masks = Masks(causal=self.causal, positions=torch.arange(x.size(1)))
         for layer in network.decoder.layers:
-            x = layer(
-                x, memory, Masks(causal=self.causal), bias=relative and relative(0, x.size(1))
-            )
+            x = layer(x, memory, masks, bias=relative and relative(masks))
         x = network.decoder.final_norm(x) * (config.d_model**-0.5 if config.scale_output else 1)
         logits = network.logits(x)
         if config.masked_id is not None:

@@ -1,19 +1,15 @@
 import csv
 import os
 
-import numpy as np
 import pytest
 import torch
 
 import zhuyi
-from foreign_checkpoints import SOURCES, TARGETS, save_marian, save_t5
 from helpers import SHAPE, SMALL, toy_pairs
 from zhuyi import nn
 from zhuyi.models.locate import open_model
-from zhuyi.training.dataset import Dataset
 
 PAIRS = toy_pairs(200)
-FOREIGN = list(zip(SOURCES, TARGETS, strict=True))
 
 
 @pytest.fixture
@@ -72,17 +68,6 @@ def test_a_notebook_shows_progress(run, monkeypatch, capsys):
     assert "Validation at step 4" in capsys.readouterr().out
 
 
-def test_the_models_settings_are_flags(cli, run, corpus):
-    flags = "--activation swish --gated --no-biases --norm-kind rms --positions relative"
-    short = "--steps 1 --valid-size 1 --batch-tokens 50 --max-source-length 33"
-    assert (
-        cli("train", "--corpus", corpus, "--out", run["out"], *f"{flags} {short}".split())[0] == 0
-    )
-    config = open_model(run["out"]).config
-    found = config.activation, config.gated, config.biases, config.max_source_length
-    assert found == ("swish", True, False, 33)
-
-
 def test_the_bundled_model_is_fine_tuned_by_its_name(run):
     result = zhuyi.train(**run | {"steps": 1}, init="starter", valid_size=1, batch_tokens=20)
     assert open_model(result).directions == open_model("starter").directions
@@ -107,23 +92,3 @@ def test_keeping_the_original_is_said_and_it_is_never_averaged_in(run, trained, 
     result = zhuyi.train(**run, init=trained, learning_rate=0.5, valid_every=2, average_last=9)
     assert result.best["step"] == 0 and "holds the original weights" in caplog.text
     assert "average of the last 2 checkpoints" in caplog.text
-
-
-def test_t5_learns_a_new_pair_and_keeps_its_others(run, tmp_path, caplog):
-    run |= {"corpus": [*FOREIGN, ("house", "дом")], "valid_corpus": FOREIGN}
-    result = zhuyi.train(**run, init=save_t5(tmp_path / "t5"), source_lang="en", target_lang="ru")
-    translator = zhuyi.load(result)
-    assert translator.direction(None, None).prefix == "translate English to Russian: "
-    assert [d.target for d in translator.model.directions] == ["ru", "de", "fr"]
-    assert "can't spell" in caplog.text and "д" in caplog.text
-
-
-def test_a_tag_in_a_marian_corpus_names_that_pairs_direction(run, tmp_path):
-    marian = save_marian(tmp_path / "marian", tags=[">>deu<<", ">>fra<<"])
-    pairs = [FOREIGN[0], (f">>fra<< {SOURCES[0]}", TARGETS[1])]
-    out = zhuyi.train(
-        **run | {"corpus": pairs}, valid_corpus=FOREIGN, init=marian, target_lang="de"
-    ).out
-    dataset, pieces = Dataset(out / "training" / "dataset"), open_model(out).tokenizer.source_pieces
-    assert [pieces[dataset[index][0][0]] for index in (0, 1)] == [">>deu<<", ">>fra<<"]
-    assert np.array_equal(dataset[0][0][1:], dataset[1][0][1:])

@@ -13,13 +13,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from zhuyi.engines.slot_decoder import LOGIT_BLOCK, Context, SlotDecoder
+from zhuyi.engines.slot_decoder import Context, SlotDecoder
 from zhuyi.nn import Transformer
 from zhuyi.search.engine import NO_ID, Ids, padded
 from zhuyi.search.rules import Hypothesis, Request, forced_tokens
 from zhuyi.search.sampling import uniform_draws
 from zhuyi.search.settings import SearchSettings
 from zhuyi.tokenizing.tokenizer import Tokenizer
+
+_LOGIT_BLOCK = 128
 
 
 class Capacity(NamedTuple):
@@ -49,7 +51,7 @@ class DeviceSearch:
             return torch.full(shape, value, device=self._device)
 
         self._banned = torch.tensor(tokenizer.banned_ids, dtype=torch.long, device=self._device)
-        self._is_blank = full(False, self._vocab_size + LOGIT_BLOCK)
+        self._is_blank = full(False, self._vocab_size)
         self._is_blank[tokenizer.blank_ids(self._vocab_size)] = True
         self.is_done = full(True, slots)
         self._position, self._cap, self._source_length = (full(n, slots) for n in (0, 1, 1))
@@ -173,10 +175,14 @@ class DeviceSearch:
             self._ban_repeats(log_probs, history.long(), position)
         k = min(settings.top_k if settings.sampling else settings.beam, self._vocab_size)
         if k:
-            # The best k lie in the k blocks with the largest maxima, and those are quick to find.
-            blocks = log_probs.view(rows, -1, LOGIT_BLOCK)
+            # The best k lie in the k blocks with the largest maxima, which are quick to find,
+            # or in the remainder after the last whole block.
+            whole = self._vocab_size - self._vocab_size % _LOGIT_BLOCK
+            blocks = log_probs[:, :whole].view(rows, whole // _LOGIT_BLOCK, _LOGIT_BLOCK)
             best = blocks.amax(2).topk(min(k, blocks.size(1))).indices
-            ids = (best[..., None] * LOGIT_BLOCK + self._range(LOGIT_BLOCK)).flatten(1)
+            ids = (best[..., None] * _LOGIT_BLOCK + self._range(_LOGIT_BLOCK)).flatten(1)
+            remainder = whole + self._range(self._vocab_size - whole)
+            ids = torch.cat([ids, remainder.expand(rows, -1)], 1)
             gains, order = log_probs.gather(1, ids).topk(k)
             ids = ids.gather(1, order)
         else:
@@ -184,7 +190,7 @@ class DeviceSearch:
         only_the_forced = F.pad(cost, (0, gains.size(1) - 1), value=-math.inf)
         is_free = forced == NO_ID
         gains = torch.where(is_free, gains.float(), only_the_forced)
-        ids = torch.where(is_free, ids.clamp(max=self._vocab_size - 1), forced)
+        ids = torch.where(is_free, ids, forced)
         return ids, gains.nan_to_num(-math.inf, -math.inf, -math.inf)
 
     def _ban_repeats(self, log_probs: Tensor, history: Tensor, position: Tensor) -> None:

@@ -95,7 +95,7 @@ def _torch_engine(
     for model in models:
         require_fit(model, precision)
     modules = [load_transformer(m, module).to(place, getattr(torch, precision)) for m in models]
-    return TorchEngine(*modules, is_plain=module is None, cuda_graphs=cuda_graphs)
+    return TorchEngine(*modules, cuda_graphs=cuda_graphs and module is None)
 
 
 def _may_have_cuda() -> bool:

@@ -1,4 +1,4 @@
-"""The decoder, one token a row, over a cache that is allocated once and never reordered.
+"""Calls `Transformer.decode`, one token a row, with a cache that is never reordered.
 
 A cell of the cache holds one token's keys and values. Each row lists the cells that it attends
 to, so beams share their ancestors and their source, and rows may be at different positions.
@@ -6,130 +6,152 @@ to, so beams share their ancestors and their source, and rows may be at differen
 
 import math
 import shutil
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from zhuyi.nn import MultiHeadAttention, Transformer
-from zhuyi.nn.trace import NO_TRACE, Trace
+from zhuyi.nn import DecoderCache, Masks, Transformer
+from zhuyi.nn.cache import KeyValueCache
+from zhuyi.nn.masks import real_tokens
 from zhuyi.system import installed
 
-LOGIT_BLOCK = 128  # the vocabulary is padded to a multiple, with logits of minus infinity
+Kernel = Callable[..., Tensor]  # `triton_attention.attend`
 
 
 class Context(NamedTuple):
     cells: Tensor  # (rows, L); past a row's length, its first cell again
     lengths: Tensor  # (rows,)
-    bias: Tensor | None = None  # (rows, L, H)
-
-
-def attend(
-    q: Tensor,  # (rows, H, d_k)
-    keys: Tensor,  # (cells, H, d_k)
-    values: Tensor,  # (cells, H, d_v)
-    cells: Tensor,
-    lengths: Tensor,
-    bias: Tensor | None,
-    scale: float,
-) -> Tensor:  # (rows, H, d_v)
-    real = (torch.arange(cells.size(1), device=q.device) < lengths[:, None])[..., None]
-    mask = real if bias is None else torch.where(real, bias, -math.inf)  # (rows, L, H or 1)
-    k, v = (
-        F.embedding(cells, t.flatten(1)).view(*cells.shape, *t.shape[1:]) for t in (keys, values)
-    )
-    return F.scaled_dot_product_attention(
-        q[:, :, None], k.transpose(1, 2), v.transpose(1, 2), mask.mT[:, :, None], scale=scale
-    )[:, :, 0]
-
-
-def _fastest_attention(device: torch.device) -> Callable[..., Tensor]:
-    has_compiler = shutil.which("gcc") or shutil.which("clang")  # Triton builds its launcher
-    if device.type != "cuda" or not installed("triton") or not has_compiler:
-        return attend
-    if torch.cuda.get_device_capability(device) < (8, 0):
-        return attend
-    from zhuyi.engines import triton_attention
-
-    return triton_attention.attend
 
 
 class SlotDecoder:
     def __init__(
         self, model: Transformer, source_cells: int, target_cells: int, use_triton: bool
     ) -> None:
-        self._model, config, weight = model, model.config, model.output_weight
-        self._attend: Callable[..., Tensor] = (
-            _fastest_attention(weight.device) if use_triton else attend
-        )
-
-        def cache(cells: int) -> list[list[Tensor]]:  # each layer's keys and values
-            return [
-                [weight.new_empty(cells, config.heads, width) for width in (config.d_k, config.d_v)]
-                for _ in model.decoder.layers
-            ]
-
-        self._source, self._target = cache(source_cells), cache(target_cells)
-        for tensor in (tensor for layer in self._source for tensor in layer):
-            tensor.zero_()  # an empty slot attends to its first cell
-        extra = -config.vocab_size % LOGIT_BLOCK
-        self._output = F.pad(weight, (0, 0, 0, extra))
-        bias = weight.new_zeros(len(weight)) if model.output_bias is None else model.output_bias
-        self._output_bias = F.pad(bias, (0, extra), value=-math.inf).clone()
-        if config.masked_id is not None:
-            self._output_bias[config.masked_id] = -math.inf
+        self._model, weight = model, model.output_weight
+        self._source_cells, self._target_cells = source_cells, target_cells
+        self._kernel = _triton_kernel(weight.device) if use_triton else None
+        self._memory = weight.new_zeros(source_cells, model.config.d_model)
+        self._source: list[list[Tensor]] = []  # each layer's keys and values: (cells, H, d)
+        self._target: list[list[Tensor]] = []
 
     def encode(self, source: Tensor, lengths: Tensor, cells: Tensor) -> None:  # cells: (B, S)
-        memory, cells = self._model.encode(source, lengths).flatten(0, 1), cells.flatten()
-        layer: Any
-        for layer, cache in zip(self._model.decoder.layers, self._source, strict=True):
-            _store(layer.cross_attention, memory, cache, cells)
+        memory = self._model.encode(source, lengths)
+        self._memory[cells] = memory
+        # Only the decoder knows what keys and values it makes of the memory, so it takes a step.
+        first = DecoderCache(len(self._model.decoder.layers), 1)
+        self._model.decode(torch.zeros_like(source[:, :1]), memory, lengths, cache=first)
+        if not self._source:
+            # An empty slot attends to its source's first cell, so those start as zeros.
+            self._source = _cells_like(first.memory, self._source_cells, Tensor.new_zeros)
+            self._target = _cells_like(first.target, self._target_cells, Tensor.new_empty)
+        for buffers, made in zip(self._source, first.memory, strict=True):
+            if buffers:  # a subclass may leave a layer out
+                _write(buffers, cells, made.read())
 
     def log_probs(
         self, previous: Tensor, new_cells: Tensor, target: Context, source: Context
-    ) -> Tensor:  # (rows, padded V)
+    ) -> Tensor:  # (rows, V)
         """`target` already counts each row's new cell, into which this writes."""
-        model, config, positions = self._model, self._model.config, target.lengths - 1
-        stack = model.decoder
-        start = 0 if config.start_id is None else model.embedding.weight[config.start_id]
-        x = torch.where(positions[:, None] == 0, start, model.embedding(previous)) * stack.scale
-        if stack.positions is not None:
-            x = x + stack.positions.table[positions]
-        x = stack.embedding_norm(x)
-        if stack.relative_bias is not None:
-            distances = torch.arange(target.cells.size(1), device=x.device) - positions[:, None]
-            target = target._replace(bias=stack.relative_bias.by_distance(distances))
-        layer: Any
-        for layer, own, encoded in zip(stack.layers, self._target, self._source, strict=True):
-            attention = partial(self._attention, layer.self_attention, own, target, new_cells)
-            x = layer.self_attention_residual(attention, x, NO_TRACE)
-            attention = partial(self._attention, layer.cross_attention, encoded, source, None)
-            x = layer.cross_attention_residual(attention, x, NO_TRACE)
-            x = layer.feed_forward_residual(layer.feed_forward, x, NO_TRACE)
-        x = stack.final_norm(x)
-        x = x * config.d_model**-0.5 if config.scale_output else x
-        return F.linear(x, self._output, self._output_bias).log_softmax(-1)
-
-    def _attention(
-        self,
-        module: MultiHeadAttention,
-        cache: list[Tensor],
-        context: Context,
-        new_cells: Tensor | None,
-        x: Tensor,  # (rows, d_model)
-        trace: Trace,
-    ) -> Tensor:
-        if new_cells is not None:
-            _store(module, x, cache, new_cells)
-        q = module.w_q(x).view(len(x), module.heads, -1)
-        scale = q.size(2) ** -0.5 if module.scale is None else module.scale
-        out: Tensor = module.w_o(self._attend(q, *cache, *context, scale).flatten(1))
-        return out
+        model, memory = self._model, F.embedding(source.cells, self._memory)
+        cache = _StepCache(
+            [_LayerCells(each, target, new_cells, self._kernel) for each in self._target],
+            [_LayerCells(each, source, new_cells, self._kernel) for each in self._source],
+            target,
+        )
+        states = model.decode(previous[:, None], memory, source.lengths, cache=cache)
+        logits = model.logits(states[:, 0])
+        if model.config.masked_id is not None:
+            logits[:, model.config.masked_id].fill_(-math.inf)
+        return logits.log_softmax(-1)
 
 
-def _store(module: MultiHeadAttention, x: Tensor, cache: list[Tensor], cells: Tensor) -> None:
-    for buffer, projection in zip(cache, (module.w_k, module.w_v), strict=True):
-        buffer.flatten(1)[cells] = projection(x)
+def _cells_like(
+    caches: list[KeyValueCache], count: int, allocate: Callable[..., Tensor]
+) -> list[list[Tensor]]:
+    made = (cache.read() if cache.length else () for cache in caches)
+    return [[allocate(t, (count, t.size(1), t.size(3))) for t in layer] for layer in made]
+
+
+def _write(buffers: list[Tensor], cells: Tensor, keys_and_values: Iterable[Tensor]) -> None:
+    for buffer, new in zip(buffers, keys_and_values, strict=True):
+        buffer[cells] = new.transpose(1, 2)  # (B, L, H, d)
+
+
+class _StepCache(DecoderCache):
+    """The cells as one step sees them. Each row is at a position of its own."""
+
+    def __init__(
+        self, target: list[KeyValueCache], memory: list[KeyValueCache], context: Context
+    ) -> None:
+        self.target, self.memory, self._context = target, memory, context
+
+    @property
+    def length(self) -> int:
+        raise AttributeError("The rows differ in length. Use cache.masks(previous).positions.")
+
+    def masks(self, previous: Tensor) -> Masks:
+        cells, lengths = self._context
+        return Masks(
+            keys=real_tokens(lengths, cells.size(1)),
+            positions=lengths[:, None] - 1,
+            key_positions=torch.arange(cells.size(1), device=cells.device),
+        )
+
+
+class _LayerCells(KeyValueCache):
+    def __init__(
+        self, buffers: list[Tensor], context: Context, new_cells: Tensor, kernel: Kernel | None
+    ) -> None:
+        self._buffers, self._context, self._new_cells = buffers, context, new_cells
+        self._kernel, self.length = kernel, context.cells.size(1)
+
+    def append(self, k: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
+        _write(self._buffers, self._new_cells[:, None], (k, v))
+        return self.read()
+
+    def read(self) -> tuple[Tensor, Tensor]:  # each (rows, H, L, d)
+        k, v = map(self._rows_of, self._buffers)
+        return k, v
+
+    def _rows_of(self, buffer: Tensor) -> Any:
+        if self._kernel:
+            return _Scattered(buffer, self._context, self._kernel)
+        gathered = F.embedding(self._context.cells, buffer.flatten(1))
+        return gathered.unflatten(2, buffer.shape[1:]).transpose(1, 2)  # type: ignore[no-untyped-call]
+
+
+@dataclass
+class _Scattered:
+    """Keys or values left in their cells. PyTorch hands its attention over them to the kernel."""
+
+    buffer: Tensor
+    context: Context
+    kernel: Kernel
+
+    def size(self, axis: int) -> int:
+        (rows, length), (_, heads, width) = self.context.cells.shape, self.buffer.shape
+        return (rows, heads, length, width)[axis]
+
+    @classmethod
+    def __torch_function__(cls, func: Any, types: Any, args: Any, kwargs: Any = None) -> Any:
+        if func is not F.scaled_dot_product_attention:
+            return NotImplemented
+        (q, k, v), mask = args, kwargs["attn_mask"]  # (rows, H or 1, 1, L)
+        bias = None if mask.dtype == torch.bool else mask[:, :, 0].mT.contiguous()
+        q = q[:, :, 0].contiguous()
+        return k.kernel(q, k.buffer, v.buffer, *k.context, bias, kwargs["scale"])[:, :, None]
+
+
+def _triton_kernel(device: torch.device) -> Kernel | None:
+    has_compiler = shutil.which("gcc") or shutil.which("clang")  # Triton builds its launcher
+    if device.type != "cuda" or not installed("triton") or not has_compiler:
+        return None
+    if torch.cuda.get_device_capability(device) < (8, 0):
+        return None
+    from zhuyi.engines import triton_attention
+
+    return triton_attention.attend

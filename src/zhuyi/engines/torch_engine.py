@@ -1,6 +1,5 @@
 """The engine that runs `zhuyi.nn` itself, on a CPU, CUDA or MPS."""
 
-import copy
 import math
 import threading
 from collections.abc import Iterator, Sequence
@@ -11,7 +10,6 @@ import torch
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from zhuyi.engines.devices import has_bfloat16
 from zhuyi.engines.torch_generation import TorchGeneration
 from zhuyi.nn import DecoderCache, Trace, Transformer
 from zhuyi.nn.trace import NO_TRACE
@@ -25,14 +23,12 @@ _SCORED_LOGITS = 2**25  # at once
 
 
 class TorchEngine:
-    """Several models make an ensemble. `is_plain` is False for a user's own module."""
+    """Several models make an ensemble."""
 
     workers = 1  # PyTorch spreads each operation over the cores itself
 
-    def __init__(
-        self, *models: Transformer, is_plain: bool = True, cuda_graphs: bool = False
-    ) -> None:
-        self.models, self.model, self._is_plain = models, models[0], is_plain
+    def __init__(self, *models: Transformer, cuda_graphs: bool = False) -> None:
+        self.models, self.model = models, models[0]
         weight = self.model.embedding.weight
         self.device, precision = weight.device, str(weight.dtype).removeprefix("torch.")
         self._cuda_graphs = cuda_graphs and self.device.type == "cuda"
@@ -44,16 +40,8 @@ class TorchEngine:
         self._generation: tuple[SearchSettings, TorchGeneration] | None = None
         self._generating = threading.Lock()
 
-    @classmethod
-    def in_training(cls, model: Transformer, is_plain: bool, cuda_graphs: bool) -> "TorchEngine":
-        """In the precision that the model trains in."""
-        if is_plain and has_bfloat16(model.embedding.weight.device):
-            model = copy.deepcopy(model).bfloat16()
-        return cls(model.eval(), is_plain=is_plain, cuda_graphs=cuda_graphs)
-
     def generates(self, request: Request, settings: SearchSettings) -> bool:
-        """Only its own `decode` knows what a subclass does."""
-        return self._is_plain and not (request.phrases or request.banned)
+        return not (request.phrases or request.banned)
 
     @contextmanager
     def generation(self, tokenizer: Tokenizer, settings: SearchSettings) -> Iterator[Generation]:

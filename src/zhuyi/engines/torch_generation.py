@@ -138,7 +138,8 @@ class TorchGeneration:
         for model in self._models:
             config = model.config
             cell = config.decoder_layers * config.heads * (config.d_k + config.d_v)
-            size += cell * (source + width * target) * model.output_weight.element_size()
+            numbers = cell * (source + width * target) + config.d_model * source * (1 + width)
+            size += numbers * model.output_weight.element_size()
             size += (
                 width * config.vocab_size * (64 if self._settings.sampling else 12)
             )  # the logits

@@ -54,7 +54,7 @@ def attend(
     bias: Tensor | None,
     scale: float,
 ) -> Tensor:
-    """As `slot_decoder.attend`."""
+    """(rows, H, d_v), from one query a row, (rows, H, d_k), and a bias of (rows, L, H)."""
     (rows, heads, d_k), d_v = q.shape, values.size(2)
     out = torch.empty(rows, heads, d_v, dtype=q.dtype, device=q.device)
     _kernel[rows, heads](

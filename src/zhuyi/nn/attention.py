@@ -105,6 +105,8 @@ class MultiHeadAttention(nn.Module):
         else:
             attended = x if memory is None else memory
             k, v = self._split_heads(self.w_k(attended)), self._split_heads(self.w_v(attended))
+            if masks.positions is not None:
+                q, k = self.apply_positions(q, k, masks.positions)
             if cache is not None:
                 k, v = cache.append(k, v)
         q, k, v = trace("q", q), trace("k", k), trace("v", v)
@@ -113,6 +115,10 @@ class MultiHeadAttention(nn.Module):
         )
         joined = trace("heads", heads).transpose(1, 2).flatten(2)  # (B, Q, H * d_v)
         return trace("output", self.w_o(joined))
+
+    def apply_positions(self, q: Tensor, k: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
+        """For a subclass, as in `examples/rotary.py`. The paper's positions are already in x."""
+        return q, k
 
     def _split_heads(self, x: Tensor) -> Tensor:
         return x.view(*x.shape[:2], self.heads, -1).transpose(1, 2)  # (B, H, L, d)

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from zhuyi.nn.masks import Masks
+
 
 class KeyValueCache:
     """One attention block's keys and values, written by position."""
@@ -52,6 +54,11 @@ class DecoderCache:
     @property
     def length(self) -> int:
         return self.target[0].length
+
+    def masks(self, previous: Tensor) -> Masks:
+        """The new tokens, (B, T), stand after those that are cached."""
+        positions = torch.arange(self.length + previous.size(1), device=previous.device)
+        return Masks(causal=True, positions=positions[self.length :], key_positions=positions)
 
     @torch.no_grad()
     def select(self, rows: Tensor, *, same_sources: bool = False) -> None:

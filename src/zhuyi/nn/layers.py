@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from zhuyi.models.config import ModelConfig
@@ -11,7 +12,7 @@ from zhuyi.nn.cache import KeyValueCache
 from zhuyi.nn.dropout import Dropout
 from zhuyi.nn.masks import NO_MASKS, Masks
 from zhuyi.nn.trace import NO_TRACE, Trace
-from zhuyi.nn.variants import ACTIVATIONS, make_norm
+from zhuyi.nn.variants import LATER_ACTIVATIONS
 
 
 class FeedForward(nn.Module):
@@ -27,7 +28,7 @@ class FeedForward(nn.Module):
         bias: bool = True,
     ) -> None:
         super().__init__()
-        self.activation = ACTIVATIONS[activation]
+        self.activation = F.relu if activation == "relu" else LATER_ACTIVATIONS[activation]
         self.w_1 = nn.Linear(d_model, d_ff, bias)
         self.w_gate = nn.Linear(d_model, d_ff, bias) if gated else None
         self.w_2 = nn.Linear(d_ff, d_model, bias)
@@ -37,6 +38,12 @@ class FeedForward(nn.Module):
         if self.w_gate is not None:
             hidden = hidden * self.w_gate(x)
         return trace("output", self.w_2(trace("hidden", hidden)))
+
+
+def make_norm(config: ModelConfig) -> nn.Module:
+    """The paper's LayerNorm, or T5's RMSNorm, which doesn't subtract the mean."""
+    kind = nn.LayerNorm if config.norm_kind == "layer" else nn.RMSNorm
+    return kind(config.d_model, config.norm_epsilon)
 
 
 class Residual(nn.Module):

@@ -1,4 +1,4 @@
-"""The three masks of attention."""
+"""The three masks of attention, and the positions of the tokens that they apply to."""
 
 from dataclasses import dataclass
 
@@ -13,12 +13,15 @@ class Masks:
     keys: Tensor | None = None  # (B, K): nobody looks at padding
     queries: Tensor | None = None  # (B, Q): padding looks at nobody
     causal: bool = False  # nobody looks ahead
+    # For self-attention: each token's place in its sentence. Without B, all rows are alike.
+    positions: Tensor | None = None  # (Q,) or (B, Q)
+    key_positions: Tensor | None = None  # (K,), if a cache holds more keys than there are queries
 
     @classmethod
     def from_lengths(cls, lengths: Tensor, size: int, causal: bool = False) -> "Masks":
         """Self-attention masks for sentences of `lengths` tokens, each padded to `size`."""
         real = real_tokens(lengths, size)
-        return cls(keys=real, queries=real, causal=causal)
+        return cls(real, real, causal, torch.arange(size, device=lengths.device))
 
     def visible(self, q: Tensor, k: Tensor) -> Tensor | None:
         """Key padding and the causal mask in one, to broadcast over (B, ..., Q, K)."""

@@ -9,10 +9,11 @@ from torch import Tensor, nn
 from zhuyi.models.config import ModelConfig
 from zhuyi.nn.cache import DecoderCache
 from zhuyi.nn.dropout import Dropout
-from zhuyi.nn.layers import DecoderLayer, EncoderLayer
+from zhuyi.nn.layers import DecoderLayer, EncoderLayer, make_norm
 from zhuyi.nn.masks import Masks, real_tokens
+from zhuyi.nn.positions import Positions
 from zhuyi.nn.trace import NO_TRACE, Trace
-from zhuyi.nn.variants import RelativeBias, make_norm, make_positions
+from zhuyi.nn.variants import RelativeBias
 
 
 class Stack(nn.Module):
@@ -21,29 +22,35 @@ class Stack(nn.Module):
     def __init__(self, config: ModelConfig, layers: list[nn.Module], causal: bool) -> None:
         super().__init__()
         self.scale = math.sqrt(config.d_model) if config.scale_embeddings else 1.0
-        self.positions = make_positions(config)
+        self.positions = None if config.positions == "relative" else Positions(config)
         self.relative_bias = RelativeBias(config, causal) if self.positions is None else None
         self.embedding_norm = make_norm(config) if config.embedding_norm else nn.Identity()
         self.dropout = Dropout(config.dropout)
         self.layers = nn.ModuleList(layers)
         self.final_norm = make_norm(config) if config.norm == "pre" else nn.Identity()
 
-    def embed(
-        self, embeddings: Tensor, real: Tensor | None, start: int, trace: Trace
-    ) -> tuple[Tensor, Tensor | None]:
+    def embed(self, embeddings: Tensor, masks: Masks, trace: Trace) -> tuple[Tensor, Tensor | None]:
         """The first layer's input, and the bias on self-attention if positions are relative."""
-        length = embeddings.size(1)
-        if real is not None:
-            embeddings = embeddings * real[..., None]  # padding is a zero vector
+        if masks.queries is not None:
+            embeddings = embeddings * masks.queries[..., None]  # padding is a zero vector
         x = trace("embeddings", embeddings * self.scale)  # (B, L, d_model)
         if self.positions is not None:
-            x = x + trace("positions", self.positions(start, length))
-        bias = None if self.relative_bias is None else self.relative_bias(start, length)
+            x = x + trace("positions", self.positions(masks.positions))
+        bias = None if self.relative_bias is None else self.relative_bias(masks)
         return self.dropout(trace("input", self.embedding_norm(x))), bias
 
 
+def _one_sentence_a_row(ids: Tensor, lengths: Tensor | None, causal: bool = False) -> Masks:
+    real = real_tokens(lengths, ids.size(1))
+    return Masks(real, real, causal, positions=torch.arange(ids.size(1), device=ids.device))
+
+
 class Transformer(nn.Module):
-    """The encoder-decoder. Sentences are padded on the right; lengths of None mean no padding."""
+    """The encoder-decoder. Sentences are padded on the right; lengths of None mean no padding.
+
+    Masks and positions follow from the lengths, or from the cache. A caller that lays its tokens
+    out in another way, such as several sentences to a row, gives its own `masks`.
+    """
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
@@ -89,14 +96,19 @@ class Transformer(nn.Module):
         return trace("logits", self.logits(states))
 
     def encode(
-        self, source: Tensor, lengths: Tensor | None = None, *, trace: Trace = NO_TRACE
+        self,
+        source: Tensor,
+        lengths: Tensor | None = None,
+        *,
+        masks: Masks | None = None,
+        trace: Trace = NO_TRACE,
     ) -> Tensor:  # (B, S, d_model)
         trace = trace.inside("encoder")
-        real = real_tokens(lengths, source.size(1))
+        masks = masks or _one_sentence_a_row(source, lengths)
         embeddings = (self.source_embedding or self.embedding)(source)
-        x, bias = self.encoder.embed(embeddings, real, 0, trace)
+        x, bias = self.encoder.embed(embeddings, masks, trace)
         for index, layer in enumerate(self.encoder.layers):
-            x = layer(x, Masks(real, real), bias=bias, trace=trace.inside(str(index)))
+            x = layer(x, masks, bias=bias, trace=trace.inside(str(index)))
         return trace("output", self.encoder.final_norm(x))
 
     def decode(
@@ -106,19 +118,21 @@ class Transformer(nn.Module):
         source_lengths: Tensor | None = None,
         target_lengths: Tensor | None = None,
         *,
+        masks: Masks | None = None,
+        memory_masks: Masks | None = None,
         cache: DecoderCache | None = None,  # with one, `previous` holds only the new positions
         trace: Trace = NO_TRACE,
     ) -> Tensor:  # (B, T, d_model)
         trace = trace.inside("decoder")
-        start = cache.length if cache else 0
-        real = real_tokens(target_lengths, previous.size(1))
-        masks = Masks(real, real, causal=True)
-        memory_masks = Masks(keys=real_tokens(source_lengths, memory.size(1)), queries=real)
-        embeddings = self.embedding(previous)
-        if start == 0:
-            start_id = self.config.start_id
-            embeddings[:, 0] = 0 if start_id is None else self.embedding.weight[start_id]
-        x, bias = self.decoder.embed(embeddings, real, start, trace)
+        if masks is None and cache is not None:
+            masks = cache.masks(previous)
+        masks = masks or _one_sentence_a_row(previous, target_lengths, causal=True)
+        if memory_masks is None:
+            memory_masks = Masks(real_tokens(source_lengths, memory.size(1)), masks.queries)
+        assert masks.positions is not None
+        start = 0 if self.config.start_id is None else self.embedding.weight[self.config.start_id]
+        embeddings = torch.where(masks.positions[..., None] == 0, start, self.embedding(previous))
+        x, bias = self.decoder.embed(embeddings, masks, trace)
         for index, layer in enumerate(self.decoder.layers):
             x = layer(
                 x,

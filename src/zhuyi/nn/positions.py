@@ -1,7 +1,11 @@
 """Section 3.5: positional encoding."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
+
+from zhuyi.models.config import ModelConfig
+from zhuyi.models.position_tables import fairseq_sinusoids
 
 
 def _frequencies(d_model: int) -> Tensor:
@@ -26,19 +30,23 @@ def position_rotation(k: int, d_model: int) -> Tensor:  # (d_model, d_model)
 
 
 class Positions(nn.Module):
-    """A table with one vector a position: the fixed sinusoids, or learned."""
+    """A table with one vector a position: the paper's sinusoids, or learned."""
 
     table: Tensor
 
-    def __init__(self, max_length: int, d_model: int, learned: bool = False) -> None:
+    def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        if learned:
-            self.table = nn.Parameter(torch.randn(max_length, d_model) / 2)
-        else:
-            table = sinusoidal_positions(max_length, d_model)
+        shape = config.max_length, config.d_model
+        if config.positions == "learned":
+            self.table = nn.Parameter(torch.randn(shape) / 2)
+        elif config.positions == "sinusoidal":
+            self.register_buffer("table", sinusoidal_positions(*shape), persistent=False)
+        else:  # the same waves in fairseq's order
+            table = torch.from_numpy(fairseq_sinusoids(*shape))
             self.register_buffer("table", table, persistent=False)
 
-    def forward(self, start: int, length: int) -> Tensor:  # (length, d_model)
-        if start + length > len(self.table):
-            raise ValueError(f"{start + length} tokens exceed max_length = {len(self.table)}.")
-        return self.table[start : start + length]
+    def forward(self, positions: Tensor) -> Tensor:  # (...) -> (..., d_model)
+        try:
+            return F.embedding(positions, self.table)
+        except IndexError:
+            raise ValueError(f"The tokens exceed max_length = {len(self.table)}.") from None

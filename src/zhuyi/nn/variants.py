@@ -8,29 +8,14 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from zhuyi.models.config import ModelConfig
-from zhuyi.models.position_tables import fixed_positions, relative_buckets
-from zhuyi.nn.positions import Positions
+from zhuyi.models.position_tables import relative_buckets
+from zhuyi.nn.masks import Masks
 
-ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
-    "relu": F.relu,
+LATER_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "gelu": F.gelu,
     "gelu_tanh": partial(F.gelu, approximate="tanh"),
     "swish": F.silu,
 }
-
-
-def make_norm(config: ModelConfig) -> nn.Module:
-    kind = nn.RMSNorm if config.norm_kind == "rms" else nn.LayerNorm
-    return kind(config.d_model, config.norm_epsilon)
-
-
-def make_positions(config: ModelConfig) -> Positions | None:
-    if config.positions == "relative":
-        return None
-    positions = Positions(config.max_length, config.d_model, config.positions == "learned")
-    if config.positions == "fairseq":
-        positions.table = torch.from_numpy(fixed_positions(config))
-    return positions
 
 
 class RelativeBias(nn.Module):
@@ -44,11 +29,11 @@ class RelativeBias(nn.Module):
         buckets = torch.from_numpy(relative_buckets(config, causal))
         self.register_buffer("buckets", buckets, persistent=False)
 
-    def forward(self, start: int, length: int) -> Tensor:  # (1, H, Q, K)
-        keys = torch.arange(start + length, device=self.table.device)
-        return self.by_distance(keys - keys[start:, None]).permute(2, 0, 1)[None]
-
-    def by_distance(self, distances: Tensor) -> Tensor:  # (...) -> (..., H)
+    def forward(self, masks: Masks) -> Tensor:  # (B or 1, H, Q, K)
+        assert masks.positions is not None
+        keys = masks.positions if masks.key_positions is None else masks.key_positions
+        queries = masks.positions.view(-1, masks.positions.size(-1), 1)  # (B or 1, Q, 1)
+        distances = keys[..., None, :] - queries
         reach = len(self.buckets) // 2
-        buckets = self.buckets[distances.clamp(-reach, reach) + reach]
-        return F.embedding(buckets, self.table)
+        buckets = self.buckets[distances.clamp(-reach, reach) + reach]  # (B or 1, Q, K)
+        return F.embedding(buckets, self.table).permute(0, 3, 1, 2)

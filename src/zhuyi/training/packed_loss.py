@@ -150,5 +150,6 @@ def _embed(stack: Stack, embeddings: Tensor, positions: Tensor) -> tuple[Tensor,
     x = embeddings * stack.scale
     if stack.positions is not None:
         x = x + F.embedding(positions.clamp(min=0), stack.positions.table)
-    bias = None if stack.relative_bias is None else stack.relative_bias(0, positions.size(1))
+    places = torch.arange(positions.size(1), device=positions.device)
+    bias = None if stack.relative_bias is None else stack.relative_bias(Masks(positions=places))
     return stack.dropout(stack.embedding_norm(x)), bias

@@ -112,7 +112,7 @@ def run(
         resuming = folder.checkpoint.exists()
         state = load_checkpoint(folder.checkpoint, trainer) if resuming else RunState()
         validator = Validator(
-            stored, dataset.valid, plan.valid_size, hardware.threads, is_plain, plan.cuda_graphs
+            stored, dataset.valid, plan.valid_size, hardware.threads, packs and plan.cuda_graphs
         )
         if not group.is_leader:
             follow(trainer, validator, group)

@@ -35,14 +35,13 @@ class Validator:
         pairs: Sequence[ValidationPair],
         size: int,
         threads: int,
-        is_plain: bool,
         cuda_graphs: bool,
     ) -> None:
         self._pairs = pairs if len(pairs) <= size else random.Random(0).sample(pairs, size)
         if stored.split is None:  # a run of format 1 goes on choosing its model as it did
             config = replace(stored.config, max_source_length=None)
             stored = replace(stored, config=config, split=False)
-        self._stored, self._threads, self._is_plain = stored, threads, is_plain
+        self._stored, self._threads = stored, threads
         self._cuda_graphs = cuda_graphs
         self._rows: dict[int, list[int]] = {}  # by direction
         for row, pair in enumerate(self._pairs):
@@ -79,7 +78,7 @@ class Validator:
         return Validation(loss, bleu, exact, score, samples, by_direction)
 
     def _translate(self, model: Transformer, share: slice) -> dict[int, tuple[Score, str]]:
-        engine = TorchEngine.in_training(model, self._is_plain, self._cuda_graphs)
+        engine = TorchEngine(model.eval(), cuda_graphs=self._cuda_graphs)
         found: dict[int, tuple[Score, str]] = {}
         for place, rows in self._rows.items():
             stored = replace(self._stored, directions=(self._stored.directions[place],))
