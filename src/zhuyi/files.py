@@ -51,11 +51,13 @@ def is_a_stream(path: Path) -> bool:
 def is_within(path: Path, place: Path) -> bool:
     """Whether `path` is the file or folder `place`, or lies in it, however either is spelt."""
     real = Path(os.path.realpath(path))
-    for each in (real, *real.parents):
+    if real.is_relative_to(os.path.realpath(place)):
+        return True
+    for each in (real, *real.parents):  # a hard link, or a disk that ignores case
         with suppress(OSError):
             if each.samefile(place):
                 return True
-    return real.is_relative_to(os.path.realpath(place))
+    return False
 
 
 def require_not_an_input(output: Path | None, *inputs: Path | None, flag: str = "--output") -> None:

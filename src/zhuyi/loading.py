@@ -3,29 +3,27 @@
 import logging
 import os
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from zhuyi.documents.corpora import read_corpus
-from zhuyi.documents.formats import Format
-from zhuyi.documents.translating import DocumentTranslator, FileResults, require_no_failures
+from zhuyi.documents.file_run import FileRun
+from zhuyi.documents.formats import Format, choose_format
+from zhuyi.documents.outputs import FileResults
 from zhuyi.engines.selection import make_engine
 from zhuyi.errors import require
-from zhuyi.files import require_not_an_input
 from zhuyi.keywords import PathName, named_keywords
 from zhuyi.languages import base_code
 from zhuyi.models.directions import narrow
 from zhuyi.models.hub_errors import HubError, NoSuchModel
 from zhuyi.models.locate import default_model, open_model
-from zhuyi.models.stored import require_one_vocabulary, shared_directions
+from zhuyi.models.stored import StoredModel, require_one_vocabulary, shared_directions
 from zhuyi.reading.tables import Pairs, Selection
 from zhuyi.settings import check_values, user_path
 from zhuyi.translation.options import LanguageOptions, TranslateKeywords
 from zhuyi.translation.pivot import PIVOT, PivotTranslator
-from zhuyi.translation.report import Report, advice
 from zhuyi.translation.translator import TextTranslator
 
 if TYPE_CHECKING:
@@ -39,6 +37,8 @@ log = logging.getLogger(__name__)
 class Translator(TextTranslator):
     """Made by `zhuyi.load`. It can be shared between threads."""
 
+    _models: Sequence[StoredModel] = ()  # all of an ensemble's or a pivot's
+
     @named_keywords
     def translate_file(
         self,
@@ -48,28 +48,23 @@ class Translator(TextTranslator):
         format: Format | None = None,
         encoding: str | None = None,
         report: PathName | None = None,
+        overwrite: bool = False,
         **options: Unpack[TranslateKeywords],
     ) -> FileResults:
-        """Translate a file, or a folder's files. If some of those fail, the rest are done first."""
+        """Translate a file, or a folder's files. If some of those fail, the rest are done first.
+
+        What a person wrote or edited in an output folder or a catalogue stays, unless `overwrite`.
+        """
+        require(overwrite in (True, False, None), "'overwrite' must be True or False.")
         source, target = user_path(input), user_path(output)
+        format = choose_format(source, target, format)
         report_path = user_path(report) if report else None
-        require_not_an_input(report_path, source, flag="report")
-        require_not_an_input(report_path, target, flag="report")
-        tables = [options.get("glossary"), options.get("memory")]
-        for table in (user_path(each) for each in tables if isinstance(each, str | os.PathLike)):
-            require_not_an_input(target, table, flag="output")
-            require_not_an_input(report_path, table, flag="report")
-        checked = self.read_tables(options, encoding)
-        reporting = Report(report_path) if report_path else None
-        documents = DocumentTranslator(self, dict(options), encoding, reporting)
-        with reporting.opened() if reporting else nullcontext():
-            results = documents.translate_path(source, target, format)
-        if self.notices:
-            documents.summary.log(
-                self.only_target(checked.source_lang, checked.target_lang), advice(report)
-            )
-        require_no_failures(results)
-        return results
+        run = FileRun(
+            self, self._models, dict(options), source, target, report_path, encoding, overwrite
+        )
+        with run.opened():
+            run.translate_path(format)
+        return run.results
 
     def _read_pairs(self, path: Path, selection: Selection, encoding: str | None) -> Pairs:
         return read_corpus([path], selection, encoding)
@@ -118,11 +113,13 @@ def load(
     directions = narrow(shared_directions(models), source_lang, target_lang, models[0].name)
     shortest = min(models, key=lambda each: each.config.max_length)
     front = replace(models[0], config=shortest.config, directions=directions)
-    return Translator(
+    translator = Translator(
         front,
         make_engine(models, engine, threads, str(device), precision, module, cuda_graphs),
         target_lang=target_lang,
     )
+    translator._models = models
+    return translator
 
 
 def _through_english(
@@ -145,4 +142,6 @@ def _through_english(
         load_leg(name, source_lang=pair[0], target_lang=pair[1])
         for name, pair in zip(names, legs, strict=True)
     )
-    return _Pivot(first, second, target)
+    pivot = _Pivot(first, second, target)
+    pivot._models = [*first._models, *second._models]
+    return pivot

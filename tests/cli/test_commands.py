@@ -53,7 +53,7 @@ def test_evaluate_score_and_info(cli, trained, tmp_path):
     table = cli("evaluate", "--translations", worse, "--baseline", worse, "--reference", reference)[
         1
     ]
-    assert table.count("p = 1.000") == 3
+    assert table.count("p = 1.000") == 4
     right, wrong = (
         cli("score", *common, "--target", path)[1].split()[::3] for path in (reference, worse)
     )

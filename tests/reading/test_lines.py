@@ -56,6 +56,11 @@ def test_legacy_encodings_are_read_with_a_notice(saved, caplog, text, encoding):
     assert "--encoding" in caplog.text
 
 
+def test_gbk_may_start_with_a_line_that_is_also_utf_8(saved):
+    lines = ["学习", "我们今天学习机器翻译。"]
+    assert reading.read_all_lines(saved("\n".join(lines).encode("gbk"))) == lines
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

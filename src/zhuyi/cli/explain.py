@@ -2,6 +2,7 @@ import logging
 from pathlib import Path
 
 from zhuyi.cli.options import Flag, Numbers, Text, as_typed, given_texts
+from zhuyi.documents.formats import require_fitting_name
 from zhuyi.files import check_output
 from zhuyi.system import require_extra
 
@@ -35,12 +36,14 @@ def explain(
             such as encoder-layer-2, or a head such as cross-layer-1-head-3. Repeat it for several.
         history: Also show the model learning. It must have been trained with --keep-snapshots.
     """
+    texts = given_texts(text, "Give the sentences themselves as arguments.")
+    require_fitting_name(output, "html")
     check_output(output, Path(model) if model else None)
     require_extra("torch", "torch", "The explainer")
     from zhuyi.explainer import explanation
 
     explanation.explain(
-        given_texts(text),
+        texts,
         model,
         target=[as_typed(each) for each in target],
         source_lang=source_lang,

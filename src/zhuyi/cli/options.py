@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import shlex
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -94,7 +95,7 @@ Stream = Annotated[Path | None, Parameter(allow_leading_hyphen=True)]  # - is th
 Numbers = Annotated[tuple[int, ...], Parameter(consume_multiple=True)]
 DEFAULT_MODEL, DEFAULT_SEARCH = ModelOptions(), SearchOptions()
 _OTHER_OPTIONS = "input output format encoding glossary split report join_lines scores align json"
-_OTHER_OPTIONS += " help layers heads"
+_OTHER_OPTIONS += " help layers heads memory overwrite"
 
 log = logging.getLogger(__name__)
 
@@ -107,8 +108,11 @@ def as_typed(argument: str) -> str:
         return argument
 
 
-def given_texts(arguments: Sequence[str]) -> list[str]:
-    """Text may start with a dash, as a list item does. A misspelt flag must not pass for text."""
+def given_texts(arguments: Sequence[str], advice: str, has_output: bool = False) -> list[str]:
+    """Text may start with a dash, as a list item does. A misspelt flag must not pass for text.
+
+    Nor must a file's name. `advice` says what to do instead, with {} for the name.
+    """
     for argument in arguments:
         require(
             not re.fullmatch(r"--[A-Za-z][\w-]*(=.*)?|-[A-Za-z]", argument),
@@ -118,9 +122,12 @@ def given_texts(arguments: Sequence[str]) -> list[str]:
             not _is_an_option(argument),
             f"Unknown option {argument}. Options start with two dashes: --{argument[1:]}",
         )
-        if os.path.isfile(argument) and re.search(r"[./\\]\w", argument):  # noqa: PTH113 (never raises)
-            log.warning("'%s' is taken as text. To translate that file, use --input.", argument)
-        elif re.fullmatch(r"\S+\.(txt|md|html?|srt|vtt|pot?|xlf|xliff|docx|json|[ct]sv)", argument):
+        # A word that happens to name a folder is text, unless it is used as a path would be.
+        is_folder = os.path.isdir(argument) and (has_output or os.sep in argument)  # noqa: PTH112
+        if os.path.isfile(argument) or (is_folder and re.search(r"\w", argument)):  # noqa: PTH113
+            kind = "folder" if is_folder else "file"
+            raise UserError(f"'{argument}' names a {kind}. {advice.format(shlex.quote(argument))}")
+        if re.fullmatch(r"\S+\.(txt|md|html?|srt|vtt|pot?|xlf|xliff|docx|json|[ct]sv)", argument):
             log.warning("'%s' is taken as text. To translate a file, use --input.", argument)
     return [as_typed(argument) for argument in arguments]
 

@@ -3,6 +3,7 @@ from pathlib import Path
 
 from zhuyi.cli.options import DEFAULT_MODEL, Model, Numbers, results
 from zhuyi.documents.corpora import read_corpus
+from zhuyi.documents.formats import require_fitting_name
 from zhuyi.errors import require
 from zhuyi.files import check_output
 
@@ -33,6 +34,7 @@ def score(
     require(len(files) == (1 if corpus else 2), "Give either --source and --target, or --corpus.")
     require(corpus or not columns, "--columns is for --corpus.")
     check_output(output, *files, *model.folders)
+    require_fitting_name(output, "text")
     translator = model.load()
     selection = model.selection(translator, columns, "--columns")
     checked_first = all(path.is_file() for path in files)  # a pipe can be read only once

@@ -1,10 +1,11 @@
 import json as jsonlib
+import os
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import nullcontext
 from dataclasses import asdict
 from io import BufferedIOBase
-from itertools import chain, count, repeat
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any, cast
 
@@ -22,24 +23,24 @@ from zhuyi.cli.options import (
     results,
 )
 from zhuyi.documents.base import Source
-from zhuyi.documents.formats import ARCHIVES, Format, format_of, source_from
-from zhuyi.documents.translating import DocumentTranslator
+from zhuyi.documents.file_run import FileRun
+from zhuyi.documents.formats import ARCHIVES, Format, choose_format, source_from
 from zhuyi.errors import require
-from zhuyi.files import require_not_an_input, write_atomically
 from zhuyi.reading.lines import MAX_LINE_CHARACTERS, line_blocks, open_binary
 from zhuyi.translation.jobs import Result
 from zhuyi.translation.options import LanguageOptions
-from zhuyi.translation.report import Report, advice
-from zhuyi.translation.review import Summary, reviews
-from zhuyi.translation.runs import Runs, as_text
+from zhuyi.translation.runs import as_text
 from zhuyi.translation.sentences import paragraphs
-from zhuyi.translation.translator import LINES_PER_BLOCK, TextTranslator, as_runs, checked_text
+from zhuyi.translation.translator import LINES_PER_BLOCK, TextTranslator, checked_text
+
+_USE_INPUT = "Use --input {} to translate it. To translate the name, give it on standard input."
 
 
 def translate(
     *text: Text,
     input: Stream = None,
     output: Stream = None,
+    overwrite: Flag = False,
     format: Format | None = None,
     encoding: str | None = None,
     glossary: Path | None = None,
@@ -61,6 +62,7 @@ def translate(
         text: Texts to translate, one an argument.
         input: A file or a folder to translate.
         output: Write here instead of to standard output.
+        overwrite: Replace what people wrote or edited in an output folder or a catalogue.
         format: The input's format, if its extension doesn't say.
         encoding: The files' encoding, if it can't be told.
         glossary: A table of source terms and the target terms that must appear.
@@ -74,30 +76,22 @@ def translate(
         align: After each translation, print a tab and its word alignment, as 0-0 1-2.
         json: Print one JSON object a line, with the translations, scores and warnings.
     """
-    texts = given_texts(text)
+    input, output = (None if str(path) == "-" else path for path in (input, output))
+    texts = given_texts(text, _USE_INPUT, has_output=bool(output))
     require(not (text and input), "Give either text or --input, not both.")
-    input = None if str(input) == "-" else input
-    is_folder, numbered = bool(input and input.is_dir()), scores or search.n_best > 1
-    format = format or (None if is_folder else format_of(input) if input else "text")
-    is_text = format == "text" and not is_folder
+    is_json_file = json and output and output.suffix.lower() == ".json"
+    format = choose_format(input, None if is_json_file else output, format)
+    is_text = format == "text" and not (input and output and os.path.isdir(output))  # noqa: PTH112
+    numbered = scores or search.n_best > 1
     require(
         is_text or (split is not False and not (numbered or align or json or join_lines)),
         "--no-split, --n-best, --scores, --align, --json and --join-lines are for plain text, "
-        f"not {format or 'a folder'}.",
+        f"not {format if format not in (None, 'text') else 'a folder'}.",
     )
-    to_a_file = output and str(output) != "-"
-    require(to_a_file or not is_folder, "Name the folder to write with --output.")
     require(
-        to_a_file or format not in ARCHIVES or not sys.stdout.isatty(),
+        output or format not in ARCHIVES or not sys.stdout.isatty(),
         f"Name the {format} file to write with --output.",
     )
-    require_not_an_input(output, glossary, memory, *model.folders)
-    require_not_an_input(report, input, glossary, memory, *model.folders, flag="--report")
-    require(
-        not (report and output) or report.resolve() != output.resolve(),
-        "--report and --output name one file.",
-    )
-    reporting = Report(report) if report else None
     translator = model.load()
     options: dict[str, Any] = {
         **asdict(search),
@@ -106,56 +100,30 @@ def translate(
     }
     options |= {"glossary": glossary, "glossary_columns": glossary_columns, "split": split}
     options |= {"memory": memory, "memory_columns": memory_columns}
-    if input and output and to_a_file and not is_text:
-        translator.translate_file(
-            input, output, format=format, encoding=encoding, report=report, **options
-        )
-        return
-    translator.read_tables(options, encoding)  # type: ignore[arg-type]
-    if is_text:
-        translator.direction(**model.languages)  # refused before any waiting
+    run = FileRun(
+        translator, translator._models, options, input, output, report, encoding, overwrite
+    )
     name = str(input or "standard input")
-    summary = Summary("line" if is_text and not join_lines else "passage")
-
-    def run(texts: Iterable[Runs]) -> list[Result]:
-        found = translator.run(texts, first_line=summary.total, **options)
-        if reporting:
-            places = ({summary.noun: number} for number in count(summary.total + 1))
-            reporting.add(zip(places, reviews(translator.runner, found), strict=False))
-        summary.add(found)
-        return found
-
-    with ExitStack() as stack:
-        if reporting:
-            stack.enter_context(reporting.opened())
-        stream = stack.enter_context(_opened(input))
-        if format and not is_text:
-            typed = Source(
-                "the text", "".join(f"{checked_text(t, 1)}\n" for t in texts).encode(), "utf-8"
-            )
-            source = typed if texts else source_from(stream, name, encoding, format)
-            documents = DocumentTranslator(translator, options, encoding, reporting, summary)
-            content = documents.translate_source(source, format)
-            if output and to_a_file:
-                write_atomically(output, content)
-            else:
-                sys.stdout.buffer.write(content)
+    with run.opened("line" if is_text and not join_lines else "passage") as documents:
+        if not format or (input and not is_text):
+            run.translate_path(format)
+        elif texts and not is_text:
+            typed = "".join(f"{checked_text(each, 1)}\n" for each in texts)
+            run.translate_source(Source("the text", typed.encode(), "utf-8"), format)
+        elif not is_text:
+            run.translate_source(source_from(_standard_input(), name, encoding, format), format)
         else:
-            write = stack.enter_context(results(output))
-            blocks: Iterable[list[str]] = [texts] if texts else line_blocks(stream, name, encoding)
-            if join_lines:
-                blocks = _unwrapped(blocks, are_arguments=bool(texts))
-            for block in _slices(blocks):
-                done = summary.total
-                found = run(map(as_runs, block, count(done + 1)))
-                where = LanguageOptions(model.source_lang, model.target_lang, done)
-                links = _links(translator, found, where) if align else repeat(None)
-                write(
-                    "".join(
-                        _shown(n, r, links, numbered, json) for n, r in enumerate(found, done + 1)
-                    )
-                )
-    summary.log(translator.only_target(model.source_lang, model.target_lang), advice(report))
+            translator.direction(**model.languages)  # refused before any waiting
+            opened = open_binary(input) if input else nullcontext(_standard_input())
+            with opened as stream, results(output) as write:
+                blocks = [texts] if texts else line_blocks(stream, name, encoding)
+                for block in _slices(_unwrapped(blocks, bool(texts)) if join_lines else blocks):
+                    done = documents.summary.total
+                    found = documents.translate_lines(block)
+                    where = LanguageOptions(model.source_lang, model.target_lang, done)
+                    links = _links(translator, found, where) if align else repeat(None)
+                    shown = (_shown(*e, links, numbered, json) for e in enumerate(found, done + 1))
+                    write("".join(shown))
 
 
 def _unwrapped(blocks: Iterable[list[str]], are_arguments: bool) -> Iterator[list[str]]:
@@ -185,12 +153,8 @@ def _links(
     return (" ".join(f"{s}-{t}" for s, t in links) for links in aligned)
 
 
-def _opened(path: Path | None) -> AbstractContextManager[BufferedIOBase]:
-    return (
-        open_binary(path)
-        if path
-        else nullcontext(cast(BufferedIOBase, getattr(sys.stdin, "buffer", None)))
-    )
+def _standard_input() -> BufferedIOBase:
+    return cast(BufferedIOBase, getattr(sys.stdin, "buffer", None))
 
 
 def _slices(blocks: Iterable[list[str]]) -> Iterator[list[str]]:

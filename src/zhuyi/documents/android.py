@@ -2,9 +2,9 @@
 
 import re
 
-from zhuyi.documents.base import Inline, Patches, Rendering, Source
+from zhuyi.documents.base import Entry, Inline, Patches, Rendering, Source
 from zhuyi.documents.printf import numbered, printf_runs
-from zhuyi.documents.xml_tree import Element, escape, parse_xml, xml_patches
+from zhuyi.documents.xml_tree import Element, escape, group, parse_xml, xml_patches
 from zhuyi.errors import require
 from zhuyi.translation.runs import Runs
 
@@ -12,14 +12,38 @@ _SPECIAL = re.compile(r'\\u([0-9a-fA-F]{4})|\\(.)|"|\s+', re.S)
 
 
 def read(source: Source) -> Patches:
-    root, patches = parse_xml(source), xml_patches(source)
-    require(root.name == "resources", f"{source.name} is not an Android resource file.")
-    for resource in root.elements("string", "string-array", "plurals"):
-        if resource.attributes.get("translatable") != "false":
-            for element in resource.elements("item") if resource.name != "string" else [resource]:
-                if not re.fullmatch(r"[@?][\w.:+]+/[\w.]+", element.text.strip()):  # a reference
-                    _add_string(patches, element, resource.attributes.get("name", ""))
+    patches = xml_patches(source)
+    for resource in _resources(source)[1]:
+        for element in resource.elements("item") if resource.name != "string" else [resource]:
+            is_reference = re.fullmatch(r"[@?][\w.:+]+/[\w.]+", element.text.strip())
+            if source.wants(element.start) and not is_reference:
+                _add_string(patches, element, resource.attributes.get("name", ""))
     return patches
+
+
+def entries(source: Source) -> Entry:
+    """Plurals are one entry, since languages differ in their forms."""
+
+    def entry(element: Element) -> Entry:
+        if element.name == "string-array":
+            return group(element, element.name, enumerate(map(entry, element.elements("item"))))
+        text = " ".join(source.text[element.inner_start : element.inner_end].split())
+        return Entry(element.span, element.span, text, not text)
+
+    def key(element: Element) -> str:
+        name, product = element.attributes.get("name"), element.attributes.get("product")
+        return f"{element.name}/{name}/{product}" if product else f"{element.name}/{name}"
+
+    root, resources = _resources(source)
+    return group(root, root.name, ((key(each), entry(each)) for each in resources))
+
+
+def _resources(source: Source) -> tuple[Element, list[Element]]:
+    """The root, and those of its elements that are to be translated."""
+    root = parse_xml(source)
+    require(root.name == "resources", f"{source.name} is not an Android resource file.")
+    found = root.elements("string", "string-array", "plurals")
+    return root, [each for each in found if each.attributes.get("translatable") != "false"]
 
 
 def _add_string(patches: Patches, element: Element, name: str) -> None:

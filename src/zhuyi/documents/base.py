@@ -3,8 +3,8 @@
 A document is its original with some stretches replaced, so all else stays byte for byte.
 """
 
-from bisect import bisect_left
-from collections.abc import Callable, Collection, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from io import BytesIO
@@ -18,13 +18,32 @@ from zhuyi.translation.runs import Kind, Run, Runs, as_text, merged, text_run
 MAX_DOCUMENT_BYTES = 50 * 2**20
 MAX_PASSAGES = 200_000
 MAX_TAGS = MAX_LINES = 1_000_000
+MAX_DEPTH = 200  # of XML and JSON
 
 Span = tuple[int, int]
+Keys = tuple[str | int, ...]  # that lead from a catalogue's root to an entry
 
 
 class Passage(NamedTuple):
     runs: Runs
     place: str  # for a report, such as "line 12"
+
+
+class Entry(NamedTuple):
+    """A message of a catalogue, or a group of them."""
+
+    span: Span
+    value: Span  # what a new translation replaces; of a group, what lies inside it
+    text: str  # what it says, however it is laid out; of a group, its kind
+    is_empty: bool = False
+    original: str = ""  # its source text in a bilingual file; of ARB's root, its locale
+    children: "dict[str | int, Entry] | None" = None  # a list's keys are numbers
+
+    def leaves(self, keys: Keys = ()) -> Iterator[tuple[Keys, "Entry"]]:
+        if self.children is None:
+            yield keys, self
+        for key, child in (self.children or {}).items():
+            yield from child.leaves((*keys, key))
 
 
 class Document(Protocol):
@@ -44,6 +63,13 @@ class Source:
     content: bytes
     encoding: str | None = None
     linked_anchors: Collection[str] = ()  # that other files of its folder link to
+    only: Sequence[Span] | None = None  # a catalogue's entries to translate, sorted; None is all
+
+    def wants(self, position: int) -> bool:
+        if self.only is None:
+            return True
+        count = bisect_right(self.only, position, key=lambda span: span[0])
+        return count > 0 and position < self.only[count - 1][1]
 
     @cached_property
     def _decoded(self) -> tuple[str, str]:

@@ -1,13 +1,14 @@
 """Which module reads which file, and which files are refused."""
 
 import importlib
+import os
 import re
 from contextlib import suppress
 from io import BufferedIOBase
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from zhuyi.documents.base import MAX_DOCUMENT_BYTES, Document, Source
+from zhuyi.documents.base import MAX_DOCUMENT_BYTES, Document, Entry, Source
 from zhuyi.errors import UserError, require
 from zhuyi.reading.lines import extension, open_binary, read_bytes
 
@@ -46,13 +47,17 @@ _FORMATS: dict[Format, tuple[str, str]] = {
     "ass": ("ass.read", ".ass .ssa"),
 }
 ARCHIVES = ("docx", "pptx", "xlsx", "epub")
+CATALOGUES = ("json", "android", "po", "xliff")
 MAX_ARCHIVE_BYTES = 200 * 2**20
 
 BY_EXTENSION = {suffix: name for name, (_, all_) in _FORMATS.items() for suffix in all_.split()}
-_REFUSED = {
+_OTHER_DOCUMENTS = {
     "a PDF": "pdf",
-    "in a format of its own": "doc xls ppt odt ods odp rtf csv "
+    "an e-mail": "eml emlx msg mbox mht mhtml",
+    "in a format of its own": "doc xls ppt odt ods odp rtf csv ics vcf "
     "jsonl ipynb tex rst adoc properties strings resx",
+}
+_REFUSED = _OTHER_DOCUMENTS | {
     "XML": "xml svg plist tbx",
     "YAML or another configuration": "yaml yml toml ini cfg conf",
     "source code": "py js jsx mjs tsx vue c h cc cpp hpp java kt go "
@@ -69,10 +74,12 @@ _ALSO_LANGUAGES = (
 _BY_CONTENT = {
     rb"\A%PDF-": "a PDF",
     rb"\A(\xef\xbb\xbf)?\s*<\?xml": "XML",
+    rb"(?i)\A([\w-]+:.*\n([ \t].*\n)*+)+(MIME-Version|Message-ID):": "an e-mail",
     rb"\A#!/": "source code",
     rb"\A\{\\rtf": "in a format of its own",
     rb"\A(PK\x03\x04|\xd0\xcf\x11\xe0|\x89PNG|\xff\xd8\xff|GIF8[79]a|\x7fELF)": "a binary file",
 }
+_NEVER_WRITTEN = "pdf doc xls ppt odt ods odp zip gz bz2 xz"
 _CONFIGURATION = re.compile(r"(package(-lock)?|composer|[jt]sconfig.*|manifest|biome|\..*)\.json")
 
 
@@ -99,6 +106,11 @@ def format_of(path: Path) -> Format:
         and len(re.findall(rb"[;{}]\r?\n|\w=[\"$\w]|\w\(\)", head)) > head.count(b"\n") / 5
     ):
         kinds.append("source code")
+    require(
+        "an e-mail" not in kinds,
+        f"{path} is an e-mail, whose headers and attachments would be damaged. Save its body as "
+        "text or HTML, and give that to --input. To translate every line, add --format text.",
+    )
     if kinds:
         raise UserError(
             f"{path} is {kinds[0]}, which Zhuyi can't translate without damage. It reads these "
@@ -106,6 +118,41 @@ def format_of(path: Path) -> Format:
             "To translate it line by line anyway, add --format text."
         )
     return "text"
+
+
+def choose_format(input: Path | None, output: Path | None, given: Format | None) -> Format | None:
+    """None for a folder. An `input` of None is standard input or typed text."""
+    if input and os.path.isdir(input):  # noqa: PTH112 (never raises)
+        require(not given, "A folder's files go by their extensions, so --format is for one file.")
+        require(output, "Name the folder to write with --output.")
+        return None
+    format = given or (format_of(input) if input else "text")
+    require(format in _FORMATS, f"Unknown format '{format}'. Choose one of {', '.join(_FORMATS)}.")
+    require_fitting_name(output, format, bool(given))
+    return format
+
+
+def is_document(path: Path) -> bool:
+    """Whether a file that no format claims is of a kind that people would want translated."""
+    return extension(path)[1:] in " ".join(_OTHER_DOCUMENTS.values()).split()
+
+
+def require_fitting_name(output: Path | None, format: Format, is_given: bool = False) -> None:
+    """Refuse an output whose extension says that it is something else. `is_given`: by --format."""
+    if not output or os.path.isdir(output):  # noqa: PTH112 (never raises)
+        return
+    suffix = output.suffix.lower()
+    named = BY_EXTENSION.get(suffix, format)
+    if named in ARCHIVES or format in ARCHIVES:
+        fits = named == format
+    else:
+        fits = is_given or named in (format, "text") or (format, named) == ("text", "markdown")
+    usual = (_FORMATS[format][1] or ".xml").split()[0]
+    require(
+        fits and suffix[1:] not in _NEVER_WRITTEN.split(),
+        f"The output is {format}, and {output} would be no real {suffix} file. Use --output "
+        f"{output.with_suffix(usual) if suffix else output}, or give such a file to --input.",
+    )
 
 
 def _head(path: Path) -> bytes:
@@ -117,12 +164,18 @@ def _head(path: Path) -> bytes:
 
 
 def parse(source: Source, format: Format) -> Document:
-    require(format in _FORMATS, f"Unknown format '{format}'. Choose one of {', '.join(_FORMATS)}.")
-    module, reader = _FORMATS[format][0].split(".")
-    document: Document = getattr(importlib.import_module(f"zhuyi.documents.{module}"), reader)(
-        source
-    )
+    document: Document = getattr(_module(format), _FORMATS[format][0].split(".")[1])(source)
     return document
+
+
+def entries(source: Source, format: Format) -> Entry:
+    """All of a catalogue, as a tree."""
+    root: Entry = _module(format).entries(source)
+    return root
+
+
+def _module(format: Format) -> Any:
+    return importlib.import_module(f"zhuyi.documents.{_FORMATS[format][0].split('.')[0]}")
 
 
 def read_source(path: Path, encoding: str | None, format: Format = "text") -> Source:

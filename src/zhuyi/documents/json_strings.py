@@ -2,67 +2,73 @@
 
 import json
 import re
-from collections.abc import Iterator
 
-from zhuyi.documents.base import Inline, Patches, Source
+from zhuyi.documents.base import MAX_DEPTH, Entry, Inline, Patches, Source
 from zhuyi.documents.printf import numbered, printf_runs
+from zhuyi.errors import require
 from zhuyi.translation.runs import Run, Runs, as_text
 
-_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{},:]')
+_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]|[\w.+-]+')
 # Chrome's $NAME$ and $1, i18next's $t(key), and vue-i18n's @:key and the bar between plurals.
 _PLACEHOLDER = re.compile(r"(\$\w+\$|\$\d|\$t\([^()]{0,200}\)|@:[\w.]*\w| \| )")
 
 
 def read(source: Source) -> Patches:
-    try:
-        value = json.loads(source.text)
-    except (ValueError, RecursionError) as error:
-        problem = getattr(error, "msg", "nested too deeply")
-        raise source.defect(getattr(error, "lineno", 1), f"not valid JSON ({problem}).") from None
-    is_chrome = isinstance(value, dict) and all(
-        isinstance(each, dict)
-        and "message" in each
-        and each.keys() <= {"message", "description", "placeholders"}
-        for each in value.values()
+    root, patches = entries(source), Patches(source)
+    is_chrome = root.text == "{" and all(
+        {"message"} <= set(each.children or ()) <= {"message", "description", "placeholders"}
+        for each in (root.children or {}).values()
     )
-    patches = Patches(source)
-    for path, found in _values(source.text):
+    patches.source_lang = root.original or None
+    for keys, entry in root.leaves():
+        path = list(map(str, keys))
+        if not (entry.text.startswith('"') and source.wants(entry.value[0])):
+            continue
         if path == ["@@locale"]:
-            patches.source_lang = json.loads(found[0])
             patches.edit(
-                *found.span(), lambda r: r.language and json.dumps(r.language.replace("-", "_"))
+                *entry.value, lambda r: r.language and json.dumps(r.language.replace("-", "_"))
             )
         elif not any(key.startswith("@") or key == "$schema" for key in path) and (
             not is_chrome or path[1:] == ["message"]
         ):
-            _add_value(patches, found, ".".join(path))
+            _add_value(patches, entry, ".".join(path))
     return patches
 
 
-def _values(text: str) -> Iterator[tuple[list[str], re.Match[str]]]:
-    """Each string that is no key, with the keys and indices that lead to it."""
-    path: list[str] = []
-    brackets, previous = [], ""
-    for token in _TOKEN.finditer(text):
-        if token[0] in "[{":
-            brackets.append(token[0])
-            path.append("0")
-        elif token[0] in "]}":
-            del brackets[-1], path[-1]
-        elif token[0] == "," and brackets[-1] == "[":
-            path[-1] = str(int(path[-1]) + 1)
-        elif token[0][0] == '"' and brackets[-1:] == ["{"] and previous != ":":
-            path[-1] = json.loads(token[0])
-        elif token[0][0] == '"':
-            yield path, token
-        previous = token[0]
+def entries(source: Source) -> Entry:
+    try:
+        whole = json.loads(source.text)
+    except (ValueError, RecursionError) as error:
+        problem = getattr(error, "msg", "nested too deeply")
+        raise source.defect(getattr(error, "lineno", 1), f"not valid JSON ({problem}).") from None
+    tokens = _TOKEN.finditer(source.text)
+
+    def entry(start: int, token: re.Match[str], depth: int) -> Entry:
+        if token[0] not in "[{":
+            # A string keeps its opening quote, to tell it from a number or null.
+            text = f'"{json.loads(token[0])}' if token[0][0] == '"' else token[0]
+            return Entry((start, token.end()), token.span(), text, text in ('"', "null"))
+        require(depth < MAX_DEPTH, f"{source.name} is over the limit of {MAX_DEPTH} levels.")
+        children: dict[str | int, Entry] = {}
+        while (inner := next(tokens))[0] not in "]}":
+            if token[0] == "[":
+                children[len(children)] = entry(inner.start(), inner, depth + 1)
+            else:
+                children[json.loads(inner[0])] = entry(inner.start(), next(tokens), depth + 1)
+        return Entry(
+            (start, inner.end()), (token.end(), inner.start()), token[0], children=children
+        )
+
+    locale = whole.get("@@locale") if isinstance(whole, dict) else None
+    root = entry((first := next(tokens)).start(), first, 0)
+    return root._replace(original=locale) if isinstance(locale, str) else root
 
 
-def _add_value(patches: Patches, found: re.Match[str], place: str) -> None:
-    inline, text = Inline(), json.loads(found[0])
+def _add_value(patches: Patches, entry: Entry, place: str) -> None:
+    inline, text = Inline(), entry.text[1:]
     if re.search("[\ud800-\udfff]", text):
         raise patches.source.defect(
-            patches.line_at(found.start()), "an escape is half a character."
+            patches.line_at(entry.value[0]), "an escape is half a character."
         )
     is_icu = re.search(r",\s*(plural|select)", text)  # the pipeline must see that whole
     for index, part in enumerate([text] if is_icu else _PLACEHOLDER.split(text)):
@@ -78,4 +84,4 @@ def _add_value(patches: Patches, found: re.Match[str], place: str) -> None:
         written = written.replace("\t\t", " | ") if " | " in text else written
         return json.dumps(written, ensure_ascii=False)
 
-    patches.add(*found.span(), inline, write, place)
+    patches.add(*entry.value, inline, write, place)

@@ -3,19 +3,20 @@
 import gettext
 import logging
 import re
-import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import suppress
-from pathlib import Path
-
-import polib
+from dataclasses import dataclass, field
 
 from zhuyi.documents import printf
-from zhuyi.documents.base import Inline, Patches, Rendering, Source
+from zhuyi.documents.base import Entry, Inline, Patches, Rendering, Source, Span
+from zhuyi.errors import UserError
 from zhuyi.translation.runs import Runs, text_run
 
-_STRING = re.compile(r'\s*(?:msg[a-z_]+(?:\[\d+\])?\s*)?"(?:[^"\\]|\\.)*"\s*')
-_FIELD = re.compile(r'^[ \t]*(msg[a-z_]+)(?:\[\d+\])?((?:\s*"(?:[^"\\\n]|\\.)*+")+)', re.M)
+_PART = re.compile(
+    r"\s*+(?:(?P<comment>#.*)|(?P<keyword>msgctxt|msgid_plural|msgid|msgstr(?:\[\d+\])?)"
+    r'(?P<strings>(?:\s*"(?:[^"\\\n]|\\.)*+")++)|(?P<other>\S))'
+)
+_ORDER = re.compile(r"(msgctxt )?msgid (msgstr|msgid_plural( msgstr\[\d+\])+)")
 _CHARSET = re.compile(r'^"Content-Type:[^"]*charset=(?!utf-8)([\w-]+)', re.I | re.M)
 _PLAIN_ESCAPES = {"\\n": "\n", "\\t": "\t", '\\"': '"', "\\\\": "\\"}
 _ESCAPE = re.compile(r"(\\(?:033|e|x1[bB])\[[\d;]*[A-Za-z]|\\[0-7]{1,3}|\\x[0-9a-fA-F]+|\\.)")
@@ -24,23 +25,88 @@ _LONGEST_LABEL = 60
 log = logging.getLogger(__name__)
 
 
+@dataclass
+class _Message:
+    """An entry as it is written. Its strings keep their escapes."""
+
+    start: int  # of its comments
+    comments: list[re.Match[str]] = field(default_factory=list)
+    fields: dict[str, re.Match[str]] = field(default_factory=dict)
+
+    def __getitem__(self, keyword: str) -> str:
+        strings = self.fields[keyword]["strings"] if keyword in self.fields else ""
+        return "".join(re.findall(r'"((?:[^"\\]|\\.)*+)"', strings))
+
+    def keywords(self, prefix: str = "") -> list[str]:
+        return [keyword for keyword in self.fields if keyword.startswith(prefix)]
+
+    def span(self, prefix: str = "") -> Span:
+        keywords = self.keywords(prefix)
+        return self.fields[keywords[0]].start("keyword"), self.fields[keywords[-1]].end()
+
+    def comments_of(self, kind: str) -> list[re.Match[str]]:
+        return [each for each in self.comments if each["comment"].startswith(kind)]
+
+    @property
+    def flags(self) -> str:
+        return " ".join(each["comment"] for each in self.comments_of("#,"))
+
+    @property
+    def translations(self) -> list[str]:
+        return [self[keyword] for keyword in self.keywords("msgstr")]
+
+    @property
+    def is_header(self) -> bool:
+        return not self["msgid"] and "msgctxt" not in self.fields
+
+
 def pairs(source: Source) -> Iterator[tuple[str, str]]:
     """Finished translations, to train on."""
-    for entry in _parse(source).translated_entries():
-        forms = [entry.msgstr_plural[key] for key in sorted(entry.msgstr_plural)]
-        if len(forms) != 1:
-            yield entry.msgid, forms[0] if forms else entry.msgstr
-        if forms:
-            yield entry.msgid_plural, forms[-1]
+    for message in _messages(source):
+        forms = message.translations
+        if message["msgid"] and all(forms) and "fuzzy" not in message.flags:
+            is_plural = "msgid_plural" in message.fields
+            if len(forms) > 1 or not is_plural:
+                yield _unescape(message["msgid"]), _unescape(forms[0])
+            if is_plural:
+                yield _unescape(message["msgid_plural"]), _unescape(forms[-1])
+
+
+def entries(source: Source) -> Entry:
+    """The header is no entry, so an existing file keeps its own."""
+    children: dict[str | int, Entry] = {}
+    for message in _messages(source):
+        if message.is_header:
+            continue
+        key = "|".join(message[k] for k in ("msgctxt", "msgid") if k in message.fields)
+        text = repr(([message[keyword] for keyword in message.fields], "fuzzy" in message.flags))
+        span, is_empty = (message.start, message.span()[1]), not any(message.translations)
+        children[key] = Entry(span, message.span(), text, is_empty, message["msgid_plural"])
+    return Entry((0, len(source.text)), (0, len(source.text)), "po", children=children)
+
+
+def revived(existing: Source, wanted: Set[str | int]) -> str:
+    """The text, with those of its obsolete entries back in use. gettext allows no second one."""
+
+    def revive(block: re.Match[str]) -> str:
+        text = re.sub(r"^#~ ?", "", block[0].replace("#~|", "#|"), flags=re.M)
+        with suppress(UserError):
+            if wanted & set(entries(Source(existing.name, text.encode(), "utf-8")).children or ()):
+                return text
+        return block[0]
+
+    return re.sub(r"(^#~.*\n?)+", revive, existing.text, flags=re.M)
 
 
 def read(source: Source) -> Patches:
-    metadata, patches = _parse(source).metadata, Patches(source)
-    patches.target_lang = re.sub(r"[@.].*|LANGUAGE", "", metadata.get("Language", "")) or None
+    messages, patches = list(_messages(source)), Patches(source)
+    header = next((_unescape(each["msgstr"]) for each in messages if each.is_header), None)
+    metadata = dict(re.findall(r"^([\w-]+):(.*)", header or "", re.M))
+    language = metadata.get("Language", "").strip()
+    patches.target_lang = re.sub(r"[@.].*|LANGUAGE", "", language) or None
     if charset := _CHARSET.search(source.text):
         patches.edit(*charset.span(1), lambda _: "UTF-8")
-    entries = list(_entries(source))
-    sources = [_joined(fields["msgid"][0]) for _, fields in entries]
+    sources = [message["msgid"] for message in messages]
     # A mark inside a word is an accelerator only in a catalogue that has some at a word's start.
     marks = [
         mark
@@ -48,12 +114,12 @@ def read(source: Source) -> Patches:
         if any(re.search(rf"(?<!\S){mark}[^\W_]+(?![\w;])", s) for s in sources)
     ]
     forms = _plural_forms(metadata.get("Plural-Forms", ""))
-    for (start, fields), written in zip(entries, sources, strict=True):
-        if written and not any(map(_joined, fields["msgstr"])):
-            _add_entry(patches, start, fields, marks, forms)
-    if "" not in sources:
+    for message, written in zip(messages, sources, strict=True):
+        if written and not any(message.translations) and source.wants(message.start):
+            _add_message(patches, message, marks, forms)
+    if header is None:
         log.warning("%s: it has no header entry, so msgfmt --check will object.", source.name)
-    elif not forms and any("msgid_plural" in fields for _, fields in entries):
+    elif not forms and any("msgid_plural" in message.fields for message in messages):
         log.warning(
             "%s: it has plurals, but no Plural-Forms header, so msgfmt --check will object.",
             source.name,
@@ -61,42 +127,45 @@ def read(source: Source) -> Patches:
     return patches
 
 
-def _parse(source: Source) -> polib.POFile:
-    for number, line in enumerate(source.text.split("\n"), 1):  # polib lets an unclosed string pass
-        if line.strip() and not line.lstrip().startswith("#") and not _STRING.fullmatch(line):
-            raise source.defect(number, "this is neither a comment nor a quoted PO string.")
-    # polib takes a string that happens to name a file for that file, so give it a real one.
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "messages.po")
-        path.write_text(source.text.replace("\r", " "), "utf-8")
-        try:
-            return polib.pofile(str(path), encoding="utf-8")
-        except (OSError, ValueError) as error:
-            place = re.search(r"line (\d+)", str(error))
-            raise source.defect(
-                int(place[1]) if place else 1, "this is not valid PO syntax."
-            ) from None
+def _messages(source: Source) -> Iterator[_Message]:
+    def defect(position: int, problem: str) -> UserError:
+        return source.defect(source.text.count("\n", 0, position) + 1, problem)
+
+    def checked(message: _Message) -> _Message:
+        if not _ORDER.fullmatch(" ".join(message.fields)):
+            problem = "is not valid PO syntax" if message.translations else "has no msgstr"
+            raise defect(message.span()[0], f"this entry {problem}.")
+        return message
+
+    message = None
+    for part in _PART.finditer(source.text.rstrip()):
+        start, keyword = part.end() - len(part[0].lstrip()), part["keyword"] or ""
+        if part["other"]:
+            raise defect(start, "this is neither a comment nor a quoted PO string.")
+        if message and message.keywords("msgstr") and not keyword.startswith("msgstr"):
+            yield checked(message)
+            message = None
+        message = message or _Message(start)
+        if keyword in message.fields:
+            raise defect(start, f"a second {keyword}, where the entry needs one msgid and msgstr.")
+        if keyword:
+            message.fields[keyword] = part
+        elif part["comment"].startswith("#~") and not message.fields:
+            message = None  # the comments so far were those of an obsolete entry
+        else:
+            message.comments.append(part)
+    if message and message.fields:
+        yield checked(message)
 
 
-Fields = dict[str, list[re.Match[str]]]
+def _unescape(written: str) -> str:
+    return _ESCAPE.sub(
+        lambda found: (_PLAIN_ESCAPES | {"\\r": "\r"}).get(found[0], found[0]), written
+    )
 
 
-def _entries(source: Source) -> Iterator[tuple[int, Fields]]:
-    """Where each entry's comments start, and its fields, as they are written."""
-    start, fields = 0, Fields()
-    for field in [*_FIELD.finditer(source.text), None]:
-        if "msgid" in fields and (not field or field[1] in ("msgctxt", "msgid")):
-            if "msgstr" not in fields:
-                line = source.text.count("\n", 0, fields["msgid"][0].start()) + 1
-                raise source.defect(line, "this entry has no msgstr.")
-            yield start, fields
-            start, fields = fields["msgstr"][-1].end(), {}
-        if field:
-            fields.setdefault(field[1], []).append(field)
-
-
-def _joined(field: re.Match[str]) -> str:
-    return "".join(re.findall(r'"((?:[^"\\]|\\.)*+)"', field[2]))
+def _escape(text: str) -> str:
+    return text.translate({ord(c): escape for escape, c in _PLAIN_ESCAPES.items()} | {13: "\\r"})
 
 
 def _plural_forms(header: str) -> list[bool]:
@@ -110,22 +179,16 @@ def _plural_forms(header: str) -> list[bool]:
     return [index == singular for index in range(int(count[1]))]
 
 
-def _add_entry(
-    patches: Patches, start: int, fields: Fields, marks: list[str], forms: list[bool]
-) -> None:
-    text, top = patches.source.text, min(each[0].start() for each in fields.values())
-    flags = [*re.compile(r"^#,(.*)", re.M).finditer(text, start, top)]
-    said = " ".join(each[1] for each in flags)
-    if "fuzzy" not in said and flags:
-        patches.edit(flags[-1].start(1), flags[-1].start(1), lambda _: " fuzzy,")
-    elif "fuzzy" not in said:  # the flags go above the previous msgid
-        previous = re.compile(r"^#\|", re.M).search(text, start, top)
-        place = previous.start() if previous else top
+def _add_message(patches: Patches, message: _Message, marks: list[str], forms: list[bool]) -> None:
+    flags, previous = message.comments_of("#,"), message.comments_of("#|")
+    if flags and "fuzzy" not in message.flags:
+        place = flags[-1].start("comment") + len("#,")
+        patches.edit(place, place, lambda _: " fuzzy,")
+    elif not flags:  # the flags go above the previous msgid
+        place = previous[0].start("comment") if previous else message.span()[0]
         patches.edit(place, place, lambda _: "#, fuzzy\n")
-    strings = [
-        _String(patches, f[0], marks, said) for k, f in fields.items() if k.startswith("msgid")
-    ]
-    forms = forms or [index == 0 for index in range(max(len(fields["msgstr"]), 2))]
+    strings = [_String(patches, message, keyword, marks) for keyword in message.keywords("msgid")]
+    forms = forms or [index == 0 for index in range(max(len(message.translations), 2))]
 
     def write(rendering: Rendering) -> str:
         written = [string.write(rendering) for string in strings]
@@ -135,15 +198,14 @@ def _add_entry(
             f'msgstr[{n}] "{written[not is_singular]}"' for n, is_singular in enumerate(forms)
         )
 
-    patches.edit(fields["msgstr"][0].start(), fields["msgstr"][-1].end(), write)
+    patches.edit(*message.span("msgstr"), write)
 
 
 class _String:
-    def __init__(
-        self, patches: Patches, field: re.Match[str], marks: list[str], flags: str
-    ) -> None:
-        self._inline, written, self._accelerator = Inline(), _joined(field), ""
-        self._place = f"{patches.source.name}, line {patches.line_at(field.start())}"
+    def __init__(self, patches: Patches, message: _Message, keyword: str, marks: list[str]) -> None:
+        start, flags = message.span(keyword)[0], message.flags
+        self._inline, written, self._accelerator = Inline(), message[keyword], ""
+        self._place = f"{patches.source.name}, line {patches.line_at(start)}"
         self._can_number = not re.search(r"(?<!no-)(python|lua|awk)-format", flags)
         for mark in marks if len(written) <= _LONGEST_LABEL else ():
             found = re.search(rf"\({mark}(\w)\)|{mark}([^\W_])(?!\w*;)", written)
@@ -166,7 +228,7 @@ class _String:
         self._is_format = (
             "-format" in flags and "no-" not in flags and "brace" not in flags and "qt" not in flags
         )
-        self._number = patches.passage(self._inline.runs, field.start())
+        self._number = patches.passage(self._inline.runs, start)
 
     def write(self, rendering: Rendering) -> str:
         runs = rendering.translations[self._number]
@@ -186,7 +248,7 @@ class _String:
             if self._accelerator
             else printf.numbered(runs)
         )
-        return rendering.join(self._inline.pieces(runs), polib.escape)
+        return rendering.join(self._inline.pieces(runs), _escape)
 
 
 def _with_accelerator(runs: Runs, accelerator: str) -> Runs:

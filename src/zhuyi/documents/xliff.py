@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from zhuyi.documents.base import Inline, Patches, Rendering, Source
+from zhuyi.documents.base import Entry, Inline, Patches, Rendering, Source
 from zhuyi.documents.printf import numbered, printf_runs
-from zhuyi.documents.xml_tree import Element, escape, parse_xml, with_attributes, xml_patches
+from zhuyi.documents.xml_tree import Element, escape, group, parse_xml, with_attributes, xml_patches
 from zhuyi.errors import require
 
 _UNFINISHED = ("new", "needs-translation", "initial")
+_STRUCTURE = ("file", "body", "group", "unit", "segment", "trans-unit")
 _PAIRED = ("g", "mrk", "pc")
 
 Unit = tuple[Element, Element, Element | None]  # the unit or segment, its source and its target
@@ -27,7 +28,7 @@ def read(source: Source) -> Patches:
         require(len(declared) < 2, f"{source.name} has several {side} languages. Split it first.")
         setattr(patches, f"{side}_lang", next(iter(declared), None))
     for unit, original, target in _units(source, root):
-        if not _is_finished(unit, target) and original.children:
+        if not _is_finished(unit, target) and original.children and source.wants(unit.start):
             _add_target(patches, unit, original, target)
 
     def with_language(rendering: Rendering) -> str:
@@ -39,6 +40,34 @@ def read(source: Source) -> Patches:
     if root.attributes["version"].startswith("2.") and patches.passages and not patches.target_lang:
         patches.edit(root.start, root.inner_start, with_language)
     return patches
+
+
+def entries(source: Source) -> Entry:
+    def inside(element: Element | None) -> str:
+        text = source.text[element.inner_start : element.inner_end] if element else ""
+        return " ".join(text.split())
+
+    def entry(element: Element) -> Entry:
+        if element.name not in ("segment", "trans-unit"):
+            members = element.elements(*_STRUCTURE)
+            return group(element, element.name, ((key(m, members), entry(m)) for m in members))
+        _, original, target = _unit(source, element)
+        texts = element.elements("source", "seg-source", "target")
+        states = [each.attributes.get("state") for each in (element, target) if each]
+        text = repr((inside(original), inside(target), states, element.attributes.get("approved")))
+        # Tools fill a new target with a copy of its source.
+        is_copy = inside(target) == inside(original) and not _is_finished(element, target)
+        value = texts[0].start, texts[-1].end
+        return Entry(element.span, value, text, is_copy or not inside(target), inside(texts[0]))
+
+    def key(element: Element, siblings: list[Element]) -> str:
+        if element.name in ("file", "segment") and len(siblings) == 1:
+            return ""  # its name may differ from language to language
+        names = (element.attributes.get(name) for name in ("id", "original", "resname"))
+        return next(filter(None, names), "")
+
+    root = _root(source)
+    return entry(root)._replace(text=root.attributes["version"][0])
 
 
 def pairs(source: Source) -> Iterator[tuple[str, str]]:
@@ -67,13 +96,17 @@ def _root(source: Source) -> Element:
 def _units(source: Source, element: Element, translate: str = "yes") -> Iterator[Unit]:
     translate = element.attributes.get("translate", translate)
     if element.name not in ("segment", "trans-unit"):
-        for child in element.elements("file", "body", "group", "unit", "segment", "trans-unit"):
+        for child in element.elements(*_STRUCTURE):
             yield from _units(source, child, translate)
-    elif not (sources := element.elements("source", "seg-source")):
+    elif translate == "yes":
+        yield _unit(source, element)
+
+
+def _unit(source: Source, element: Element) -> Unit:
+    if not (sources := element.elements("source", "seg-source")):
         line = source.text.count("\n", 0, element.start) + 1
         raise source.defect(line, f"this {element.name} has no source.")
-    elif translate == "yes":
-        yield element, sources[-1], next(iter(element.elements("target")), None)
+    return element, sources[-1], next(iter(element.elements("target")), None)
 
 
 def _is_finished(unit: Element, target: Element | None) -> bool:

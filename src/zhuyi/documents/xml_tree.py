@@ -1,13 +1,12 @@
 """XML as a tree that knows where each part stands in the text, so that it can be patched."""
 
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from xml.parsers import expat
 
-from zhuyi.documents.base import Patches, Source, Span
-
-MAX_DEPTH = 200
+from zhuyi.documents.base import MAX_DEPTH, Entry, Patches, Source, Span
 
 _START_TAG = re.compile(r"""<(?:[^>"']++|"[^"]*+"|'[^']*+')*+>""")
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -47,6 +46,17 @@ class Element:
             if (element := waiting.pop()).name in names:
                 yield element
             waiting += element.elements()[::-1]
+
+
+def group(element: Element, kind: str, members: Iterable[tuple[str | int, Entry]]) -> Entry:
+    """An element as a group of a catalogue's entries. A key that comes again gets a number."""
+    children: dict[str | int, Entry] = {}
+    counts: Counter[str | int] = Counter()
+    for key, entry in members:
+        counts[key] += 1
+        children[key if counts[key] == 1 else f"{key} ({counts[key]})"] = entry
+    inside = element.inner_start, element.inner_end
+    return Entry(element.span, inside, kind, element.inner_start == element.end, children=children)
 
 
 def parse_xml(source: Source) -> Element:

@@ -68,9 +68,12 @@ def read_text(
     _refuse_other_kinds(content, name)
     # Editors save as UTF-8 and leave the declaration stale, so it counts only for other bytes.
     if not encoding and (found := _PO_CHARSET.search(content[:4096])):
-        with suppress(LookupError, UnicodeError):
-            content.decode(label := found[1].decode())
-            encoding = None if encodings.is_utf8(content) else label
+        try:
+            content.decode()
+        except UnicodeError:
+            with suppress(LookupError, UnicodeError):
+                content.decode(found[1].decode())
+                encoding = found[1].decode()
     try:
         text = "".join(encodings.decode([content], name, encoding, quiet))
     except UnicodeError as error:

@@ -3,9 +3,10 @@
 import html
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib.resources import files
 from pathlib import Path
+from typing import BinaryIO
 
 from zhuyi.errors import require
 from zhuyi.files import atomic_file
@@ -29,23 +30,29 @@ class Report:
             path.suffix.lower() in (".html", ".htm", ".jsonl"),
             f"--report takes a file that ends in .html or .jsonl, not {path}.",
         )
-        self._is_page, self._opening = path.suffix.lower() != ".jsonl", atomic_file(path)
+        self._path, self._is_page = path, path.suffix.lower() != ".jsonl"
         self._entries: list[Entry] = []
         self._total = self._flagged = 0
+        self._file: BinaryIO | None = None
+        self.is_rerun = False  # if so, and nothing was translated, the earlier report stays
 
     @contextmanager
     def opened(self) -> Iterator[None]:
-        with self._opening as self._file:
+        with ExitStack() as self._stack:
             yield
-            if self._is_page:
-                self._file.write(_page(self._entries, self._total, self._flagged).encode())
+            if self._file or self._total or not (self.is_rerun and self._path.exists()):
+                self._write(
+                    _page(self._entries, self._total, self._flagged) if self._is_page else ""
+                )
+
+    def _write(self, text: str) -> None:
+        self._file = self._file or self._stack.enter_context(atomic_file(self._path))
+        self._file.write(text.encode(errors="backslashreplace"))  # a file's name may not be UTF-8
 
     def add(self, entries: Iterable[Entry]) -> None:
         for place, review in entries:
             if not self._is_page:
-                self._file.write(
-                    f"{json.dumps({**place, **review.as_json()}, ensure_ascii=False)}\n".encode()
-                )
+                self._write(json.dumps({**place, **review.as_json()}, ensure_ascii=False) + "\n")
             elif review.source.strip() or review.warnings:
                 self._entries.append((place, review))
                 self._total, self._flagged = self._total + 1, self._flagged + bool(review.warnings)

@@ -1,0 +1,193 @@
+"""One run from an input to an output, with its guards, its report and its summary.
+
+Both the command and `Translator.translate_file` go through here.
+"""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from zhuyi import languages
+from zhuyi.documents.base import Source
+from zhuyi.documents.folders import files_in, linked_anchors, unpacked_name
+from zhuyi.documents.formats import CATALOGUES, Format, known_format, parse, read_source
+from zhuyi.documents.lock import digest
+from zhuyi.documents.outputs import FileResults, Outputs
+from zhuyi.documents.translating import DocumentTranslator
+from zhuyi.errors import UserError, require
+from zhuyi.files import (
+    check_output,
+    is_a_stream,
+    is_within,
+    naming_failures,
+    require_writable,
+    write_atomically,
+)
+from zhuyi.models.stored import StoredModel
+from zhuyi.settings import user_path
+from zhuyi.translation.report import Report, advice
+from zhuyi.translation.review import Summary
+from zhuyi.translation.translator import TextTranslator
+
+# Options that a document's translation doesn't depend on, or that count in another way.
+_NOT_SETTINGS = "source_lang target_lang first_line split glossary_columns memory_columns"
+
+
+@dataclass
+class FileRun:
+    translator: TextTranslator
+    models: Sequence[StoredModel]  # all of an ensemble's or a pivot's
+    options: dict[str, Any]  # the translator's keywords
+    input: Path | None  # None for standard input or typed text
+    output: Path | None  # None for standard output
+    report: Path | None = None
+    encoding: str | None = None
+    overwrite: bool = False
+    results: FileResults = field(default_factory=FileResults)
+
+    @contextmanager
+    def opened(self, noun: str = "passage") -> Iterator[DocumentTranslator]:
+        """`noun` is what the summary counts."""
+        report = Report(self.report) if self.report else None
+        self._check_outputs()
+        self._checked = self.translator.read_tables(self.options, self.encoding)  # type: ignore[arg-type]
+        self._documents = DocumentTranslator(self.translator, self.options, report, Summary(noun))
+        self._target = self.translator.only_target(
+            self._checked.source_lang, self._checked.target_lang
+        )
+        with report.opened() if report else nullcontext():
+            yield self._documents
+            if report and (self.results.skipped or self.results.failed):
+                report.is_rerun = True
+        if self.translator.notices:
+            self._documents.summary.log(self._target, advice(self.report))
+            self.results.log(is_folder=bool(self.input and self.input.is_dir()))
+        self.results.require_no_failures()
+
+    def translate_path(self, format: Format | None) -> None:
+        """`format` is None for a folder."""
+        assert self.input
+        if format:
+            self.translate_source(read_source(self.input, self.encoding, format), format)
+        elif self.output:
+            self._translate_folder(self.input, self.output)
+
+    def translate_source(self, source: Source, format: Format) -> None:
+        path, output = self.input or Path(source.name), self.output
+        if output and output.is_dir():
+            target = output / unpacked_name(path).name
+            self._check_target(path, target, output)
+        elif (
+            output and format in CATALOGUES and not (is_a_stream(output) or is_within(output, path))
+        ):
+            target = output
+        else:  # the user named exactly this file
+            content = self._documents.translate([(source.name, parse(source, format))])[0]
+            write_atomically(output, content) if output else sys.stdout.buffer.write(content)
+            self.results.translated.append(path)
+            return
+        with self._outputs(target.parent) as outputs:
+            outputs.translate(path, source, format, target)
+        if self.results.failed:
+            raise UserError(self.results.failed[path])
+
+    def _translate_folder(self, input: Path, output: Path) -> None:
+        def unreadable(error: OSError) -> None:
+            message = f"Can't read {error.filename}: {error.strerror}."
+            self.results.failed[Path(error.filename)] = message
+
+        with self._outputs(output) as outputs:
+            plan: dict[Path, tuple[Path, Format | None, Path]] = {}  # by the resolved target
+            for path in files_in(input, output, unreadable):  # a.md comes before a.md.gz
+                with outputs.noting_failure(path):
+                    format, target = known_format(path), output / path.relative_to(input)
+                    target = unpacked_name(target) if format else target
+                    other = plan.setdefault(Path(os.path.realpath(target)), (path, format, target))
+                    require(other[0] == path, f"{path} and {other[0]} would both go to {target}.")
+            require(
+                not self.report or self.report.resolve() not in plan,
+                f"--report names {self.report}, which is one of the outputs. Choose another.",
+            )
+            anchors = linked_anchors([path for path, *_ in plan.values()], self.encoding)
+            for path, format, target in _with_progress(list(plan.values())):
+                with outputs.noting_failure(path):
+                    self._check_target(path, target, output)
+                    if format:
+                        source = read_source(path, self.encoding, format)
+                        source.linked_anchors = anchors[path.resolve()]
+                        outputs.translate(path, source, format, target)
+                    else:
+                        outputs.copy(path, target)
+
+    @contextmanager
+    def _outputs(self, folder: Path) -> Iterator[Outputs]:
+        language = self._target and (languages.recognise(self._target) or self._target)
+        outputs = Outputs(
+            self._documents, folder, self.results, self._settings(), language or "", self.overwrite
+        )
+        require_writable(outputs.lock.path)
+        try:
+            yield outputs
+            outputs.flush()
+        finally:
+            outputs.lock.save()  # also after Ctrl-C, so that the run resumes
+
+    def _settings(self) -> str:
+        """The same however the model's path and the options were spelt."""
+        options = {k: v for k, v in vars(self._checked).items() if k not in _NOT_SETTINGS.split()}
+        tables = [getattr(self.options[key], "_targets", None) for key in ("glossary", "memory")]
+        weights = [each.weights_file and each.weights_file.digest() for each in self.models]
+        source = self._checked.source_lang
+        with suppress(UserError):  # each document may declare its own
+            source = self.translator.direction(source, self._checked.target_lang).source
+        return digest(ascii((weights, source, self._target, options, tables)))
+
+    def _check_outputs(self) -> None:
+        input, output, report = self.input, self.output, self.report
+        tables = (self.options.get(key) for key in ("glossary", "memory"))
+        self._inputs = [user_path(t) for t in tables if isinstance(t, str | os.PathLike)]
+        for folder in (each.weights_file.path.parent for each in self.models if each.weights_file):
+            self._inputs += [*folder.glob("*.*"), folder / "training"]
+        self._guarded = {os.path.realpath(each) for each in (*self._inputs, report) if each}
+        if input and output and input.is_dir():
+            require(
+                not is_within(input, output),
+                f"The output folder {output} is or holds the input. Choose another.",
+            )
+            require(
+                not report or is_within(report, output) or not is_within(report, input),
+                f"--report would overwrite or join the files of the input {input}. Choose another.",
+            )
+            with naming_failures(output):
+                require(not output.is_file(), f"{output} is a file, and the input is a folder.")
+                output.mkdir(parents=True, exist_ok=True)
+            input = None
+        elif not (input and output and os.path.isdir(output)):  # noqa: PTH112 (never raises)
+            check_output(output, *self._inputs)
+        check_output(report, input, *self._inputs, flag="--report")
+        require(
+            not (report and output and is_within(output, report)),
+            "--report and --output name one file.",
+        )
+
+    def _check_target(self, path: Path, target: Path, folder: Path) -> None:
+        """Guard a file that goes into `folder`. The user didn't name it."""
+        require(is_within(target, folder), f"{target} is a link that leads out of {folder}.")
+        require(not is_a_stream(target), f"Can't write {target}: it is no plain file.")
+        require(
+            not is_within(target, path) and os.path.realpath(target) not in self._guarded,
+            f"The output would overwrite {target}, which this run uses. Choose another --output.",
+        )
+
+
+def _with_progress(files: Sequence[Any]) -> Iterable[Any]:
+    if not sys.stderr.isatty():
+        return files
+    from rich.console import Console
+    from rich.progress import track
+
+    return track(files, "Translating", console=Console(stderr=True), transient=True)
