@@ -162,3 +162,12 @@ def test_another_language_replaces_only_what_zhuyi_wrote(saved):
     bundled.translate_file(source, output, target_lang="zh")
     found = json.loads(output.read_text("utf-8"))
     assert found["b"] == "B" and not found["a"].isascii()
+
+
+def test_xliff_gains_a_missing_segment_of_a_unit(update):
+    unit = '<xliff version="2.0" trgLang="en"><file><unit id="u">{}</unit></file></xliff>'
+    segment = '<segment id="{}"><source>七</source>{}</segment>'
+    kept = segment.format(2, "<target>Seven!</target>")
+    source = unit.format(segment.format(1, "") + segment.format(2, ""))
+    output = update("a.xlf", source, unit.format(kept))
+    assert output.count("<segment") == 2 and f"seven</target></segment>{kept}" in output

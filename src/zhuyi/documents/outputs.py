@@ -194,7 +194,8 @@ class Outputs:
         found, recorded = _content(target), self.lock.get(target)
         existing = Source(str(target), found) if found and not self._overwrite else None
         existing = existing if existing and existing.text.strip() else None
-        language = self._language or recorded.settings
+        # A bilingual file may declare its own language.
+        language = "" if format in ("po", "xliff") else self._language or recorded.settings
         is_another_language = recorded.settings not in ("", language)
         update = CatalogueUpdate(source, existing, format, recorded.entries, is_another_language)
         if update.outdated:

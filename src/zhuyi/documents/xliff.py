@@ -61,7 +61,7 @@ def entries(source: Source) -> Entry:
         return Entry(element.span, value, text, is_copy or not inside(target), inside(texts[0]))
 
     def key(element: Element, siblings: list[Element]) -> str:
-        if element.name in ("file", "segment") and len(siblings) == 1:
+        if element.name == "file" and len(siblings) == 1:
             return ""  # its name may differ from language to language
         names = (element.attributes.get(name) for name in ("id", "original", "resname"))
         return next(filter(None, names), "")
