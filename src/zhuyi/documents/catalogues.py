@@ -7,7 +7,6 @@ are missing or stale are copied in from the source, and then only those are tran
 import re
 from collections.abc import Mapping
 
-from zhuyi.documents import po
 from zhuyi.documents.base import Document, Entry, Keys, Source, Span
 from zhuyi.documents.formats import Format, entries, parse
 from zhuyi.documents.lock import NOT_WRITTEN, State, digest, judge
@@ -59,7 +58,9 @@ class CatalogueUpdate:
             "--overwrite replaces it.",
         )
         if self._format == "po" and (missing := {*(new.children or ())} - {*(old.children or ())}):
-            content = existing.encode(po.revived(existing, missing))
+            from zhuyi.documents.po import revived
+
+            content = existing.encode(revived(existing, missing))
             existing = self._existing = Source(existing.name, content, "utf-8")
             old = entries(existing, "po")
             self._edits.append(((0, 0), ""))  # it is written even if that was all that it lacked
