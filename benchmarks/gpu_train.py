@@ -28,10 +28,10 @@ from zhuyi.search.engine import padded
 from zhuyi.system import usable_cores
 from zhuyi.training.batches import Pools, group_by_length
 from zhuyi.training.dataset import Dataset
-from zhuyi.training.device_trainer import DeviceTrainer
 from zhuyi.training.plan import Hardware
 from zhuyi.training.process_group import ProcessGroup
 from zhuyi.training.run_folder import RunFolder
+from zhuyi.training.trainer import Trainer
 
 BATCH_TOKENS = 25_000
 CONFIG = ModelConfig.preset("base", 37_000)
@@ -72,7 +72,7 @@ def marian_step(dataset: Dataset) -> Step:
     return step
 
 
-def zhuyi_step(trainer: DeviceTrainer) -> Step:
+def zhuyi_step(trainer: Trainer) -> Step:
     return lambda: sum(outcome.tokens for outcome in trainer.update(1, 1e-4))
 
 
@@ -125,7 +125,7 @@ if __name__ == "__main__":
             plan = replace(shared, **changes)
             pools = Pools(dataset, read_description(run.out), plan, whole_epochs=False)
             hardware, model = Hardware(False, min(usable_cores(), 5), 1), Transformer(CONFIG).cuda()
-            trainer = DeviceTrainer(model, pools, plan, hardware, ProcessGroup("cuda"))
+            trainer = Trainer(model, pools, plan, hardware, ProcessGroup("cuda"), packs=True)
             sides[name] = zhuyi_step(stack.enter_context(closing(trainer)))
         for name, step in sides.items():
             started = time.perf_counter()

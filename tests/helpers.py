@@ -3,6 +3,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
@@ -17,7 +18,7 @@ from zhuyi.nn import ModelConfig, Transformer
 from zhuyi.nn.loading import load_transformer
 from zhuyi.tokenizing.symbols import Symbols
 from zhuyi.training import kernels
-from zhuyi.training.batches import Pools
+from zhuyi.training.batches import Pools, make_batch
 from zhuyi.training.dataset import Dataset
 from zhuyi.training.plan import Hardware
 from zhuyi.training.process_group import ProcessGroup
@@ -98,13 +99,49 @@ UNSEEN = sorted(set(toy_pairs()) - set(toy_pairs(1500)))[::25]
 SOURCES, TARGETS = (list(side) for side in zip(*UNSEEN, strict=True))
 
 
-def trainer_for(model, kind=Trainer, threads=1, device="cpu", **changes):
-    """A trainer on the format 1 fixture's data and plan."""
+def trainer_for(model, packs=False, threads=1, device="cpu", on_cpu=True, **changes):
+    """A trainer on the format 1 fixture's data and plan. A CPU can stand in for a GPU."""
     run = RunFolder(FIXTURES / "format-1")
     plan = replace(run.read_plan(), **changes)
-    pools = Pools(Dataset(run.dataset), read_description(run.out), plan, kind is Trainer)
-    return kind(
-        model.to(device), pools, plan, Hardware(device == "cpu", threads, 1), ProcessGroup(device)
+    pools = Pools(Dataset(run.dataset), read_description(run.out), plan, not packs)
+    hardware = Hardware(on_cpu and device == "cpu" and not packs, threads, 1)
+    return Trainer(model.to(device), pools, plan, hardware, ProcessGroup(device), packs)
+
+
+class RandomPools:
+    longest = 190
+
+    def __init__(self, count):
+        random = np.random.default_rng(0)
+        lengths = [*random.integers(1, 40, (count, 2)), (190, 3), (5, 140)]
+        self.all = [tuple(random.integers(0, 30, n).tolist() for n in pair) for pair in lengths]
+
+    def examples(self, epoch, pool):
+        return self.all
+
+    def shuffled(self, epoch, pool, count):
+        return range(count)
+
+
+def unpacked(batch):
+    for (ids, positions), (target_ids, target_positions) in batch.array.transpose(2, 0, 1, 3):
+        sides = (
+            np.split(i[p >= 0], np.flatnonzero(p == 0))[1:]
+            for i, p in ((ids, positions), (target_ids, target_positions))
+        )
+        yield from (
+            (source.tolist(), target.tolist()) for source, target in zip(*sides, strict=True)
+        )
+
+
+def textbook_loss(model, examples, smoothing):
+    batch = make_batch(examples, "cpu")
+    logits = model(*batch)
+    return sum(
+        torch.nn.functional.cross_entropy(
+            row[: len(target)], torch.tensor(target), label_smoothing=smoothing, reduction="sum"
+        )
+        for row, (_, target) in zip(logits, examples, strict=True)
     )
 
 

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import zhuyi
-from helpers import SMALL, VARIANTS, random_model
+from helpers import VARIANTS, random_model
 from zhuyi.explainer import experiments, explanation, history
 from zhuyi.explainer.explanation import explain_stored
 from zhuyi.explainer.live import Laboratory
@@ -206,13 +206,3 @@ def test_a_history_needs_this_runs_snapshots(cli, trained, run_with_snapshots, t
     shutil.copytree(trained, copy / "snapshots" / "step-9999999")
     status, _, message = cli(*command, copy)
     assert status == 2 and "step-9999999" in message
-
-
-def test_a_subclass_is_refused_and_not_shown_as_the_plain_model(corpus, tmp_path):
-    class Doubled(zhuyi.nn.Transformer):
-        def logits(self, states):
-            return 2 * super().logits(states)
-
-    run = zhuyi.train(corpus=corpus, out=tmp_path, model=Doubled, steps=1, valid_size=1, **SMALL)
-    with pytest.raises(zhuyi.UserError, match="class Doubled"):
-        zhuyi.explain("七", zhuyi.load(run, module=Doubled))

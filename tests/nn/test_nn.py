@@ -8,7 +8,6 @@ from helpers import VARIANTS, random_transformer
 from zhuyi import nn
 from zhuyi.models.config import weight_shapes
 from zhuyi.models.position_tables import sinusoids
-from zhuyi.nn.dropout import Dropout, NoisePool
 
 variants = pytest.mark.parametrize("variant", VARIANTS)
 sentences = st.lists(st.integers(0, 29), min_size=1, max_size=9)
@@ -140,14 +139,23 @@ def test_padded_queries_get_zero_weights_and_not_uniform_ones():
     assert seen.tolist() == [[True, False, False], [True, True, False], [False, False, False]]
 
 
-def test_pooled_dropout_keeps_the_mean_and_follows_its_seed():
-    pool, dropout, ones = NoisePool(0.3, 100_000, seed=1), Dropout(0.3), torch.ones(100_000)
-    with pool.in_use("a"):
-        first, second = dropout(ones), dropout(ones)
-    with pool.in_use("a"):
-        assert torch.equal(dropout(ones), first)
-    assert first.mean() == pytest.approx(1, abs=0.01)
-    assert ((first == 0) & (second == 0)).float().mean() == pytest.approx(0.09, abs=0.005)
+@pytest.mark.parametrize("norm", ["post", "pre"])
+def test_dropout_falls_on_the_embeddings_and_on_each_sublayers_output(norm):
+    model, trace, ids = random_transformer(norm=norm, dropout=0.5), nn.Trace(), torch.arange(30)
+    model.train()(ids[None], ids[None], trace=trace)
+    for stack in ("encoder", "decoder"):
+        layer = f"{stack}.0.self_attention."
+        output, total = trace.tensors[layer + "output"], trace.tensors[layer + "sum"]
+        embedded = trace.tensors[f"{stack}.input"]
+        # Each of the two terms was either dropped or doubled.
+        cases = [0 * total, 2 * embedded, 2 * output, 2 * (embedded + output)]
+        shares = [torch.isclose(total, case, atol=1e-5).float().mean().item() for case in cases]
+        assert shares == pytest.approx([0.25] * 4, abs=0.07)
+
+
+def test_a_sentence_past_max_length_is_refused():
+    with pytest.raises(ValueError, match="max_length = 4"):
+        random_transformer(max_length=4).encode(torch.zeros(1, 5, dtype=torch.long))
 
 
 @pytest.mark.parametrize("fused", [True, False])

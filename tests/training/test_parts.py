@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from helpers import FIXTURES, ROOT, VARIANTS, random_transformer, trainer_for
+from helpers import FIXTURES, ROOT, VARIANTS, random_transformer, textbook_loss, trainer_for
 from zhuyi import UserError
 from zhuyi.models.config import ModelConfig
 from zhuyi.models.folder import read_description
@@ -34,8 +34,7 @@ def test_the_chunked_loss_equals_the_plain_one_with_its_gradients(variant, smoot
     ]
     batch, loss = make_batch(examples, torch.device("cpu")), TranslationLoss(model, smoothing)
     results = []
-    for chunked in (True, False):
-        value = loss(batch, chunked=chunked).double()
+    for value in (loss(batch), textbook_loss(model, examples, smoothing)):
         results.append([value, *torch.autograd.grad(value / 7, list(model.parameters()))])
     assert_close(*results, atol=1e-4, rtol=1e-4)
 

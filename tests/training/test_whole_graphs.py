@@ -1,12 +1,13 @@
 """What a CPU can prove about the code for a GPU. Tracing fails at any read-back to the host."""
 
-import copy
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import zhuyi
 from helpers import SMALL, random_model, random_transformer, trainer_for, write_pairs
@@ -14,8 +15,8 @@ from zhuyi.engines.device_search import Capacity, DeviceSearch
 from zhuyi.nn.loading import load_transformer
 from zhuyi.search.rules import Request
 from zhuyi.search.settings import SearchSettings
-from zhuyi.training import device_trainer
 from zhuyi.training import run as running
+from zhuyi.training import trainer as training
 
 
 def whole(function):
@@ -39,21 +40,39 @@ def test_a_decoding_step_traces_whole_and_once(search):
     assert results[0] == results[1] and all(results[0])
 
 
-def test_an_update_traces_whole():
-    first = random_transformer(400, encoder_layers=1, decoder_layers=1, dropout=0)
-    second = copy.deepcopy(first)
-    for model, wrap in ((first, whole), (second, lambda update: update)):
-        with closing(trainer_for(model, device_trainer.DeviceTrainer)) as trainer:
+class NoReadBack(TorchDispatchMode):
+    """Fails at each operation whose result, or whose shape, the host would have to wait for."""
 
-            def update(batch, rate_and_tokens, trainer=trainer):
-                trainer._add_gradients(batch)
-                trainer.optimizer.step(rate_and_tokens)
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        waits = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(func.tags)
+        is_lookup = func is torch.ops.aten.index.Tensor and args[1][0].dtype != torch.bool
+        assert not waits or is_lookup, func
+        return func(*args, **(kwargs or {}))
 
-            part = trainer.stream.take()
-            with torch._dynamo.config.patch(trace_autograd_ops=True):
-                wrap(update)(torch.from_numpy(part.array), torch.tensor([0.01, part.tokens]))
-            assert trainer.optimizer.loss > 0
-    assert_close(first.state_dict(), second.state_dict())
+
+def test_an_update_reads_nothing_back_to_the_host():
+    model = random_transformer(400, encoder_layers=1, decoder_layers=1, output_bias=True)
+    with closing(trainer_for(model, packs=True)) as trainer, NoReadBack():
+        assert trainer.update(1, 0.01) == []
+    assert trainer.finish()[0].loss > 0
+
+
+def test_compiling_serves_every_layer_with_one_graph_and_changes_no_update(monkeypatch):
+    graphs, compile_, results = [], torch.compile, []
+    torch.compiler.reset()
+    monkeypatch.setattr(training, "_can_compile", lambda _: True)
+    monkeypatch.setattr(
+        torch, "compile", partial(compile_, backend=lambda graph, _: graphs.append(graph) or graph)
+    )
+    for compiles in (True, False):
+        model = random_transformer(400)
+        with closing(trainer_for(model, packs=True, compile=compiles)) as trainer:
+            for step in (1, 2):
+                trainer.update(step, 0.01)
+        model.eval()(torch.tensor([[4, 5]]), torch.tensor([[6]]))  # as validation does
+        results.append(model.state_dict())
+    assert len(graphs) == 3  # an encoder layer, a decoder layer and the loss
+    assert_close(*results)
 
 
 def test_bfloat16_learns_the_copy_task(tmp_path, monkeypatch):
@@ -62,6 +81,6 @@ def test_bfloat16_learns_the_copy_task(tmp_path, monkeypatch):
     corpus = write_pairs(tmp_path / "copy.tsv", [(word, word) for word in words])
     asked, hardware = [], running.Hardware(on_cpu=False, threads=1, processes=1)
     monkeypatch.setattr(running, "_hardware", lambda *_: hardware)
-    monkeypatch.setattr(device_trainer, "has_bfloat16", lambda device: not asked.append(device))
+    monkeypatch.setattr(training, "has_bfloat16", lambda device: not asked.append(device))
     run = SMALL | {"corpus": corpus, "out": tmp_path / "out", "dropout": 0.0, "learning_rate": 0.02}
     assert zhuyi.train(**run, steps=250).best["exact_match"] > 80 and asked

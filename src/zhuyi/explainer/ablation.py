@@ -45,6 +45,8 @@ class AblatedEngine:
             if POSITIONS in everywhere and isinstance(module, Positions | RelativeBias):
                 module.register_forward_hook(lambda _, __, output: torch.zeros_like(output))
             if isinstance(module, MultiHeadAttention):
+                if POSITIONS in everywhere:  # a subclass may apply them there
+                    module.register_forward_pre_hook(_zero_positions, with_kwargs=True)
                 if SCALING in everywhere:
                     module.scale = 1.0
                 if CAUSAL_MASK in everywhere:
@@ -99,6 +101,13 @@ def _skip_layer(
     rows: _Rows, skipped: Tensor, _: nn.Module, inputs: tuple[Tensor, ...], output: Tensor
 ) -> Tensor:
     return torch.where(skipped[rows.owners, None, None], inputs[0], output)
+
+
+def _zero_positions(_: nn.Module, inputs: Any, keywords: dict[str, Any]) -> tuple[Any, Any]:
+    masks = keywords.get("masks")
+    if masks is None or masks.positions is None:
+        return inputs, keywords
+    return inputs, keywords | {"masks": replace(masks, positions=0 * masks.positions)}
 
 
 def _lift_causal_mask(_: nn.Module, inputs: Any, keywords: dict[str, Any]) -> tuple[Any, Any]:

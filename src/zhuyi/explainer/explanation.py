@@ -23,6 +23,8 @@ from zhuyi.keywords import text_list
 from zhuyi.models.directions import Direction, choose
 from zhuyi.models.locate import default_model, open_model
 from zhuyi.models.stored import StoredModel
+from zhuyi.nn import Transformer
+from zhuyi.nn.loading import Module
 from zhuyi.search.settings import SearchSettings
 from zhuyi.settings import build, user_path
 from zhuyi.translation.detection import with_source
@@ -96,12 +98,14 @@ def explain(
     heads: Sequence[int] = (),
     without: str | Sequence[str] = (),
     history: bool = False,
+    module: Module | None = None,
 ) -> Explanation:
     """Trace the model's own translation of each text, or the given `target`s.
 
     `without` takes parts of the model away first: "positions", "scaling", "causal-mask", a layer
     such as "encoder-layer-2", or a head such as "cross-layer-1-head-3". `history` adds the
-    snapshots of the model's training run to the page.
+    snapshots of the model's training run to the page. `module` is as in `zhuyi.load`; a
+    translator brings its own.
     """
     texts = text_list(text, "text")
     targets = None if target is None else text_list(target, "target")
@@ -117,9 +121,10 @@ def explain(
             not model.engine.description.startswith("an ensemble"),
             "Explain one model, not an ensemble.",
         )
-        stored = model.model
+        stored, module = model.model, module or _own_module(model)
     else:
-        stored = open_model(default_model(source_lang, target_lang) if model is None else model)
+        name = default_model(source_lang, target_lang) if model is None else model
+        stored = open_model(name, as_subclass=module is not None)
     folders = snapshot_folders(stored) if history else []
     explanation = explain_stored(
         stored,
@@ -131,8 +136,19 @@ def explain(
         layers,
         heads,
         text_list(names, "without"),
+        module,
     )
     return replace(explanation, history=replay(explanation, folders)) if history else explanation
+
+
+def _own_module(translator: TextTranslator) -> Transformer | None:
+    """The module that it runs, unless that is only the plain model with its tables rounded."""
+    network = getattr(translator.engine, "model", None)
+    if not isinstance(network, Transformer):
+        return None
+    is_rounded = network.output_weight.element_size() < 4
+    is_own = translator.model.subclass or type(network) is not Transformer
+    return network if is_own or not is_rounded else None
 
 
 def _numbers(values: int | Iterable[int], name: str) -> list[int]:
@@ -151,6 +167,7 @@ def explain_stored(
     layers: Sequence[int] = (),
     heads: Sequence[int] = (),
     without: Sequence[str] = (),
+    module: Module | None = None,
 ) -> Explanation:
     config = model.config
     require(1 <= beam <= MAX_BEAM, f"The explainer draws beams of 1 to {MAX_BEAM}.")
@@ -164,7 +181,7 @@ def explain_stored(
         len(set(detected)) == 1,
         "These texts seem to be in several languages. Explain them apart, or give --source-lang.",
     )
-    subject = Subject(model, detected[0], beam)
+    subject = Subject(model, detected[0], beam, module)
     sentences, arrays = trace_sentences(subject, texts, targets or (), parts)
     _warn_of_another_language(subject.direction, texts)
     shown_layers, shown_heads = (tuple(sorted(set(each))) for each in (layers, heads))

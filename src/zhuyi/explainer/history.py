@@ -51,7 +51,7 @@ def replay(run: TracedRun, folders: list[Path]) -> History:
     model, snapshots = run.subject.stored, []
     sources, targets, _ = zip(*run.trials, strict=True)
     for folder in folders:
-        stored = open_model(folder)
+        stored = open_model(folder, as_subclass=run.subject.module is not None)
         require_one_vocabulary([model, stored])
         require(
             replace(stored.config, dropout=0) == replace(model.config, dropout=0),

@@ -12,12 +12,13 @@ from zhuyi.explainer.page_arrays import page_arrays
 from zhuyi.explainer.page_facts import page_facts
 from zhuyi.explainer.parts import read_parts
 from zhuyi.explainer.search_tree import search_with_tree
-from zhuyi.explainer.subject import Subject, load_plain_network, shown_name
+from zhuyi.explainer.subject import Subject, load_network, shown_name
 from zhuyi.explainer.traced_run import TracedRun, label
 from zhuyi.explainer.tracing import trace_sentences
 from zhuyi.keywords import text_list
 from zhuyi.models.directions import Direction, choose, matching
 from zhuyi.models.stored import StoredModel
+from zhuyi.nn.loading import Module
 from zhuyi.translation.translator import checked_text
 
 MAX_OPERATIONS = 5e11  # for the experiments that come with a page; the rest run when asked for
@@ -26,8 +27,8 @@ MAX_OPERATIONS = 5e11  # for the experiments that come with a page; the rest run
 class Laboratory:
     """It holds the model in float32, and threads may share it."""
 
-    def __init__(self, stored_model: StoredModel) -> None:
-        self._stored, self._network = stored_model, load_plain_network(stored_model)
+    def __init__(self, stored_model: StoredModel, module: Module | None = None) -> None:
+        self._stored, self._network = stored_model, load_network(stored_model, module)
 
     def page(
         self,

@@ -1,5 +1,6 @@
 """The model under study, and how each of its runs is asked for."""
 
+import copy
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +9,7 @@ from zhuyi.errors import require
 from zhuyi.models.directions import Direction
 from zhuyi.models.stored import StoredModel
 from zhuyi.nn import Transformer
-from zhuyi.nn.loading import load_transformer
+from zhuyi.nn.loading import Module, load_transformer
 from zhuyi.search.engine import Forced
 from zhuyi.search.rules import Request
 from zhuyi.search.settings import SearchSettings
@@ -21,14 +22,16 @@ def shown_name(model: StoredModel) -> str:
     return re.sub(r"^.*[/\\](?=.)", "", model.name.rstrip("/\\"))
 
 
-def load_plain_network(model: StoredModel) -> Transformer:
-    subclass = model.weights_file and model.weights_file.notes.get("subclass")
+def load_network(model: StoredModel, module: Module | None = None) -> Transformer:
+    """In float32 on the CPU. A module that the user gave is copied, and so left as it is."""
     require(
-        not subclass,
-        f"{shown_name(model)} was trained as the class {subclass}, and the explainer shows only "
-        "the plain Transformer, which would give other results.",
+        module is not None or not model.subclass,
+        f"{shown_name(model)} was trained as the class {model.subclass}, and can't be explained "
+        "without it.",
     )
-    return load_transformer(model)
+    if isinstance(module, Transformer):
+        module = copy.deepcopy(module).float().cpu()
+    return load_transformer(model, module)
 
 
 @dataclass(frozen=True)
@@ -36,11 +39,12 @@ class Subject:
     stored: StoredModel
     direction: Direction
     beam: int = SearchSettings.beam
+    module: Module | None = None  # the user's own
     loaded: Transformer | None = None  # the stored weights, if the caller already holds them
 
     @cached_property
     def network(self) -> Transformer:
-        return self.loaded or load_plain_network(self.stored)
+        return self.loaded or load_network(self.stored, self.module)
 
     @property
     def token_limit(self) -> int:

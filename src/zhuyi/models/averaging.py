@@ -13,6 +13,10 @@ def average_models(models: Sequence[StoredModel]) -> StoredModel:
     require_one_vocabulary(models)
     first = models[0]
     for other in models[1:]:
+        require(
+            (other.subclass, other.subclass_shapes) == (first.subclass, first.subclass_shapes),
+            f"{first.name} and {other.name} were trained as different classes.",
+        )
         for key, value in vars(first.config).items():
             require(
                 key in ("dropout", "max_source_length") or getattr(other.config, key) == value,

@@ -38,6 +38,7 @@ class ModelConfig:
     norm: Literal["post", "pre"] = "post"
     norm_kind: Literal["layer", "rms"] = "layer"
     norm_epsilon: float = 1e-5
+    embedding_norm: bool = False  # normalise each stack's input, once positions are added
     activation: Literal["relu", "gelu", "gelu_tanh", "swish"] = "relu"
     gated: bool = False
     biases: bool = True
@@ -49,7 +50,6 @@ class ModelConfig:
     relative_max_distance: int = 128
     start_id: int | None = None  # the decoder starts from this token; None: from a zero vector
     masked_id: int | None = None  # a logit that is left out of the softmax when decoding
-    embedding_norm: bool = False  # normalise each stack's input, once positions are added
 
     def __post_init__(self) -> None:
         require_range(self, "vocab_size source_vocab_size d_model d_ff", 1, 2**24)

@@ -111,7 +111,7 @@ def write_description(folder: Path, model: StoredModel) -> None:
 def write_weights(
     folder: Path, config: ModelConfig, weights: Mapping[str, Array], subclass: str | None = None
 ) -> None:
-    """`subclass` names the user's class, if the plain model would give other results."""
+    """`subclass` names the user's class, without which the weights would give other results."""
     notes = {"model": asdict(config)} | ({"subclass": subclass} if subclass else {})
     write_tensors(folder / WEIGHTS, weights, notes)
 
@@ -121,7 +121,7 @@ def write_model(folder: Path, model: StoredModel, dtype: str = "float32") -> Non
     with atomic_folder(folder) as unfinished:
         write_description(unfinished, model)
         weights = {name: array.astype(dtype) for name, array in model.weights().items()}
-        write_weights(unfinished, model.config, weights)
+        write_weights(unfinished, model.config, weights, model.subclass)
 
 
 def read_description(folder: Path) -> StoredModel:
@@ -165,9 +165,10 @@ def _read_directions(content: Mapping[str, Any], path: Path) -> tuple[Direction,
 def read_model(folder: Path, name: str, as_subclass: bool = False) -> StoredModel:
     described = read_description(folder)
     config, file = described.config, TensorFile(folder / WEIGHTS)
+    subclass = file.notes.get("subclass")
     require(
-        as_subclass or "subclass" not in file.notes,
-        f"{name} was trained as the class {file.notes.get('subclass')}, and gives other results "
+        as_subclass or not subclass,
+        f"{name} was trained as the class {subclass}, and gives other results "
         "without it. Open it from Python, with zhuyi.load(folder, module=that_class).",
     )
     for key, saved in file.notes.get("model", {}).items():
@@ -176,5 +177,8 @@ def read_model(folder: Path, name: str, as_subclass: bool = False) -> StoredMode
             f"{folder / CONFIG} was altered: '{key}' is {getattr(config, key, None)}, "
             f"but {WEIGHTS} was saved with {saved}.",
         )
-    check_shapes(file, {} if "subclass" in file.notes else weight_shapes(config))
-    return replace(described, name=name, read=partial(lazily, file), weights_file=file)
+    model = replace(described, name=name, read=partial(lazily, file), weights_file=file)
+    if subclass:
+        return replace(model, subclass=subclass, subclass_shapes=file.shapes)
+    check_shapes(file, weight_shapes(config))
+    return model

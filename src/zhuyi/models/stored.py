@@ -28,6 +28,8 @@ class StoredModel:
     generation: GenerationDefaults = GenerationDefaults()  # noqa: RUF009 (frozen)
     family: str | None = None  # that of the checkpoint which it comes from, if there is one
     licence: str | None = None
+    subclass: str | None = None  # the name of the user's own class, which it was trained as
+    subclass_shapes: Mapping[str, tuple[int, ...]] | None = None  # of that class's weights
 
     def __post_init__(self) -> None:
         config, tokenizer = self.config, self.tokenizer
@@ -74,12 +76,16 @@ class StoredModel:
         first = self.tokenizer.tags.get(direction.target_tag, self.generation.first_id)
         return () if first is None else (first,)
 
+    @property
+    def shapes(self) -> Mapping[str, tuple[int, ...]]:
+        return self.subclass_shapes or weight_shapes(self.config)
+
     def weights(self) -> dict[str, NDArray[np.float32]]:
-        return {name: self.weight(name) for name in weight_shapes(self.config)}
+        return {name: self.weight(name) for name in self.shapes}
 
     @property
     def parameter_count(self) -> int:
-        return sum(math.prod(shape) for shape in weight_shapes(self.config).values())
+        return sum(math.prod(shape) for shape in self.shapes.values())
 
     @property
     def summary(self) -> str:
@@ -136,7 +142,7 @@ def shared_directions(models: Sequence[StoredModel]) -> tuple[Direction, ...]:
 
 def require_fit(model: StoredModel, precision: str) -> None:
     """float16 ends at 65,504, and a larger weight would be written as infinity."""
-    for name in weight_shapes(model.config) if precision == "float16" else ():
+    for name in model.shapes if precision == "float16" else ():
         largest = float(np.abs(model.weight(name)).max())
         require(
             largest <= float(np.finfo(np.float16).max),

@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from zhuyi.models.config import ModelConfig
 from zhuyi.nn.attention import MultiHeadAttention
 from zhuyi.nn.cache import KeyValueCache
-from zhuyi.nn.dropout import Dropout
 from zhuyi.nn.masks import NO_MASKS, Masks
 from zhuyi.nn.trace import NO_TRACE, Trace
 from zhuyi.nn.variants import LATER_ACTIVATIONS
@@ -52,7 +51,7 @@ class Residual(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.norm = make_norm(config)
-        self.dropout = Dropout(config.dropout)
+        self.dropout = nn.Dropout(config.dropout)
         self.norm_first = config.norm == "pre"
 
     def forward(

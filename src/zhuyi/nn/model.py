@@ -8,7 +8,6 @@ from torch import Tensor, nn
 
 from zhuyi.models.config import ModelConfig
 from zhuyi.nn.cache import DecoderCache
-from zhuyi.nn.dropout import Dropout
 from zhuyi.nn.layers import DecoderLayer, EncoderLayer, make_norm
 from zhuyi.nn.masks import Masks, real_tokens
 from zhuyi.nn.positions import Positions
@@ -25,7 +24,7 @@ class Stack(nn.Module):
         self.positions = None if config.positions == "relative" else Positions(config)
         self.relative_bias = RelativeBias(config, causal) if self.positions is None else None
         self.embedding_norm = make_norm(config) if config.embedding_norm else nn.Identity()
-        self.dropout = Dropout(config.dropout)
+        self.dropout = nn.Dropout(config.dropout)
         self.layers = nn.ModuleList(layers)
         self.final_norm = make_norm(config) if config.norm == "pre" else nn.Identity()
 
@@ -51,6 +50,10 @@ class Transformer(nn.Module):
     Masks and positions follow from the lengths, or from the cache. A caller that lays its tokens
     out in another way, such as several sentences to a row, gives its own `masks`.
     """
+
+    # A subclass sets this if its tokens meet only in attention, under the masks that it is given.
+    # Training on a GPU may then pack several pairs into a row.
+    packable = False
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()

@@ -10,7 +10,6 @@ from zhuyi.errors import UserError
 from zhuyi.models.folder import FORMAT_VERSION, check_version
 from zhuyi.models.tensors import Array, TensorFile, write_tensors
 from zhuyi.training.batches import Position
-from zhuyi.training.device_trainer import DeviceTrainer
 from zhuyi.training.trainer import Trainer
 
 _WEIGHT = "weight/"
@@ -36,7 +35,7 @@ def as_arrays(tensors: dict[str, Tensor]) -> dict[str, Array]:
     return {name: tensor.detach().cpu().numpy() for name, tensor in tensors.items()}
 
 
-def save_checkpoint(path: Path, trainer: Trainer | DeviceTrainer, state: RunState) -> None:
+def save_checkpoint(path: Path, trainer: Trainer, state: RunState) -> None:
     tensors = {_WEIGHT + name: tensor for name, tensor in trainer.model.state_dict().items()}
     notes = {
         "format_version": FORMAT_VERSION,
@@ -46,7 +45,7 @@ def save_checkpoint(path: Path, trainer: Trainer | DeviceTrainer, state: RunStat
     write_tensors(path, as_arrays(tensors | trainer.optimizer.state()), notes)
 
 
-def load_checkpoint(path: Path, trainer: Trainer | DeviceTrainer) -> RunState:
+def load_checkpoint(path: Path, trainer: Trainer) -> RunState:
     file = TensorFile(path)
     check_version(file.notes, path)
     tensors = {name: torch.from_numpy(file.read(name)) for name in file.shapes}

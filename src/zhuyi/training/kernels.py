@@ -69,7 +69,10 @@ def plain_matmul(
     a: Tensor, b: Tensor, bias: Tensor | None = None, *, add_to: Tensor | None = None
 ) -> Tensor:
     """The same by PyTorch."""
-    out = a @ b if add_to is None else add_to.addmm_(a, b)
+    if add_to is None:
+        out = a @ b
+    else:  # autocast leaves `addmm_` alone
+        out = add_to.addmm_(a, b) if a.dtype == b.dtype == add_to.dtype else add_to.add_(a @ b)
     return out if bias is None else out.add_(bias)
 
 

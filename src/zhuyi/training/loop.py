@@ -17,7 +17,6 @@ from zhuyi.models.folder import WEIGHTS
 from zhuyi.models.tensors import TensorFile, write_tensors
 from zhuyi.nn import Transformer
 from zhuyi.training.checkpoint import RunState, as_arrays, save_checkpoint
-from zhuyi.training.device_trainer import DeviceTrainer
 from zhuyi.training.history import History
 from zhuyi.training.model_files import ModelFiles
 from zhuyi.training.optimizers import learning_rate
@@ -51,7 +50,7 @@ def stop_requests() -> Iterator[threading.Event]:
             signal.signal(number, handler)
 
 
-def follow(trainer: Trainer | DeviceTrainer, validator: Validator, group: ProcessGroup) -> None:
+def follow(trainer: Trainer, validator: Validator, group: ProcessGroup) -> None:
     """Every worker but the leader just does what it is told to."""
     with stop_requests():
         while (order := group.order())[0] != STOP:
@@ -66,7 +65,7 @@ class Loop:
     settings: TrainSettings
     plan: Plan
     files: ModelFiles
-    trainer: Trainer | DeviceTrainer
+    trainer: Trainer
     validator: Validator
     group: ProcessGroup
     state: RunState

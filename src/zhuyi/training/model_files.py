@@ -5,11 +5,13 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-import torch
+from torch import nn
 
+from zhuyi.errors import require
 from zhuyi.files import atomic_folder
-from zhuyi.models.folder import write_description, write_weights
+from zhuyi.models.folder import WEIGHTS, write_description, write_weights
 from zhuyi.models.stored import StoredModel
+from zhuyi.models.tensors import TensorFile
 from zhuyi.nn import Transformer
 from zhuyi.nn.loading import make_module
 from zhuyi.training.checkpoint import as_arrays
@@ -20,8 +22,17 @@ from zhuyi.training.run_folder import RunFolder
 class ModelFiles:
     folder: RunFolder
     described: StoredModel
-    is_plain: bool  # and not the user's own module
+    subclass: str | None
     snapshots: int
+
+    def __post_init__(self) -> None:
+        if not self.subclass and (path := self.folder.out / WEIGHTS).exists():
+            before = TensorFile(path).notes.get("subclass")
+            require(
+                not before,
+                f"{self.folder.out} was trained as the class {before}, and can't go on without "
+                "it. Give that class, or choose another --out.",
+            )
 
     def write_best(self, model: Transformer) -> None:
         self._write_weights(self.folder.out, model)
@@ -45,24 +56,30 @@ class ModelFiles:
             shutil.rmtree(kept.pop(len(kept) // 2))
 
     def _write_weights(self, folder: Path, model: Transformer) -> None:
-        subclass = (
-            None if self.is_plain or _acts_as_the_plain_model(model) else type(model).__name__
-        )
-        write_weights(folder, self.described.config, as_arrays(model.state_dict()), subclass)
+        write_weights(folder, self.described.config, as_arrays(model.state_dict()), self.subclass)
 
 
-@torch.no_grad()
-def _acts_as_the_plain_model(model: Transformer) -> bool:
-    """If so, the folder opens in either engine, with no need for the user's class."""
-    plain = make_module(None, model.config).to(model.embedding.weight.device).eval()
-    try:
-        plain.load_state_dict(model.state_dict())
-    except RuntimeError:
-        return False
-    length = min(model.config.max_length, 128)
-    generator = torch.Generator().manual_seed(0)
-    ids = torch.randint(model.config.vocab_size, (2, 2, length), generator=generator)
-    ids = (ids % (model.config.source_vocab_size or model.config.vocab_size)).to(
-        plain.embedding.weight.device
+def subclass_name(model: Transformer) -> str | None:
+    """What a folder records, so that it never opens as the plain model and gives other results."""
+    is_unaltered = type(model) is Transformer and (
+        _parts(model) == _parts(make_module(None, model.config))
     )
-    return torch.allclose(model.eval()(*ids), plain(*ids), atol=1e-5)
+    return None if is_unaltered else type(model).__name__
+
+
+def _parts(model: Transformer) -> list[object]:
+    """All that a user can alter in an instance, apart from its weights and its dropout."""
+    ignored = ("training", "_modules", "_parameters", "_buffers")
+    return [
+        (
+            (name, type(part)),
+            {key: repr(value) for key, value in vars(part).items() if key not in ignored},
+            {key: weight.shape for key, weight in part.named_parameters(recurse=False)},
+            {
+                key: table.cpu().numpy().tobytes()
+                for key, table in part.named_buffers(recurse=False)
+            },
+        )
+        for name, part in model.named_modules()
+        if not isinstance(part, nn.Dropout)
+    ]

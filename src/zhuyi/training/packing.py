@@ -9,12 +9,15 @@ import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
+from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from torch import Tensor
 
+from zhuyi.nn import Masks, Transformer
 from zhuyi.training.batches import Pools, Position
 from zhuyi.training.dataset import Example
 
@@ -26,6 +29,37 @@ PADDING = -1  # in place of a position
 class PackedBatch(NamedTuple):
     array: NDArray[np.int32]  # (source and target, ids and positions, rows, width)
     tokens: int  # real target tokens
+
+
+def is_packable(model: Transformer) -> bool:
+    """Packed rows go to `encode` and `decode`, past any `forward` of a subclass."""
+    return model.packable and type(model).forward is Transformer.forward
+
+
+@dataclass(frozen=True)
+class _PackedMasks(Masks):
+    blocks: Tensor | None = None  # (B, 1, Q, K): made once, and not in each layer
+
+    def visible(self, q: Tensor, k: Tensor) -> Tensor | None:
+        return self.blocks
+
+
+def packed_masks(source: Tensor, target: Tensor) -> tuple[Masks, Masks, Masks]:
+    """From each side's positions: the masks of the encoder, the decoder and cross-attention."""
+    # The pairs of a row are counted from 1, with 0 for padding.
+    source_pairs, target_pairs = ((p == 0).cumsum(1) * (p != PADDING) for p in (source, target))
+
+    def same_pair(queries: Tensor, keys: Tensor) -> Tensor:
+        # Padding sees everything, so that its softmax is finite. It counts for nothing later.
+        return ((queries[:, :, None] == keys[:, None]) | (queries[:, :, None] == 0))[:, None]
+
+    return (
+        _PackedMasks(positions=source.clamp(min=0), blocks=same_pair(source_pairs, source_pairs)),
+        _PackedMasks(
+            positions=target.clamp(min=0), blocks=same_pair(target_pairs, target_pairs).tril()
+        ),
+        _PackedMasks(blocks=same_pair(target_pairs, source_pairs)),
+    )
 
 
 class Packer:

@@ -1,7 +1,7 @@
 """The processes that torchrun started for one run, or just this one."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import TypeVar
@@ -75,6 +75,11 @@ class ProcessGroup:
         if self.size > 1:
             dist.all_gather_object(values, value)
         return values
+
+    def copy_from_leader(self, tensors: Iterable[torch.Tensor]) -> None:
+        if self.size > 1:
+            for tensor in tensors:
+                dist.broadcast(tensor, src=0)
 
     def sum_in_place(self, tensor: torch.Tensor) -> torch.Tensor:
         if self.size > 1:

@@ -19,7 +19,6 @@ from zhuyi.models.folder import read_description
 from zhuyi.models.locate import open_model
 from zhuyi.models.stored import StoredModel
 from zhuyi.nn import Transformer
-from zhuyi.nn.dropout import Dropout
 from zhuyi.nn.loading import Module, load_transformer, make_module
 from zhuyi.settings import user_path
 from zhuyi.system import usable_cores
@@ -28,11 +27,11 @@ from zhuyi.training.batches import Pools
 from zhuyi.training.checkpoint import RunState, load_checkpoint
 from zhuyi.training.corpus import Survey, survey, with_languages
 from zhuyi.training.dataset import Dataset
-from zhuyi.training.device_trainer import DeviceTrainer
 from zhuyi.training.history import Row, read_history
 from zhuyi.training.keywords import TrainKeywords
 from zhuyi.training.loop import Loop, follow
-from zhuyi.training.model_files import ModelFiles
+from zhuyi.training.model_files import ModelFiles, subclass_name
+from zhuyi.training.packing import is_packable
 from zhuyi.training.plan import Hardware, Plan
 from zhuyi.training.prepare import Preparation
 from zhuyi.training.process_group import ProcessGroup
@@ -89,7 +88,7 @@ def run(
     if settings.dry_run:
         return _dry_run(settings, module, hardware, group)
     assert settings.out
-    folder, is_plain = RunFolder(settings.out), module is None
+    folder = RunFolder(settings.out)
     with ExitStack() as stack:
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         stack.enter_context(group.joined())
@@ -104,10 +103,9 @@ def run(
         plan, dataset = folder.read_plan(), Dataset(folder.dataset, settings.weights)
         stored = read_description(folder.out)
         model = _initial_model(settings, stored, plan, module, folder).to(group.device)
-        # A user's own module may not expect several pairs in a row, so its batches are padded.
-        packs = is_plain and not hardware.on_cpu
+        packs = not hardware.on_cpu and (module is None or is_packable(model))
         pools = Pools(dataset, stored, plan, whole_epochs=not (packs or plan.augment))
-        trainer = (DeviceTrainer if packs else Trainer)(model, pools, plan, hardware, group)
+        trainer = Trainer(model, pools, plan, hardware, group, packs)
         stack.enter_context(closing(trainer))
         resuming = folder.checkpoint.exists()
         state = load_checkpoint(folder.checkpoint, trainer) if resuming else RunState()
@@ -121,7 +119,8 @@ def run(
         _log_plan(settings, stored, plan, dataset, group, hardware)
         if state.step:
             log.info("Resuming from step %d, after %s.", state.step, clock(state.seconds))
-        files = ModelFiles(folder, stored, is_plain, settings.keep_snapshots or 0)
+        subclass = None if module is None else subclass_name(model)
+        files = ModelFiles(folder, stored, subclass, settings.keep_snapshots or 0)
         ended = Loop(settings, plan, files, trainer, validator, group, state, started).run()
     _log_summary(settings, folder, state, dataset)
     history = read_history(folder.history)
@@ -179,9 +178,6 @@ def _initial_model(
     folder: RunFolder,
 ) -> Transformer:
     model = make_module(module, stored.config, plan.seed)
-    for part in model.modules():
-        if isinstance(part, Dropout):
-            part.rate = plan.dropout
     if settings.init and not folder.checkpoint.exists():
         initial = open_model(settings.init, as_subclass=module is not None)
         load_transformer(initial, model, may_add_weights=True)

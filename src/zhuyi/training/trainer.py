@@ -1,7 +1,10 @@
-"""One update: gradients over the parts of a batch, clipping, and the optimiser's step."""
+"""One update: gradients over the parts of a batch, and the optimiser's step."""
 
+import logging
 import math
 import zlib
+from collections import deque
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
@@ -9,18 +12,28 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.parallel import DistributedDataParallel
 
+from zhuyi.engines.cuda_graphs import Captured
 from zhuyi.engines.devices import has_bfloat16
+from zhuyi.errors import require
 from zhuyi.nn import Transformer
-from zhuyi.nn.dropout import NoisePool
+from zhuyi.system import installed
 from zhuyi.training import kernels
-from zhuyi.training.batches import BatchStream, Pools, make_batch
+from zhuyi.training.batches import Batch, BatchStream, Pools, make_batch
+from zhuyi.training.compiling import Compiled
 from zhuyi.training.dataset import Example
+from zhuyi.training.dropout import NoisePool, set_dropout
 from zhuyi.training.loss import TranslationLoss
 from zhuyi.training.optimizers import Optimizer
+from zhuyi.training.packing import PackedBatch, PackedStream, Packer
 from zhuyi.training.plan import Hardware, Plan
 from zhuyi.training.process_group import ProcessGroup
+
+Part = list[Example] | PackedBatch
+
+_UPDATES_IN_FLIGHT = 4  # on a GPU
+
+log = logging.getLogger(__name__)
 
 
 class Outcome(NamedTuple):
@@ -34,7 +47,8 @@ class Trainer:
     """A batch is `plan.accumulate` parts, dealt out to threads or to processes.
 
     A small model's operations are too short to split over cores well. So on a CPU each part
-    runs on a worker thread of its own, which meets the others only once an update.
+    runs on a worker thread of its own, which meets the others only once an update. For a GPU
+    the host only queues work, and reads each loss a few updates later.
     """
 
     def __init__(
@@ -44,11 +58,18 @@ class Trainer:
         plan: Plan,
         hardware: Hardware,
         group: ProcessGroup,
+        packs: bool = False,  # several pairs to a row, which gives batches a fixed shape
     ) -> None:
-        self.model, self._plan, self._group = model, plan, group
-        part_tokens = max(1, plan.batch_tokens // plan.accumulate)
-        self.stream = BatchStream(pools, part_tokens)
-        self._parameters = [weight for weight in model.parameters() if weight.requires_grad]
+        self.model, self._plan, self._group, self._device = model, plan, group, group.device
+        self._on_cpu, self._parts = hardware.on_cpu, plan.accumulate
+        if packs:  # however many workers the run began with, each of today's gets as many parts
+            self._parts = group.size * math.ceil(plan.accumulate / group.size)
+        part_tokens = max(1, plan.batch_tokens // self._parts)
+        self._packer = Packer(pools, part_tokens)
+        self.stream: BatchStream | PackedStream = BatchStream(pools, part_tokens)
+        if packs:
+            self.stream = PackedStream(self._packer, hardware.threads - 1)
+
         worker_threads = min(hardware.worker_threads, plan.accumulate)
         self._pool = ThreadPoolExecutor(worker_threads) if worker_threads > 1 else None
         self._threads_per_worker = max(1, hardware.threads // worker_threads)
@@ -59,93 +80,141 @@ class Trainer:
         matmul = (
             partial(kernels.matmul, self._instructions) if self.native else kernels.plain_matmul
         )
-        self._loss: torch.nn.Module = TranslationLoss(model, plan.label_smoothing, matmul)
-        if group.size > 1:
-            self._loss = DistributedDataParallel(self._loss, broadcast_buffers=False)
+
         self._noise = None
         if hardware.on_cpu and plan.dropout:
             rows = max(4 * part_tokens, pools.longest)
             self._noise = NoisePool(plan.dropout, rows * model.config.d_model, plan.seed)
+        set_dropout(model, plan.dropout, pooled=hardware.on_cpu)
+        group.copy_from_leader(model.state_dict().values())
+        self._loss = TranslationLoss(model, plan.label_smoothing, matmul, hardware.on_cpu)
         self.optimizer = Optimizer(model, plan, self._pool.map if self._pool else map, matmul)
 
-    def update(self, step: int, rate: float) -> list[Outcome]:
-        """A non-finite loss changes nothing."""
-        torch.set_num_threads(self._threads_per_worker)
-        self.model.train()
-        parts = [self.stream.take() for _ in range(self._plan.accumulate)]
-        tokens = sum(len(target) for part in parts for _, target in part)
-        seeds = [f"{self._plan.seed}/{step}/{index}" for index in range(len(parts))]
-        gather = self._gradients_in_threads if self._pool else self._gradients_in_sequence
-        loss = gather(parts, seeds, tokens) / tokens
-        norm = torch.nn.utils.clip_grad_norm_(
-            self._parameters,
-            self._plan.clip_norm or math.inf,
-            foreach=self._group.device.type == "cpu" or None,
-        )
-        if not math.isfinite(loss + float(norm)):
-            return [Outcome(step, math.nan, tokens, rate)]
-        self.optimizer.step(rate)
-        return [Outcome(step, loss, tokens, rate)]
+        compiles = packs and plan.compile and _can_compile(self._device)
+        self._compiled = Compiled(self._loss) if compiles else None
+        self._capture = partial(Captured, device=self._device, enabled=packs and plan.cuda_graphs)
+        self._add_packed, self._step = map(self._capture, (self._add, self.optimizer.step))
+        self._tokens = torch.ones((), device=self._device)  # of this update, where graphs see it
+        self._pieces = 1  # that each part is cut into, to fit in memory
+        self._in_flight: deque[tuple[Outcome, Tensor, torch.cuda.Event | None]] = deque()
 
-    def finish(self) -> list[Outcome]:
-        return []
+    def update(self, step: int, rate: float) -> list[Outcome]:
+        """Returns the outcomes that are known by now. A non-finite loss changes nothing."""
+        torch.set_num_threads(self._threads_per_worker)
+        if not self.model.training:
+            self.model.train()
+        parts: list[Part] = [self.stream.take() for _ in range(self._parts)]
+        tokens = sum(map(_target_tokens, parts))
+        self._tokens.fill_(tokens)
+        mine = range(self._group.rank, len(parts), self._group.size)
+        seeds = [f"{self._plan.seed}/{step}/{index}" for index in mine]
+        while not self._sum_gradients([parts[index] for index in mine], seeds):
+            self._use_less_memory(max(map(_rows, parts)))
+        self._group.sum_in_place(self.optimizer.sums)
+        self._step(torch.tensor(rate, dtype=torch.float64 if self._on_cpu else torch.float32))
+        self._in_flight.append((Outcome(step, math.nan, tokens, rate), *self._loss_on_its_way()))
+        return self.finish(leaving=0 if self._on_cpu else _UPDATES_IN_FLIGHT)
+
+    def finish(self, leaving: int = 0) -> list[Outcome]:
+        outcomes = []
+        while len(self._in_flight) > leaving:
+            outcome, loss, arrived = self._in_flight.popleft()
+            if arrived:
+                arrived.synchronize()
+            outcomes.append(outcome._replace(loss=float(loss) / outcome.tokens))
+        return outcomes
 
     def close(self) -> None:
         if self._pool:
             self._pool.shutdown()
+        if isinstance(self.stream, PackedStream):
+            self.stream.close()
 
-    def _gradients_in_threads(
-        self, parts: list[list[Example]], seeds: list[str], tokens: int
-    ) -> float:
-        def work(part: list[Example], seed: str) -> tuple[float, tuple[Tensor, ...]]:
-            loss = self._part_loss(part, seed)
-            return loss.item(), torch.autograd.grad(
-                loss / tokens, self._parameters, materialize_grads=True
-            )
+    def _sum_gradients(self, parts: Sequence[Part], seeds: Sequence[str]) -> bool:
+        """False if the memory ran out."""
+        self.optimizer.sums.zero_()
+        try:
+            if self._pool:  # added in a fixed order, whichever thread ends first
+                for found in self._pool.map(self._in_worker_thread, parts, seeds):
+                    self.optimizer.accumulate(*found)
+            else:
+                for part, seed in zip(parts, seeds, strict=True):
+                    with self._dropout_from(seed):
+                        self._add_in_pieces(part)
+        except RuntimeError as error:  # MPS has no class of its own for it
+            if self._on_cpu or "out of memory" not in str(error):
+                raise
+            return False
+        return True
 
-        assert self._pool
-        results = self._pool.map(work, parts, seeds)
-        total, gradients = next(results)
-        for loss, more in results:  # added in a fixed order, whichever thread ends first
-            total += loss
-            torch._foreach_add_(gradients, more)
-        for parameter, gradient in zip(self._parameters, gradients, strict=True):
-            parameter.grad = gradient.contiguous()
-        return total
+    def _in_worker_thread(self, part: list[Example], seed: str) -> tuple[Tensor, Sequence[Tensor]]:
+        with self._dropout_from(seed):
+            return self._loss_and_gradients(make_batch(part, self._device))
 
-    def _gradients_in_sequence(
-        self, parts: list[list[Example]], seeds: list[str], tokens: int
-    ) -> float:
-        group = self._group
-        # A worker with no part still has to join the exchange, so it runs one at weight zero.
-        mine = range(group.rank, len(parts), group.size) or range(1)
-        weight = float(group.rank < len(parts))
-        total = torch.zeros((), device=group.device)
-        self.model.zero_grad()
-        for index in mine:
-            with self._exchange(now=index == mine[-1]):
-                loss = weight * self._part_loss(parts[index], seeds[index])
-                # The exchange averages over workers; undo that to average over tokens.
-                torch.autograd.backward(loss * (group.size / tokens))
-            total += loss.detach()
-        return float(group.sum_in_place(total))
+    def _add_in_pieces(self, part: Part) -> None:
+        if isinstance(part, PackedBatch):
+            is_usual = part.array.shape[3] == self._packer.width  # others aren't worth compiling
+            with self._compiled.in_use() if self._compiled and is_usual else nullcontext():
+                for piece in torch.from_numpy(part.array).chunk(self._pieces, 2):
+                    self._add_packed(piece)
+        else:
+            for start in range(min(self._pieces, len(part))):
+                self._add(make_batch(part[start :: self._pieces], self._device))
 
-    def _exchange(self, now: bool) -> AbstractContextManager[None]:
-        if isinstance(self._loss, DistributedDataParallel) and not now:
-            return self._loss.no_sync()
-        return nullcontext()
+    def _add(self, batch: Batch | Tensor) -> None:
+        self.optimizer.accumulate(*self._loss_and_gradients(batch))
 
-    def _part_loss(self, part: list[Example], seed: str) -> Tensor:
-        """Dropout follows from `seed`, so a checkpoint needs no random state."""
-        device = self._group.device
-        batch = make_batch(part, device)
-        if device.type != "cpu":
-            torch.manual_seed(zlib.crc32(seed.encode()))
+    def _loss_and_gradients(self, batch: Batch | Tensor) -> tuple[Tensor, Sequence[Tensor]]:
+        """The summed loss, and this batch's share in the gradient of the update's mean loss."""
         precision: AbstractContextManager[object] = nullcontext()
         if self.native:
             precision = kernels.NativeKernels(self._instructions)
-        elif has_bfloat16(device):
-            precision = torch.autocast("cuda", torch.bfloat16)
-        with self._noise.in_use(seed) if self._noise else nullcontext(), precision:
-            loss: Tensor = self._loss(batch)
-        return loss
+        elif has_bfloat16(self._device):  # a graph can't be captured with autocast's cache
+            precision = torch.autocast(self._device.type, torch.bfloat16, cache_enabled=False)
+        with precision:
+            loss = self._loss(batch)
+        weights = self.optimizer.weights
+        gradients = torch.autograd.grad(loss / self._tokens, weights, materialize_grads=True)
+        return loss.detach(), gradients
+
+    def _dropout_from(self, seed: str) -> AbstractContextManager[None]:
+        """Dropout follows from `seed`, so a checkpoint needs no random state."""
+        if self._device.type == "cuda":  # `torch.manual_seed` goes through every back end
+            torch.cuda.manual_seed(zlib.crc32(seed.encode()))
+        elif not self._on_cpu:
+            torch.manual_seed(zlib.crc32(seed.encode()))
+        return self._noise.in_use(seed) if self._noise else nullcontext()
+
+    def _use_less_memory(self, rows: int) -> None:
+        require(
+            self._pieces < rows,
+            f"{self._device} runs out of memory even on one row of a batch. Choose a smaller "
+            "model or --max-length, or use --device cpu.",
+        )
+        self._pieces *= 2
+        self._add_packed = self._capture(self._add)  # which frees the old graphs
+        if self._device.type == "cuda":
+            torch.cuda.empty_cache()
+        log.warning(
+            "%s ran out of memory, so each batch now goes through in %d pieces. The updates stay "
+            "the same size.",
+            *(self._device, self._pieces),
+        )
+
+    def _loss_on_its_way(self) -> tuple[Tensor, torch.cuda.Event | None]:
+        if self._device.type != "cuda":
+            return self.optimizer.loss.clone(), None
+        loss = self.optimizer.loss.to("cpu", non_blocking=True)  # into pinned memory
+        return loss, torch.cuda.current_stream().record_event()
+
+
+def _can_compile(device: torch.device) -> bool:
+    return device.type == "cuda" and installed("triton")
+
+
+def _target_tokens(part: Part) -> int:
+    return part.tokens if isinstance(part, PackedBatch) else sum(len(t) for _, t in part)
+
+
+def _rows(part: Part) -> int:
+    return part.array.shape[2] if isinstance(part, PackedBatch) else len(part)

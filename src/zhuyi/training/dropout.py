@@ -1,4 +1,4 @@
-"""Dropout, with a faster source of masks for training on a CPU."""
+"""A run's dropout rate, and a faster source of masks for a CPU."""
 
 import random
 from collections.abc import Iterator
@@ -6,8 +6,10 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
+
+from zhuyi.nn.layers import Residual
+from zhuyi.nn.model import Stack
 
 
 class NoisePool:
@@ -36,16 +38,19 @@ class NoisePool:
 _windows: ContextVar[tuple[Tensor, random.Random] | None] = ContextVar("windows", default=None)
 
 
-class Dropout(nn.Module):
-    def __init__(self, rate: float) -> None:
-        super().__init__()
-        self.rate = rate
+class PooledDropout(nn.Dropout):
+    """It takes its masks from the `NoisePool` in use, if there is one."""
 
     def forward(self, x: Tensor) -> Tensor:
-        if not self.training or not self.rate:
-            return x
-        if torch.compiler.is_compiling() or (windows := _windows.get()) is None:
-            return F.dropout(x, self.rate)
+        if not self.training or (windows := _windows.get()) is None:
+            return super().forward(x) if self.training and self.p else x
         noise, offsets = windows
         start = offsets.randrange(NoisePool.OFFSETS)
         return x * noise[start : start + x.numel()].view(x.shape)
+
+
+def set_dropout(model: nn.Module, rate: float, pooled: bool) -> None:
+    """In the paper's places. Any dropout that a subclass has added keeps its own rate."""
+    for part in model.modules():
+        if isinstance(part, Residual | Stack) and isinstance(part.dropout, nn.Dropout):
+            part.dropout = (PooledDropout if pooled else nn.Dropout)(rate).train(part.training)
