@@ -13,11 +13,12 @@ from hypothesis import strategies as st
 from helpers import VARIANTS, engine_for, random_model
 from zhuyi import UserError, _native
 from zhuyi.engines import native_weights, selection
+from zhuyi.engines.native_engine import NativeEngine
 from zhuyi.models.folder import write_model, write_weights
 from zhuyi.models.locate import open_model
-from zhuyi.search.generation import generate
 from zhuyi.search.rules import Request
 from zhuyi.search.settings import SearchSettings
+from zhuyi.translation.scheduler import Scheduler
 
 
 def sentences(lengths, vocab_size, seed=0):
@@ -26,8 +27,7 @@ def sentences(lengths, vocab_size, seed=0):
 
 
 def generated(engine, model, requests, **settings):
-    with engine.generation(model.tokenizer, SearchSettings(**settings)) as generation:
-        return generate(generation, requests)
+    return Scheduler(engine, model.tokenizer).run(requests, SearchSettings(**settings))
 
 
 @pytest.fixture(params=_native.kernels())
@@ -185,9 +185,9 @@ def test_settings_that_dont_fit_the_arrays_are_refused(key, value):
 
 @pytest.mark.parametrize("kind", ["int8", "float32"])
 def test_huge_weights_give_no_crash_and_no_nan(kernel, kind):
-    plain = random_model()
+    plain, none = random_model(), np.zeros((1, 0), int)
     engine = engine_for(replace(plain, read=lambda name: plain.read(name) * 1e36), kind)
-    found = engine.start([[4, 5, 0]], 3).step(np.array([0]), np.array([0]), 4)
+    found = engine.start([[4, 5, 0]], 3).step(np.array([0]), np.array([0]), 4, none, none)
     assert not np.isnan(found.log_probs).any() and ((found.ids >= 0) & (found.ids < 30)).all()
 
 
@@ -250,3 +250,11 @@ def test_translating_scoring_and_evaluating_import_no_pytorch(tmp_path):
     )
     assert done.returncode == 0, done.stderr
     assert f"native, int8, {_native.kernels()[0]}" in done.stdout
+
+
+@pytest.mark.parametrize("engine", ["auto", "torch"])
+def test_the_automatic_device_is_the_cpu_though_there_is_a_gpu(engine, monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
+    chosen = selection.make_engine([random_model()], engine, 1, "auto", "auto")
+    assert isinstance(chosen, NativeEngine) if engine == "auto" else chosen.device.type == "cpu"

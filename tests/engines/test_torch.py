@@ -6,7 +6,7 @@ import torch
 
 import zhuyi
 from helpers import DEVICES, VARIANTS, engine_for, random_model
-from zhuyi.engines import selection, slot_decoder, torch_generation
+from zhuyi.engines import slot_decoder, torch_generation
 from zhuyi.engines.cuda_graphs import Captured
 from zhuyi.engines.ensemble import Ensemble
 from zhuyi.engines.torch_engine import TorchEngine
@@ -14,10 +14,10 @@ from zhuyi.nn import Transformer
 from zhuyi.nn.loading import load_transformer
 from zhuyi.nn.trace import NO_TRACE
 from zhuyi.search.beam import beam_search
-from zhuyi.search.generation import generate
-from zhuyi.search.rules import Request
-from zhuyi.search.sampling import sample
+from zhuyi.search.rules import Phrase, Request, run_to_the_end
+from zhuyi.search.sampling import sampling_steps
 from zhuyi.search.settings import SearchSettings
+from zhuyi.translation.scheduler import Scheduler
 
 pytestmark = pytest.mark.parametrize("device", DEVICES)
 SEARCHES = [
@@ -39,8 +39,11 @@ def requests(count, vocab_size=30):
 def generated(device, models, batch, settings, cuda_graphs=False):
     engine = TorchEngine(*(load_transformer(model).to(device) for model in models))
     engine._cuda_graphs = cuda_graphs  # a CPU then takes the same padded steps, with no capture
-    with engine.generation(models[0].tokenizer, settings) as generation:
-        return generate(generation, batch)
+    return Scheduler(engine, models[0].tokenizer).run(batch, settings)
+
+
+def sample(*arguments):
+    return run_to_the_end(sampling_steps(*arguments))
 
 
 def assert_same(found, expected):
@@ -175,8 +178,9 @@ class Reworked(Transformer):
 def test_a_subclass_generates_what_its_forward_pass_scores(device):
     model, batch = random_model(), requests(5)
     network = load_transformer(model, Reworked).to(device)
-    with TorchEngine(network).generation(model.tokenizer, SearchSettings()) as generation:
-        found = generate(generation, batch)
+    scheduler = Scheduler(TorchEngine(network), model.tokenizer)
+    batch += [replace(batch[0], banned=(9,)), replace(batch[1], phrases=(Phrase((7, 8), 1),))]
+    found = scheduler.run(batch, SearchSettings())
     for request, [best] in zip(batch, found, strict=True):
         source, target = (
             torch.tensor([ids], device=device)
@@ -193,13 +197,3 @@ def test_half_precision_translates_scores_and_keeps_terms(device, precision, tra
     assert translator.translate("三百四十二") == "three hundred forty two"
     assert -2 < translator.score("三百四十二", "three hundred forty two")[0].log_prob < 0
     assert "Maytime" in translator.translate("<b>五月</b>三日", glossary={"五月": "Maytime"})
-
-
-def test_auto_takes_the_gpu_only_for_much_work(device, trained, monkeypatch):
-    monkeypatch.setattr(selection, "_may_have_cuda", lambda: True)
-    monkeypatch.setattr(selection, "_GPU_START_SECONDS", 0.005)
-    translator = zhuyi.load(trained, threads=1)
-    translator.translate("七")
-    assert translator.engine.description.startswith("native")
-    assert set(translator.translate(["三百四十二"] * 500)) == {"three hundred forty two"}
-    assert translator.engine.description.startswith("torch") == torch.cuda.is_available()

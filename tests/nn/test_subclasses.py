@@ -26,13 +26,13 @@ from zhuyi.models.averaging import average_models
 from zhuyi.models.folder import write_model
 from zhuyi.models.locate import open_model
 from zhuyi.nn.loading import load_transformer
-from zhuyi.search.generation import generate
 from zhuyi.search.rules import Request
 from zhuyi.search.settings import SearchSettings
 from zhuyi.training import run as running
 from zhuyi.training.batches import make_batch
 from zhuyi.training.loss import TranslationLoss
 from zhuyi.training.packing import Packer
+from zhuyi.translation.scheduler import Scheduler
 
 Rotary = runpy.run_path(str(ROOT / "examples" / "rotary.py"))["Rotary"]
 RUN = SMALL | {"corpus": toy_pairs(200), "steps": 4, "valid_size": 1}
@@ -54,8 +54,8 @@ def tempered(tmp_path_factory):
 
 
 def generated(network, tokenizer, requests):
-    with TorchEngine(network).generation(tokenizer, SearchSettings()) as generation:
-        return [best for [best] in generate(generation, requests)]
+    found = Scheduler(TorchEngine(network), tokenizer).run(requests, SearchSettings())
+    return [best for [best] in found]
 
 
 def log_prob(network, source, target):

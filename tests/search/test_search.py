@@ -10,13 +10,17 @@ from hypothesis import strategies as st
 from helpers import engine_for, random_model
 from zhuyi.engines.ensemble import Ensemble
 from zhuyi.search.beam import beam_search
-from zhuyi.search.generation import generate
-from zhuyi.search.rules import Request, finish
-from zhuyi.search.sampling import sample
+from zhuyi.search.rules import Request, finish, run_to_the_end
+from zhuyi.search.sampling import sampling_steps
 from zhuyi.search.settings import SearchSettings
+from zhuyi.translation.scheduler import Scheduler
 
 engines = pytest.mark.parametrize("kind", ["torch", "float32", "int8"])
 sources = st.lists(st.integers(2, 4), min_size=1, max_size=6).map(lambda ids: [*ids, 0])
+
+
+def sample(*arguments):
+    return run_to_the_end(sampling_steps(*arguments))
 
 
 def search(model, engine, requests, method=beam_search, **settings):
@@ -79,8 +83,7 @@ def test_the_loop_in_cpp_equals_the_numpy_search(batch, beam, seed, alpha, ngram
     requests = [Request(s, len(s) + 5, **given) for s in batch * 4 for given in ({}, rules)]
     requests += [Request(s, 6, (4, 5), unscored=1) for s in batch]
     settings = SearchSettings(beam, (beam + 1) // 2, alpha, no_repeat_ngram=ngram)
-    with engine.generation(model.tokenizer, settings) as generation:
-        found = generate(generation, requests)
+    found = Scheduler(engine, model.tokenizer).run(requests, settings)
     assert found == beam_search(engine, model.tokenizer, requests, settings)
 
 

@@ -290,6 +290,8 @@ def test_the_command_sums_up_and_reports(cli, trained, saved, tmp_path):
     assert json.loads(output.splitlines()[1])["warnings"] == report[1]["warnings"]
     assert 0.3 < report[0]["confidence"] < 1 and report[0]["text"] == "three hundred forty two"
     assert cli(*arguments, "--join-lines")[1].endswith("\n\nthree hundred forty two\n")
+    source = source.rename(source.with_suffix(".jsonl"))
+    arguments = *arguments[:-1], source, "--format", "text"
     assert "would overwrite" in cli(*arguments, "--report", source)[2]
 
 

@@ -7,19 +7,25 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from itertools import pairwise
 
 import numpy as np
 import pytest
 
 from zhuyi.engines import native_engine
+from zhuyi.engines.ensemble import Ensemble
 from zhuyi.engines.native_engine import NativeEngine
 from zhuyi.models.config import ModelConfig, weight_shapes
 from zhuyi.models.directions import Direction
 from zhuyi.models.stored import StoredModel
 from zhuyi.search.beam import beam_search
-from zhuyi.search.rules import Request
+from zhuyi.search.rules import Forcing, Phrase, Request
 from zhuyi.search.settings import SearchSettings
+from zhuyi.search.stepping import SteppedGeneration
 from zhuyi.tokenizing.symbols import Symbols
+from zhuyi.translation.cancellation import run_cancellable
+from zhuyi.translation.scheduler import Scheduler
 from zhuyi.translation.translator import TextTranslator
 
 CONFIG = ModelConfig(600, 1, 1, d_model=128, d_ff=256, heads=2, max_length=64, norm="pre")
@@ -97,6 +103,85 @@ def test_a_sentence_that_is_aborted_leaves_the_others_as_they_were(translator):
     }
 
 
+class OneAtATime:
+    """An engine with room for one request. It notes their order, and works only once released."""
+
+    workers, capacity = 1, 1
+
+    def __init__(self):
+        self.released, self.order = threading.Event(), []
+
+    def generation(self, tokenizer, settings, kind):
+        return nullcontext(self)
+
+    def add(self, request):
+        self.order.append(request.source)
+        return len(self.order)
+
+    def step(self):
+        self.released.wait(60)
+        return {len(self.order): self.order[-1]}
+
+
+def test_calls_take_turns_a_request_each_and_start_with_their_longest():
+    engine, calls = OneAtATime(), [["a", "aaa", "aa", "aaaa"], ["bbb", "bb", "b"], ["c", "cc"]]
+    scheduler = Scheduler(engine, None)
+    with ThreadPoolExecutor(3) as pool:
+        answers = []
+        for sources in calls:
+            expected = scheduler.unfinished + len(sources)
+            requests = [Request(source, 9) for source in sources]
+            answers.append(pool.submit(scheduler.run, requests, SearchSettings()))
+            until(lambda expected=expected: scheduler.unfinished == expected and engine.order)
+        engine.released.set()
+    assert engine.order == ["aaaa", "cc", "bbb", "aaa", "c", "bb", "aa", "b", "a"]
+    assert [answer.result() for answer in answers] == calls
+
+
+@pytest.mark.parametrize("is_ensemble", [False, True])
+def test_every_kind_of_request_is_run_by_the_workers_and_answered_in_its_place(
+    translator, is_ensemble, monkeypatch
+):
+    engine = Ensemble([translator.engine] * 2) if is_ensemble else translator.engine
+    engine.batch_tokens = 40
+    scheduler, settings = Scheduler(engine, translator.model.tokenizer), SearchSettings()
+    requests = []
+    for source in (translator.model.encode(text, Direction()) for text in TEXTS[:5]):
+        requests += [Request(source, 9), Request(source, 9, banned=(7,))]
+        requests += [Request(source, 9, phrases=(Phrase((11, 12), 1),))]
+        requests += [Forcing(source, [9, 0]), Forcing(source, [8, 9, 0], attention=True)]
+    expected = [scheduler.run([request], settings)[0] for request in requests]
+    assert all((11, 12) in pairwise(best.ids) for [best] in expected[2::5])
+    assert all(each.attention is None for each in expected[3::5])
+    assert all(each.attention.shape[:3] == (1, 2, 3) for each in expected[4::5])
+
+    threads, step = set(), SteppedGeneration.step
+    monkeypatch.setattr(
+        SteppedGeneration, "step", lambda s: threads.add(threading.current_thread().name) or step(s)
+    )
+    np.testing.assert_equal(scheduler.run(requests, settings), expected)
+    assert threads == {"zhuyi-scheduler"} and scheduler.unfinished == 0
+
+
+def test_a_numpy_search_runs_a_batch_of_bounded_size_and_drops_what_is_aborted(translator):
+    engine, tokenizer, settings = translator.engine, translator.model.tokenizer, SearchSettings(2)
+    requests = [Request([5 + n] * size, 4 + n) for n, size in enumerate([2, 2, 2, 2, 2, 20, 2])]
+    batches, start = [], engine.start
+    engine.start = lambda sources, steps: batches.append(len(sources)) or start(sources, steps)
+    generation = SteppedGeneration(engine, tokenizer, settings, batch_tokens=16)
+    room = [(generation.add(request), generation.capacity > 0)[1] for request in requests]
+    assert room == [True] * 3 + [False] * 4
+    found = generation.step()
+    generation.abort(1)  # it runs
+    generation.abort(6)  # it waits
+    while len(found) < 5:
+        assert generation.capacity == 0
+        found |= generation.step()
+    assert batches == [4, 1, 1] and generation.capacity > 0
+    expected = beam_search(engine, tokenizer, requests, settings)
+    assert found == {number: expected[number] for number in (0, 2, 3, 4, 5)}
+
+
 def test_a_short_call_overtakes_a_long_one_and_cancelling_stops_the_long_one(translator, steps):
     scheduler = translator.runner.scheduler
 
@@ -116,26 +201,45 @@ def test_a_short_call_overtakes_a_long_one_and_cancelling_stops_the_long_one(tra
     assert short == translator.translate(TEXTS[3], beam=16)
 
 
-def test_cancelling_stops_a_search_that_runs_in_python(translator, monkeypatch):
-    calls, step, cancelled = [], native_engine.NativeDecoding.step, threading.Event()
+@pytest.mark.parametrize(
+    "work",
+    [
+        lambda translator: translator.translate(MANY, top_k=5),
+        lambda translator: translator.translate(MANY[0], top_k=5, min_length=9),
+        lambda translator: translator.score(MANY, MANY),
+    ],
+    ids=["samples", "one sample", "scores"],
+)
+def test_cancelling_stops_what_runs_in_python_after_one_step(translator, work, monkeypatch):
+    calls, step, cancelled = [], SteppedGeneration.step, threading.Event()
+    scheduler = translator.runner.scheduler
 
-    def held(*arguments):
-        calls.append(cancelled.is_set())
+    def held(generation):
+        calls.append(threading.current_thread())
         cancelled.wait()
-        return step(*arguments)
+        return step(generation)
 
-    monkeypatch.setattr(native_engine.NativeDecoding, "step", held)
+    monkeypatch.setattr(SteppedGeneration, "step", held)
+    returned = threading.Event()
+
+    def work_and_tell():
+        try:
+            work(translator)
+        finally:
+            returned.set()
 
     async def main():
-        task = asyncio.create_task(translator.translate_async(MANY, top_k=5))
+        task = asyncio.create_task(run_cancellable(work_and_tell))
         await asyncio.to_thread(until, lambda: calls)
         task.cancel()
         await asyncio.wait([task])
+        if calls[0].name == "zhuyi-scheduler":
+            returned.wait(60)  # the caller doesn't wait for the step
         cancelled.set()
 
     run(main())
-    until(lambda: not any(t.name.startswith("zhuyi-batch") for t in threading.enumerate()))
-    assert len(calls) <= translator.engine.workers
+    until(lambda: scheduler.unfinished == 0)
+    assert len(calls) == len(set(calls))
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it sends a signal")

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import engine_for, random_model
-from zhuyi.search.constrained import constrained_search
-from zhuyi.search.rules import Phrase, Request
+from zhuyi.search.constrained import constrained_steps
+from zhuyi.search.rules import Phrase, Request, run_to_the_end
 from zhuyi.search.settings import SearchSettings
 from zhuyi.tokenizing.subwords import Subwords
 from zhuyi.translation.glossary import Glossary, whole_words
@@ -144,7 +144,9 @@ def test_the_search_itself_enforces_phrases_at_their_true_probability(kind, phra
     model = random_model()
     engine = engine_for(model, kind)
     request = Request([4, 5, 0], 12, (20,), phrases=tuple(Phrase(tuple(p), 2) for p in phrases))
-    [[best]] = constrained_search(engine, model.tokenizer, [request], SearchSettings())
+    [[best]] = run_to_the_end(
+        constrained_steps(engine, model.tokenizer, [request], SearchSettings())
+    )
     assert best.ids[0] == 20 and all(bytes(phrase) in bytes(best.ids) for phrase in phrases)
     [forced] = engine.force([request.source], [[*best.ids, 0]])
     assert best.log_prob == pytest.approx(forced.log_probs.sum(), abs=1e-3)

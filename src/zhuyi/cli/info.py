@@ -27,7 +27,8 @@ def info(*, json: Flag = False, model: Model = DEFAULT_MODEL) -> None:
         "languages": describe(stored.directions),
     }
     if licence := stored.licence:
-        facts["licence"] = licence + " (non-commercial use only)" * is_non_commercial(licence)
+        note = " (non-commercial use only)" if is_non_commercial(licence) else ""
+        facts["licence"] = licence + note
     if json:
         details = {"parameters": stored.parameter_count, "config": asdict(stored.config)}
         details["generation"] = asdict(stored.generation)

@@ -13,7 +13,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from zhuyi.engines.slot_decoder import Context, SlotDecoder
+from zhuyi.engines.slot_decoder import Context, SlotDecoder, mean_log_probs
 from zhuyi.nn import Transformer
 from zhuyi.search.engine import NO_ID, Ids, padded
 from zhuyi.search.rules import Hypothesis, Request, forced_tokens
@@ -41,6 +41,7 @@ class DeviceSearch:
     ) -> None:
         self.capacity, self._settings, self._eos = capacity, settings, tokenizer.eos_id
         slots, width, length = capacity.slots + 1, settings.width, capacity.target
+        self._models = models
         self._decoders = [
             SlotDecoder(model, slots * capacity.source, slots * width * length, use_triton)
             for model in models
@@ -118,10 +119,8 @@ class DeviceSearch:
             self._context(source_cells.int()[:, None].expand(-1, width, -1), lengths),
         )
         previous = ids.gather(2, last).flatten()
-        each = [d.log_probs(previous, new_cells.flatten(), *contexts) for d in self._decoders]
-        log_probs = each[0]  # (N * W, V)
-        if len(each) > 1:
-            log_probs = torch.stack(each).float().logsumexp(0) - math.log(len(each))
+        states = [d.states(previous, new_cells.flatten(), *contexts) for d in self._decoders]
+        log_probs = mean_log_probs(self._models, states)  # (N * W, V)
 
         has_text = self._has_text[slots]
         tokens, gains = self._candidates(log_probs, slots, position, ids, has_text)
@@ -166,7 +165,7 @@ class DeviceSearch:
         """Each row's allowed tokens and their log-probabilities, as in `Rules.candidates`."""
         settings, rows = self._settings, len(log_probs)
         forced = self._forced[slots, position][:, None].expand_as(has_text).reshape(rows, 1)
-        cost = log_probs.gather(1, forced.clamp(min=0)).float().view_as(has_text)
+        cost = log_probs.gather(1, forced.clamp(min=0)).view_as(has_text)
         cost = cost.masked_fill((position < self._unscored[slots])[:, None], 0).view(rows, 1)
         log_probs.index_fill_(1, self._banned, -math.inf)
         may_end = has_text & (position >= self._min_length[slots])[:, None]
@@ -189,7 +188,7 @@ class DeviceSearch:
             ids, gains = self._range(log_probs.size(1)).expand_as(log_probs), log_probs
         only_the_forced = F.pad(cost, (0, gains.size(1) - 1), value=-math.inf)
         is_free = forced == NO_ID
-        gains = torch.where(is_free, gains.float(), only_the_forced)
+        gains = torch.where(is_free, gains, only_the_forced)
         ids = torch.where(is_free, ids, forced)
         return ids, gains.nan_to_num(-math.inf, -math.inf, -math.inf)
 
@@ -200,7 +199,7 @@ class DeviceSearch:
         tail = history.gather(2, latest.expand(-1, history.size(1), -1))  # (N, W, n - 1)
         is_written = self._range(grams.size(2)) + n <= position
         repeats = (grams[..., :-1] == tail[:, :, None]).all(-1) & is_written
-        bans = torch.where(repeats, -math.inf, 0).to(log_probs.dtype)
+        bans = torch.where(repeats, -math.inf, 0)
         log_probs.scatter_add_(1, grams[..., -1].flatten(0, 1), bans.flatten(0, 1))
 
     def _draw(self, log_probs: Tensor, uniform: Tensor) -> Tensor:

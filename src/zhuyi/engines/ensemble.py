@@ -1,19 +1,30 @@
 """An engine around engines, which averages their probabilities."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import Protocol
 
 import numpy as np
 
 from zhuyi.search.engine import (
     Candidates,
+    Decoder,
     Decoding,
-    Engine,
     Floats,
     Forced,
     Ids,
     Sentences,
     select,
 )
+from zhuyi.search.generation import Engine
+from zhuyi.search.rules import Kind
+from zhuyi.search.settings import SearchSettings
+from zhuyi.search.stepping import SteppedGeneration
+from zhuyi.tokenizing.tokenizer import Tokenizer
+
+
+class _Member(Engine, Decoder, Protocol):
+    """An engine that the NumPy searches can step."""
 
 
 def _mean_probability(log_probs: Sequence[Floats]) -> Floats:
@@ -22,12 +33,17 @@ def _mean_probability(log_probs: Sequence[Floats]) -> Floats:
 
 
 class Ensemble:
-    def __init__(self, engines: Sequence[Engine]) -> None:
+    def __init__(self, engines: Sequence[_Member]) -> None:
         self._engines = engines
         self.description = f"an ensemble of {len(engines)}: {engines[0].description}"
         self.vocab_size = engines[0].vocab_size
         self.workers = min(engine.workers for engine in engines)
         self.batch_tokens = min(engine.batch_tokens for engine in engines)
+
+    def generation(
+        self, tokenizer: Tokenizer, settings: SearchSettings, kind: Kind = "plain"
+    ) -> nullcontext[SteppedGeneration]:
+        return nullcontext(SteppedGeneration(self, tokenizer, settings, self.batch_tokens))
 
     def start(self, sources: Sentences, max_steps: int) -> Decoding:
         return _EnsembleDecoding([engine.start(sources, max_steps) for engine in self._engines])
@@ -50,12 +66,8 @@ class _EnsembleDecoding:
         self._members = members
 
     def step(
-        self,
-        parents: Ids,
-        tokens: Ids,
-        k: int | None,
-        wanted: Ids | None = None,
-        banned: Ids | None = None,
+        self, parents: Ids, tokens: Ids, k: int | None, wanted: Ids, banned: Ids
     ) -> Candidates:
-        each = [member.step(parents, tokens, None).log_probs for member in self._members]
+        none = wanted[:, :0]
+        each = [m.step(parents, tokens, None, none, none).log_probs for m in self._members]
         return select(_mean_probability(each), k, wanted, banned)

@@ -15,8 +15,10 @@ from zhuyi.engines.progress import progress_if_slow
 from zhuyi.errors import UserError, require
 from zhuyi.models.stored import StoredModel
 from zhuyi.search.engine import Candidates, Forced, Ids, Sentences, select
-from zhuyi.search.rules import Hypothesis, Request
+from zhuyi.search.generation import Generation
+from zhuyi.search.rules import Hypothesis, Kind, Request
 from zhuyi.search.settings import SearchSettings
+from zhuyi.search.stepping import SteppedGeneration
 from zhuyi.tokenizing.tokenizer import Tokenizer
 
 
@@ -64,13 +66,13 @@ class NativeEngine:
             results.append(Forced(log_probs, weights if attention else None))
         return results
 
-    def generates(self, request: Request, settings: SearchSettings) -> bool:
-        return not (request.phrases or settings.sampling)
-
     @contextmanager
     def generation(
-        self, tokenizer: Tokenizer, settings: SearchSettings
-    ) -> Iterator["NativeGeneration"]:
+        self, tokenizer: Tokenizer, settings: SearchSettings, kind: Kind = "plain"
+    ) -> Iterator[Generation]:
+        if settings.sampling or kind not in ("plain", "bans"):
+            yield SteppedGeneration(self, tokenizer, settings, self.batch_tokens)
+            return
         search = settings.beam, settings.n_best, settings.length_penalty
         rules = min(settings.no_repeat_ngram, 2**16), tokenizer.eos_id, tokenizer.banned_ids
         native_settings = _native.SearchSettings(*search, *rules, self._blank)
@@ -87,15 +89,8 @@ class NativeGeneration:
 
     def add(self, request: Request) -> int:
         lengths = min(request.min_length, request.max_length), request.max_length
-        return self.native.add(
-            _native.Request(
-                request.source,
-                request.prefix,
-                request.banned,
-                *lengths,
-                request.unscored,
-            )
-        )
+        tokens = request.source, request.prefix, request.banned
+        return self.native.add(_native.Request(*tokens, *lengths, request.unscored))
 
     def step(self) -> dict[int, list[Hypothesis]]:
         return {
@@ -111,16 +106,7 @@ class NativeDecoding:
         self._decoding = decoding
 
     def step(
-        self,
-        parents: Ids,
-        tokens: Ids,
-        k: int | None,
-        wanted: Ids | None = None,
-        banned: Ids | None = None,
+        self, parents: Ids, tokens: Ids, k: int | None, wanted: Ids, banned: Ids
     ) -> Candidates:
-        none = np.empty((len(parents), 0), np.int64)
-        if k is None:
-            _, log_probs, _ = self._decoding.step(parents, tokens, 0, none, none)
-            return select(log_probs, k, wanted, banned)
-        wanted, banned = (none if ids is None else ids for ids in (wanted, banned))
-        return Candidates(*self._decoding.step(parents, tokens, k, wanted, banned))
+        found = Candidates(*self._decoding.step(parents, tokens, k or 0, wanted, banned))
+        return select(found.log_probs, k, wanted, banned) if k is None else found

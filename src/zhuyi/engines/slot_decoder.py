@@ -6,7 +6,7 @@ to, so beams share their ancestors and their source, and rows may be at differen
 
 import math
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -52,9 +52,18 @@ class SlotDecoder:
             if buffers:  # a subclass may leave a layer out
                 _write(buffers, cells, made.read())
 
-    def log_probs(
+    def reserve(self, target_cells: int) -> None:
+        """Make room for a search that can't tell at its start how many cells it will need."""
+        if target_cells > self._target_cells:
+            self._target_cells = 2 * target_cells
+            for layer in self._target:
+                for index, old in enumerate(layer):
+                    layer[index] = old.new_empty(self._target_cells, *old.shape[1:])
+                    layer[index][: len(old)] = old
+
+    def states(
         self, previous: Tensor, new_cells: Tensor, target: Context, source: Context
-    ) -> Tensor:  # (rows, V)
+    ) -> Tensor:  # (rows, d_model)
         """`target` already counts each row's new cell, into which this writes."""
         model, memory = self._model, F.embedding(source.cells, self._memory)
         cache = _StepCache(
@@ -62,11 +71,18 @@ class SlotDecoder:
             [_LayerCells(each, source, new_cells, self._kernel) for each in self._source],
             target,
         )
-        states = model.decode(previous[:, None], memory, source.lengths, cache=cache)
-        logits = model.logits(states[:, 0])
+        return model.decode(previous[:, None], memory, source.lengths, cache=cache)[:, 0]
+
+
+def mean_log_probs(models: Sequence[Transformer], states: Sequence[Tensor]) -> Tensor:
+    """Each model's (rows, d_model) -> (rows, V). An ensemble averages the probabilities."""
+    each = []
+    for model, own in zip(models, states, strict=True):
+        logits = model.logits(own)
         if model.config.masked_id is not None:
             logits[:, model.config.masked_id].fill_(-math.inf)
-        return logits.log_softmax(-1)
+        each.append(logits.log_softmax(-1, dtype=torch.float32))
+    return each[0] if len(each) == 1 else torch.stack(each).logsumexp(0) - math.log(len(each))
 
 
 def _cells_like(

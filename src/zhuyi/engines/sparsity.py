@@ -7,9 +7,9 @@ from zhuyi.engines.native_cache import Fill, NativeCache
 from zhuyi.engines.native_weights import copy_into
 from zhuyi.models.directions import narrow
 from zhuyi.models.stored import StoredModel
-from zhuyi.search.engine import Engine, Floats
-from zhuyi.search.rules import Request
-from zhuyi.search.sampling import sample
+from zhuyi.search.engine import Decoder, Floats
+from zhuyi.search.rules import Request, run_to_the_end
+from zhuyi.search.sampling import sampling_steps
 from zhuyi.search.settings import SearchSettings
 
 _MAX_DENSITY = 0.1  # above this share of nonzero units, the dense product is as fast
@@ -18,7 +18,7 @@ _SAMPLES, _SAMPLE_TOKENS = 16, 32
 
 
 def sparse_layers(
-    engine: Engine, native: _native.Model, model: StoredModel, cache: NativeCache
+    decoder: Decoder, native: _native.Model, model: StoredModel, cache: NativeCache
 ) -> list[int]:
     """Layers are counted through the encoder and then the decoder."""
     config = model.config
@@ -31,18 +31,18 @@ def sparse_layers(
         return [layer for layer, density in enumerate(densities) if density <= _MAX_DENSITY]
 
     def measure() -> Fill:
-        densities = _densities(engine, native, model)
+        densities = _densities(decoder, native, model)
         return lambda name, out: copy_into(out, densities)
 
     return cache.load("densities", read, measure)
 
 
-def _densities(engine: Engine, native: _native.Model, model: StoredModel) -> Floats:
+def _densities(decoder: Decoder, native: _native.Model, model: StoredModel) -> Floats:
     """Each layer's share of nonzero units. There is no corpus, so the sources are random words."""
     config, requests = model.config, _random_requests(model)
-    found = sample(engine, model.tokenizer, requests, SearchSettings(top_k=50))
+    steps = sampling_steps(decoder, model.tokenizer, requests, SearchSettings(top_k=50))
     sources = [request.source for request in requests]
-    targets = [[*best.ids, model.tokenizer.eos_id] for [best] in found]
+    targets = [[*best.ids, model.tokenizer.eos_id] for [best] in run_to_the_end(steps)]
     active = _native.Decoding(native, sources, 1).active_units(targets)
     tokens = [sum(map(len, sources))] * config.encoder_layers
     tokens += [sum(map(len, targets))] * config.decoder_layers

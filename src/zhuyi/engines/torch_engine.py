@@ -10,13 +10,15 @@ import torch
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from zhuyi.engines.slot_decoder import Context, SlotDecoder, mean_log_probs
 from zhuyi.engines.torch_generation import TorchGeneration
-from zhuyi.nn import DecoderCache, Trace, Transformer
+from zhuyi.nn import Trace, Transformer
 from zhuyi.nn.trace import NO_TRACE
-from zhuyi.search.engine import NO_ID, Candidates, Floats, Forced, Ids, Sentences, padded
+from zhuyi.search.engine import NO_ID, Candidates, Decoding, Floats, Forced, Ids, Sentences, padded
 from zhuyi.search.generation import Generation
-from zhuyi.search.rules import Request
+from zhuyi.search.rules import Kind
 from zhuyi.search.settings import SearchSettings
+from zhuyi.search.stepping import SteppedGeneration
 from zhuyi.tokenizing.tokenizer import Tokenizer
 
 _SCORED_LOGITS = 2**25  # at once
@@ -32,20 +34,24 @@ class TorchEngine:
         weight = self.model.embedding.weight
         self.device, precision = weight.device, str(weight.dtype).removeprefix("torch.")
         self._cuda_graphs = cuda_graphs and self.device.type == "cuda"
-        self.description = f"an ensemble of {len(models)}: " * (len(models) > 1)
-        self.description += f"torch {torch.__version__} on {self.device}, {precision}"
-        self.description += ", CUDA graphs" * self._cuda_graphs
+        self.description = f"torch {torch.__version__} on {self.device}, {precision}"
+        if len(models) > 1:
+            self.description = f"an ensemble of {len(models)}: {self.description}"
+        if self._cuda_graphs:
+            self.description += ", CUDA graphs"
         self.vocab_size = self.model.config.vocab_size
         self.batch_tokens = 3000 if self.device.type == "cpu" else 16000
         self._generation: tuple[SearchSettings, TorchGeneration] | None = None
         self._generating = threading.Lock()
 
-    def generates(self, request: Request, settings: SearchSettings) -> bool:
-        return not (request.phrases or request.banned)
-
     @contextmanager
-    def generation(self, tokenizer: Tokenizer, settings: SearchSettings) -> Iterator[Generation]:
+    def generation(
+        self, tokenizer: Tokenizer, settings: SearchSettings, kind: Kind = "plain"
+    ) -> Iterator[Generation]:
         """The cache and the captured steps are kept for as long as the settings stay the same."""
+        if kind != "plain":
+            yield SteppedGeneration(self, tokenizer, settings, self.batch_tokens)
+            return
         with self._generating:
             kept, self._generation = self._generation, None  # an error may leave it half done
         if not kept or kept[0] != settings:
@@ -63,8 +69,8 @@ class TorchEngine:
         with sdpa_kernel(others) if self.device.type == "cuda" else nullcontext():
             yield
 
-    def start(self, sources: Sentences, max_steps: int) -> "TorchDecoding":
-        return TorchDecoding(self, sources, max_steps)
+    def start(self, sources: Sentences, max_steps: int) -> Decoding:
+        return _HostSteps(self, sources)
 
     @torch.inference_mode()
     def force(
@@ -72,16 +78,13 @@ class TorchEngine:
     ) -> list[Forced]:
         """Attention is the first model's: the members of an ensemble may differ in depth."""
         (source, source_lengths), (target, target_lengths) = self.pad(sources), self.pad(targets)
-        trace, states = Trace() if attention else NO_TRACE, []
-        for model, traced in zip(
-            self.models, [trace] + [NO_TRACE] * len(self.models), strict=False
-        ):
-            with self.any_shape():
+        trace, states = Trace() if attention else NO_TRACE, list[Tensor]()
+        read, lengths = target.roll(1, 1), (source_lengths, target_lengths)
+        with self.any_shape():
+            for model in self.models:
                 memory = model.encode(source, source_lengths)
-                decoded = model.decode(
-                    target.roll(1, 1), memory, source_lengths, target_lengths, trace=traced
-                )
-            states.append(decoded.flatten(0, 1))
+                decoded = model.decode(read, memory, *lengths, trace=NO_TRACE if states else trace)
+                states.append(decoded.flatten(0, 1))
         rows = max(1, _SCORED_LOGITS // self.vocab_size)
         parts = [
             self.log_probs(some).gather(1, right)
@@ -109,74 +112,49 @@ class TorchEngine:
     def tensor(self, array: Ids) -> Tensor:
         return torch.tensor(array, device=self.device)
 
-    def log_probs(
-        self, states: Sequence[Tensor]
-    ) -> Tensor:  # a model's (rows, d_model) -> (rows, V)
-        each = []
-        for model, own in zip(self.models, states, strict=True):
-            logits = model.logits(own).float()
-            if model.config.masked_id is not None:
-                logits[:, model.config.masked_id] = -math.inf
-            each.append(logits.log_softmax(-1))
-        return each[0] if len(each) == 1 else torch.stack(each).logsumexp(0) - math.log(len(each))
+    def log_probs(self, states: Sequence[Tensor]) -> Tensor:
+        return mean_log_probs(self.models, states)
 
 
 def _downloaded(tensor: Tensor) -> Floats:
     return tensor.float().cpu().numpy()
 
 
-class TorchDecoding:
-    """A step at a time, for the searches that run on the host."""
+class _HostSteps:
+    """The slot decoders, a step at a time, for the NumPy searches. Each token takes a new cell."""
 
     @torch.inference_mode()
-    def __init__(self, engine: TorchEngine, sources: Sentences, max_steps: int) -> None:
-        self._engine = engine
-        source, self._lengths = engine.pad(sources)
+    def __init__(self, engine: TorchEngine, sources: Sentences) -> None:
+        source, lengths = engine.pad(sources)
+        cells = torch.arange(source.numel(), device=engine.device).view_as(source)
+        self._decoders = [SlotDecoder(model, source.numel(), 0, False) for model in engine.models]
         with engine.any_shape():
-            self._memories = [model.encode(source, self._lengths) for model in engine.models]
-        self._caches = [DecoderCache(m.config.decoder_layers, max_steps) for m in engine.models]
-        self._owners = np.arange(len(sources))  # each row's sentence
+            for decoder in self._decoders:
+                decoder.encode(source, lengths, cells)
+        self._engine, self._source = engine, Context(cells, lengths)
+        self._ancestors, self._cells_used = cells[:, :0], 0  # (rows, steps)
 
     @torch.inference_mode()
     def step(
-        self,
-        parents: Ids,
-        tokens: Ids,
-        k: int | None,
-        wanted: Ids | None = None,
-        banned: Ids | None = None,
+        self, parents: Ids, tokens: Ids, k: int | None, wanted: Ids, banned: Ids
     ) -> Candidates:
-        engine = self._engine
-        self._follow(parents)
-        previous = engine.tensor(tokens)[:, None]
+        engine, rows = self._engine, self._engine.tensor(parents)
+        new_cells = self._cells_used + torch.arange(len(rows), device=engine.device)
+        self._cells_used += len(rows)
+        self._ancestors = torch.column_stack([self._ancestors[rows], new_cells])
+        self._source = Context(self._source.cells[rows], self._source.lengths[rows])
+        target = Context(self._ancestors, torch.full_like(rows, self._ancestors.size(1)))
+        states, previous = [], engine.tensor(tokens)
         with engine.any_shape():
-            states = [
-                model.decode(previous, memory, self._lengths, cache=cache)[:, 0]
-                for model, memory, cache in zip(
-                    engine.models, self._memories, self._caches, strict=True
-                )
-            ]
+            for decoder in self._decoders:
+                decoder.reserve(self._cells_used)
+                states.append(decoder.states(previous, new_cells, target, self._source))
         log_probs = engine.log_probs(states)
-        asked = log_probs[:, :0]
-        if wanted is not None:
-            asked = log_probs.gather(1, engine.tensor(wanted.clip(0)))
-        if banned is not None:
-            rows, columns = np.nonzero(banned != NO_ID)
-            log_probs[engine.tensor(rows), engine.tensor(banned[rows, columns])] = -math.inf
+        asked = log_probs.gather(1, engine.tensor(wanted.clip(0)))
+        row, column = np.nonzero(banned != NO_ID)
+        log_probs[engine.tensor(row), engine.tensor(banned[row, column])] = -math.inf
         if k is None:
             ids = torch.arange(engine.vocab_size).expand(log_probs.shape)
         else:
             log_probs, ids = log_probs.topk(k)
         return Candidates(ids.cpu().numpy(), _downloaded(log_probs), _downloaded(asked))
-
-    def _follow(self, parents: Ids) -> None:
-        if np.array_equal(parents, np.arange(len(self._owners))):
-            return
-        rows, owners = self._engine.tensor(parents), self._owners[parents]
-        same_sources = np.array_equal(owners, self._owners)
-        for cache in self._caches:
-            cache.select(rows, same_sources=same_sources)
-        if not same_sources:
-            self._memories = [memory[rows] for memory in self._memories]
-            self._lengths = self._lengths[rows]
-        self._owners = owners

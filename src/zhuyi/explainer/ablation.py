@@ -31,8 +31,6 @@ class AblatedEngine:
     The parts of the whole model must be the same for all rows.
     """
 
-    description, workers, batch_tokens = "torch, with parts taken away", 1, 3000
-
     def __init__(self, network: Transformer, removed: Sequence[Parts]) -> None:
         [everywhere] = set(map(whole_model_parts, removed))
         weights = {id(each): each for each in chain(network.parameters(), network.buffers())}
@@ -136,12 +134,7 @@ class _UncachedDecoding:
 
     @torch.inference_mode()
     def step(
-        self,
-        parents: Ids,
-        tokens: Ids,
-        k: int | None,
-        wanted: Ids | None = None,
-        banned: Ids | None = None,
+        self, parents: Ids, tokens: Ids, k: int | None, wanted: Ids, banned: Ids
     ) -> Candidates:
         engine = self._engine
         self._memory, self._lengths = self._memory[parents], self._lengths[parents]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from zhuyi.search.beam import Step, beam_search
-from zhuyi.search.engine import Engine
+from zhuyi.search.engine import Decoder
 from zhuyi.search.rules import Request
 from zhuyi.search.settings import SearchSettings
 from zhuyi.tokenizing.tokenizer import Tokenizer
@@ -14,7 +14,7 @@ _PRUNED_SHOWN = 3
 
 
 def search_with_tree(
-    engine: Engine, tokenizer: Tokenizer, request: Request, settings: SearchSettings
+    engine: Decoder, tokenizer: Tokenizer, request: Request, settings: SearchSettings
 ) -> tuple[list[int], list[list[dict[str, Any]]]]:
     """The winner's ids, and for each step its nodes. A node's parent is in the step before."""
     steps: list[Step] = []

@@ -6,8 +6,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from zhuyi.search.engine import Engine, Ids
-from zhuyi.search.rules import Hypothesis, Request, Rules, finish, keep_best, length_penalty
+from zhuyi.search.engine import Decoder, Ids
+from zhuyi.search.rules import (
+    Hypothesis,
+    Request,
+    Rules,
+    Steps,
+    finish,
+    keep_best,
+    length_penalty,
+    run_to_the_end,
+)
 from zhuyi.search.settings import SearchSettings
 from zhuyi.tokenizing.tokenizer import Tokenizer
 
@@ -22,16 +31,26 @@ class Step(NamedTuple):
 
 
 def beam_search(
-    engine: Engine,
+    decoder: Decoder,
     tokenizer: Tokenizer,
     requests: Sequence[Request],
     settings: SearchSettings,
     watch: Callable[[Step], object] | None = None,
 ) -> list[list[Hypothesis]]:
     """Each request's `n_best` finished hypotheses, best first."""
+    return run_to_the_end(beam_steps(decoder, tokenizer, requests, settings, watch))
+
+
+def beam_steps(
+    decoder: Decoder,
+    tokenizer: Tokenizer,
+    requests: Sequence[Request],
+    settings: SearchSettings,
+    watch: Callable[[Step], object] | None = None,
+) -> Steps:
     rules = Rules(requests, tokenizer, settings.no_repeat_ngram)
-    decoding = engine.start([request.source for request in requests], rules.max_steps)
-    alpha, k = settings.length_penalty, min(settings.beam, engine.vocab_size)
+    decoding = decoder.start([request.source for request in requests], rules.max_steps)
+    alpha, k = settings.length_penalty, min(settings.beam, decoder.vocab_size)
     finished: list[list[Hypothesis]] = [[] for _ in requests]
     to_beat = np.full(len(requests), -np.inf)  # the score of the n-th best finished hypothesis
     largest_penalty = np.array([length_penalty(request.max_length, alpha) for request in requests])
@@ -40,7 +59,7 @@ def beam_search(
     parents = owners = np.arange(len(requests))
     history = np.zeros((len(requests), 0), dtype=np.int64)
     log_probs = np.zeros(len(requests))
-    while len(owners):
+    while running := set(owners.tolist()):
         ids, next_log_probs = rules.candidates(decoding, parents, owners, history, k)
         totals = (log_probs[:, None] + next_log_probs).ravel()  # (rows * k,)
         order = np.lexsort((-totals, owners.repeat(k)))  # by sentence, then best first
@@ -62,7 +81,7 @@ def beam_search(
             watch(Step(ids, totals.reshape(-1, k), kept[live], kept[ended]))
         parents, owners, log_probs = parents[live], owners[live], log_probs[live]
         history = np.concatenate([history[parents], tokens[live, None]], axis=1)
-    return finished
+        yield {owner: finished[owner] for owner in running.difference(owners.tolist())}
 
 
 def ranks_in_groups(groups: Ids) -> Ids:

@@ -13,12 +13,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from zhuyi.search.engine import NO_ID, Engine, padded
+from zhuyi.search.engine import NO_ID, Decoder, padded
 from zhuyi.search.rules import (
     Hypothesis,
     Phrase,
     Request,
     Rules,
+    Steps,
     finish,
     keep_best,
     length_penalty,
@@ -74,11 +75,11 @@ class _State:
         )
 
 
-def constrained_search(
-    engine: Engine, tokenizer: Tokenizer, requests: Sequence[Request], settings: SearchSettings
-) -> list[list[Hypothesis]]:
+def constrained_steps(
+    decoder: Decoder, tokenizer: Tokenizer, requests: Sequence[Request], settings: SearchSettings
+) -> Steps:
     rules, eos = Rules(requests, tokenizer, settings.no_repeat_ngram), tokenizer.eos_id
-    decoding = engine.start([request.source for request in requests], rules.max_steps)
+    decoding = decoder.start([request.source for request in requests], rules.max_steps)
     beam, alpha = max(settings.beam, settings.n_best, MIN_BEAM), settings.length_penalty
     finished: list[list[Hypothesis]] = [[] for _ in requests]
     live = [_State(i, i, (), 0.0, tuple(r.prefix), r.phrases) for i, r in enumerate(requests)]
@@ -88,7 +89,7 @@ def constrained_search(
         step = decoding.step(
             np.array([state.parent for state in live]),
             np.array([state.ids[-1] if state.ids else 0 for state in live]),
-            min(beam + _SPARE_CANDIDATES, engine.vocab_size),
+            min(beam + _SPARE_CANDIDATES, decoder.vocab_size),
             padded(wanted, NO_ID),
             rules.banned(np.array([state.owner for state in live]), history),
         )
@@ -114,7 +115,7 @@ def constrained_search(
                 for state in kept
                 if state.ids[-1] != eos and state.adjusted_log_prob > to_beat
             ]
-    return finished
+        yield {owner: finished[owner] for owner in children.keys() - {s.owner for s in live}}
 
 
 def _children(

@@ -1,4 +1,4 @@
-"""What the search needs from whatever runs the model."""
+"""What the NumPy searches need from whatever runs the model."""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -29,12 +29,7 @@ class Decoding(Protocol):
     """One encoded batch and its cache."""
 
     def step(
-        self,
-        parents: Ids,
-        tokens: Ids,
-        k: int | None,
-        wanted: Ids | None = None,
-        banned: Ids | None = None,
+        self, parents: Ids, tokens: Ids, k: int | None, wanted: Ids, banned: Ids
     ) -> Candidates:
         """Row i continues the last step's row `parents[i]` with `tokens[i]`.
 
@@ -43,11 +38,8 @@ class Decoding(Protocol):
         """
 
 
-class Engine(Protocol):
-    description: str
+class Decoder(Protocol):
     vocab_size: int
-    workers: int  # how many batches are worth running at once
-    batch_tokens: int  # a good batch: source tokens times hypotheses
 
     def start(self, sources: Sentences, max_steps: int) -> Decoding: ...
 
@@ -63,13 +55,12 @@ def padded(rows: Sentences, fill: int) -> Ids:
     return table
 
 
-def select(log_probs: Floats, k: int | None, wanted: Ids | None, banned: Ids | None) -> Candidates:
+def select(log_probs: Floats, k: int | None, wanted: Ids, banned: Ids) -> Candidates:
     """Answer a step from full log-probabilities, (rows, V), which are overwritten."""
     rows, size = log_probs.shape
-    asked = log_probs[:, :0] if wanted is None else np.take_along_axis(log_probs, wanted, axis=1)
-    if banned is not None:
-        row, column = np.nonzero(banned != NO_ID)
-        log_probs[row, banned[row, column]] = -np.inf
+    asked = np.take_along_axis(log_probs, wanted, axis=1)
+    row, column = np.nonzero(banned != NO_ID)
+    log_probs[row, banned[row, column]] = -np.inf
     if k is None:
         return Candidates(np.broadcast_to(np.arange(size), (rows, size)), log_probs, asked)
     ids = np.argpartition(-log_probs, k - 1, axis=1)[:, :k]

@@ -1,43 +1,38 @@
-"""An engine that generates: it takes sequences one by one, and runs the plain searches itself."""
+"""The one contract of an engine: requests are added, stepped and aborted."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from typing import Protocol
+from typing import Any, Protocol
 
-from zhuyi.search.engine import Engine
-from zhuyi.search.rules import Hypothesis, Request
+from zhuyi.search.rules import Kind
 from zhuyi.search.settings import SearchSettings
 from zhuyi.tokenizing.tokenizer import Tokenizer
 
 
 class Generation(Protocol):
-    """Sequences under one search's settings. New ones join as others end."""
+    """Requests of one kind, under one search's settings. New ones join as others end.
 
-    capacity: int  # sequences that it runs at once
+    The answer to a `Request` is its hypotheses, best first. The answer to a `Forcing` is `Forced`.
+    """
 
-    def add(self, request: Request) -> int:
-        """Returns the sequence's number."""
+    @property
+    def capacity(self) -> int:
+        """How many requests it can run at once. It is 0 while no more can join."""
 
-    def step(self) -> dict[int, list[Hypothesis]]:
-        """Work for a short while. Returns the sequences that have ended, by number."""
+    def add(self, request: Any) -> int:
+        """Returns the request's number."""
+
+    def step(self) -> Mapping[int, Any]:
+        """Work for a short while. Returns the answers of the requests that ended, by number."""
 
     def abort(self, number: int) -> None: ...
 
 
-class GeneratingEngine(Engine, Protocol):
-    def generates(self, request: Request, settings: SearchSettings) -> bool:
-        """If not, a search in Python takes the engine a step at a time."""
+class Engine(Protocol):
+    description: str
+    workers: int  # how many generations are worth running at once
+    batch_tokens: int  # a good batch: source tokens times hypotheses
 
     def generation(
-        self, tokenizer: Tokenizer, settings: SearchSettings
+        self, tokenizer: Tokenizer, settings: SearchSettings, kind: Kind = "plain"
     ) -> AbstractContextManager[Generation]: ...
-
-
-def generate(generation: Generation, requests: Sequence[Request]) -> list[list[Hypothesis]]:
-    """Long sentences start first, so that the last steps aren't spent on a few of them."""
-    order = sorted(range(len(requests)), key=lambda index: -len(requests[index].source))
-    numbers = {index: generation.add(requests[index]) for index in order}
-    found: dict[int, list[Hypothesis]] = {}
-    while len(found) < len(requests):
-        found.update(generation.step())
-    return [found[numbers[index]] for index in range(len(requests))]

@@ -1,14 +1,17 @@
-"""What a hypothesis may and must do next. Beam search and sampling share these rules."""
+"""Requests and hypotheses, and what a hypothesis may and must do next in any search."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from zhuyi.search.engine import NO_ID, Decoding, Floats, Ids, padded
 from zhuyi.tokenizing.tokenizer import Tokenizer
+
+# Requests of one kind can share a batch. The last two kinds are those of a `Forcing`.
+Kind = Literal["plain", "bans", "phrases", "scores", "attention"]
 
 
 class Phrase(NamedTuple):
@@ -30,15 +33,38 @@ class Request:
     phrases: tuple[Phrase, ...] = ()
     banned: tuple[int, ...] = ()
     min_length: int = 0  # tokens before the end token, the prefix included; `max_length` overrules
-    unscored: int = (
-        0  # the prefix's first tokens, such as a language tag, that add no log-probability
-    )
+    unscored: int = 0  # the prefix's first tokens, such as a language tag, which cost nothing
+
+    @property
+    def kind(self) -> Kind:
+        return "phrases" if self.phrases else "bans" if self.banned else "plain"
+
+
+class Forcing(NamedTuple):
+    """A request to score a given target, token by token."""
+
+    source: Sequence[int]
+    target: Sequence[int]  # with its end token, like the source
+    attention: bool = False
+
+    @property
+    def kind(self) -> Kind:
+        return "attention" if self.attention else "scores"
 
 
 class Hypothesis(NamedTuple):
     ids: list[int]  # without the end token
     log_prob: float  # the end token's included
     score: float  # log_prob / length_penalty
+
+
+# After each token, a search yields the hypotheses of the requests that have ended, by index.
+Steps = Iterator[dict[int, list[Hypothesis]]]
+
+
+def run_to_the_end(steps: Steps) -> list[list[Hypothesis]]:
+    found = {index: best for ended in steps for index, best in ended.items()}
+    return [found[index] for index in range(len(found))]
 
 
 def length_penalty(length: int, alpha: float) -> float:
@@ -85,12 +111,10 @@ class Rules:
         step = history.shape[1]
         tokens = history[:, -1] if step else np.zeros_like(parents)
         forced = self._forced[owners, step]
-        bound = np.flatnonzero(forced != NO_ID)
-        wanted = forced[:, None] if len(bound) else None
         ids, log_probs, asked = decoding.step(
-            parents, tokens, k, wanted, self.banned(owners, history)
+            parents, tokens, k, forced[:, None], self.banned(owners, history)
         )
-        if len(bound):
+        if len(bound := np.flatnonzero(forced != NO_ID)):
             ids = ids.copy()
             log_probs[bound] = -np.inf
             ids[bound, 0] = forced[bound]

@@ -5,26 +5,26 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from zhuyi.search.engine import Engine, Floats, Ids
-from zhuyi.search.rules import Hypothesis, Request, Rules, finish
+from zhuyi.search.engine import Decoder, Floats, Ids
+from zhuyi.search.rules import Hypothesis, Request, Rules, Steps, finish, keep_best
 from zhuyi.search.settings import SearchSettings
 from zhuyi.tokenizing.tokenizer import Tokenizer
 
 
-def sample(
-    engine: Engine, tokenizer: Tokenizer, requests: Sequence[Request], settings: SearchSettings
-) -> list[list[Hypothesis]]:
+def sampling_steps(
+    decoder: Decoder, tokenizer: Tokenizer, requests: Sequence[Request], settings: SearchSettings
+) -> Steps:
     """`n_best` samples for each request, best first. Scores are the model's, not the sampler's."""
     rules = Rules(requests, tokenizer, settings.no_repeat_ngram)
-    decoding = engine.start([request.source for request in requests], rules.max_steps)
-    k = min(settings.top_k, engine.vocab_size) or None
+    decoding = decoder.start([request.source for request in requests], rules.max_steps)
+    k = min(settings.top_k, decoder.vocab_size) or None
     finished: list[list[Hypothesis]] = [[] for _ in requests]
 
     parents = owners = np.arange(len(requests)).repeat(settings.n_best)
     history = np.zeros((len(owners), 0), dtype=np.int64)
     log_probs = np.zeros(len(owners))
     draws = uniform_draws(requests, settings.n_best, rules.max_steps)
-    while len(owners):
+    while running := set(owners.tolist()):
         ids, next_log_probs = rules.candidates(decoding, parents, owners, history, k)
         rows = np.arange(len(owners))
         chosen = _draw(next_log_probs, draws[:, history.shape[1]], settings)
@@ -32,11 +32,11 @@ def sample(
         ended = tokens == tokenizer.eos_id
         for row in np.flatnonzero(ended):
             done = finish(history[row].tolist(), float(log_probs[row]), settings.length_penalty)
-            finished[owners[row]].append(done)
+            keep_best(finished[owners[row]], done, settings.n_best)
         parents = rows[~ended]
         owners, log_probs, draws = owners[parents], log_probs[parents], draws[parents]
         history = np.concatenate([history[parents], tokens[parents, None]], axis=1)
-    return [sorted(samples, key=lambda hypothesis: -hypothesis.score) for samples in finished]
+        yield {owner: finished[owner] for owner in running.difference(owners.tolist())}
 
 
 def uniform_draws(requests: Sequence[Request], samples: int, steps: int) -> NDArray[np.float64]:

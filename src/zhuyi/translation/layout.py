@@ -231,7 +231,7 @@ class _Count(NamedTuple):
 
 
 def _counts(argument: str, is_singular: bool) -> Finder:
-    run = Run("count", "#", _Count(argument), "singular" * is_singular)
+    run = Run("count", "#", _Count(argument), "singular" if is_singular else "")
     return lambda text: ((*found.span(), run) for found in re.finditer("(?<!')#", text))
 
 

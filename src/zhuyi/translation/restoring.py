@@ -16,7 +16,8 @@ Edit = tuple[int, int, Runs]  # replace text[start:end]
 
 
 def occurrences(name: str, text: str) -> list[tuple[int, int]]:
-    pattern = rf"(?<![A-Za-z0-9]){name}(?![A-Za-z0-9])" + r"(?![.,]\d)" * name.isdigit()
+    no_decimals = r"(?![.,]\d)" if name.isdigit() else ""
+    pattern = rf"(?<![A-Za-z0-9]){name}(?![A-Za-z0-9]){no_decimals}"
     return [match.span() for match in re.finditer(pattern, text)]
 
 
@@ -79,8 +80,8 @@ def _spaced(text: str, placed: Sequence[tuple[int, bool, Runs]]) -> Iterator[Edi
         if is_loose:
             shown = "".join(run.text for run in runs) or "X"
             after = text[place : place + 1]
-            left = " " * needs_space(before, shown)
-            right = " " * (after.isalnum() and needs_space(shown, after))
+            left = " " if needs_space(before, shown) else ""
+            right = " " if after.isalnum() and needs_space(shown, after) else ""
             runs, before = [text_run(left), *runs, text_run(right)], right or shown
         last_place, last = place, before
         yield place, place, runs

@@ -179,7 +179,8 @@ class Presenter:
             """Returns where `text` starts. Spaces keep a stand-in from merging with a neighbour."""
             nonlocal length, wants_gap, drops_space
             text = text.lstrip() if drops_space else text
-            gap = " " * ((apart or wants_gap) and _is_plain(parts[-1][-1:]) and _is_plain(text[:1]))
+            would_merge = _is_plain(parts[-1][-1:]) and _is_plain(text[:1])
+            gap = " " if (apart or wants_gap) and would_merge else ""
             if text:
                 parts.append(gap + text)
                 wants_gap, drops_space = apart, False

@@ -55,7 +55,7 @@ def unwrap(text: str) -> str:
     parts = [lines[0]]
     for before, line in pairwise(lines):
         spaced = not before or not line or needs_space(before, "a") or needs_space("a", line)
-        parts.append(" " * spaced + line)
+        parts.append(f" {line}" if spaced else line)
     return "".join(parts)
 
 

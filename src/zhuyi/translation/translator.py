@@ -17,7 +17,7 @@ from zhuyi.models.stored import StoredModel
 from zhuyi.reading.lines import MAX_LINE_CHARACTERS
 from zhuyi.reading.pairs import complete_pairs, read_pairs
 from zhuyi.reading.tables import Pairs, Selection
-from zhuyi.search.engine import Engine
+from zhuyi.search.generation import Engine
 from zhuyi.search.rules import Request, length_penalty
 from zhuyi.search.settings import SearchSettings
 from zhuyi.settings import build, given, user_path
