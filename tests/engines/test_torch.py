@@ -9,6 +9,7 @@ from helpers import DEVICES, VARIANTS, engine_for, random_model
 from zhuyi.engines import slot_decoder, torch_generation
 from zhuyi.engines.cuda_graphs import Captured
 from zhuyi.engines.ensemble import Ensemble
+from zhuyi.engines.selection import make_engine
 from zhuyi.engines.torch_engine import TorchEngine
 from zhuyi.nn import Transformer
 from zhuyi.nn.loading import load_transformer
@@ -113,6 +114,15 @@ def test_an_ensemble_is_averaged_on_the_device(device):
     assert_same(generated(device, models, batch, SearchSettings()), expected)
     stepped = TorchEngine(*(load_transformer(model).to(device) for model in models))
     assert_same(beam_search(stepped, models[0].tokenizer, batch, SearchSettings()), expected)
+
+
+def test_each_member_of_an_ensemble_keeps_its_weights_when_one_instance_is_given(device):
+    models, pair = [random_model(seed=seed) for seed in (1, 2)], ([[5, 6, 0]], [[7, 8, 0]])
+    found, expected = (
+        make_engine(models, "torch", 1, device, "float32", module).force(*pair)[0].log_probs
+        for module in (Transformer(models[0].config), None)
+    )
+    np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
 def test_sequences_join_and_are_aborted_between_steps(device):

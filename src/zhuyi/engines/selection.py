@@ -1,5 +1,6 @@
 """Pick and build an engine for a model, or for an ensemble."""
 
+import copy
 import logging
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -87,5 +88,8 @@ def _torch_engine(
     )
     for model in models:
         require_fit(model, precision)
-    modules = [load_transformer(m, module).to(place, getattr(torch, precision)) for m in models]
+    dtype = getattr(torch, precision)
+    # `module` may be an instance, which can hold only one member's weights.
+    empty = [module, *(copy.deepcopy(module) for _ in models[1:])]
+    modules = [each.to(place, dtype) for each in map(load_transformer, models, empty)]
     return TorchEngine(*modules, cuda_graphs=cuda_graphs and module is None)
