@@ -1,9 +1,9 @@
 """Translating on a GPU, beside `transformers`' `generate` in float16 at its best batch size.
 
-python benchmarks/gpu_translate.py MODEL SOURCE REFERENCE [--repeat 8]
+python benchmarks/gpu_translate.py MODEL SOURCE REFERENCE
 
-MODEL must export to Marian. Both sides go from raw text to raw text, on the lines repeated to
-make a large job, sorted by length and with the same length cap. Each is warmed up first.
+MODEL must export to Marian. Both sides go from raw text to raw text, on the distinct lines, sorted by
+length and with the same length cap. Give many thousands. Each side is warmed up first.
 Ours runs with --cuda-graphs.
 """
 
@@ -75,10 +75,10 @@ if __name__ == "__main__":
     parser.add_argument("model")
     parser.add_argument("source", type=Path)
     parser.add_argument("reference", type=Path)
-    parser.add_argument("--repeat", type=int, default=8)
     asked = parser.parse_args()
     sources, references = read_all_lines(asked.source), read_all_lines(asked.reference)
-    lines, metric = sources * asked.repeat, bleu_metric(references)
+    # Zhuyi searches a repeated sentence only once, so repeats would flatter it.
+    lines, metric = list(dict.fromkeys(sources)), bleu_metric(references)
     ours = {
         p: zhuyi.load(asked.model, device="cuda", precision=p, cuda_graphs=True)
         for p in ("float32", "bfloat16", "float16")
