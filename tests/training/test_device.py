@@ -36,6 +36,21 @@ def test_packing_holds_each_pair_once_in_two_shapes():
     assert sum(batch.tokens for batch in batches) > 0.8 * 1024 * len(batches)
 
 
+@pytest.mark.parametrize("threads", [1, 2])  # with two, another process packs ahead
+def test_a_packed_stream_goes_through_the_epochs_and_resumes_anywhere(threads):
+    def taken(count, start=None):
+        with closing(trainer_for(random_transformer(400), True, threads, batch_tokens=200)) as made:
+            if start:
+                made.stream.seek(start)
+            return [(made.stream.take().array.tolist(), made.stream.position) for _ in range(count)]
+
+    unbroken = taken(12)
+    epochs = [[array for array, at in unbroken if at.epoch == epoch] for epoch in (0, 1)]
+    assert len(epochs[0]) > 2 and epochs[0][: len(epochs[1])] != epochs[1] != []
+    for done in (2, len(epochs[0])):
+        assert taken(12 - done, unbroken[done - 1][1]) == unbroken[done:]
+
+
 @on_each_device
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_packed_rows_give_the_loss_and_gradients_of_padded_ones(device, variant):

@@ -5,9 +5,12 @@ import pytest
 import torch
 
 import zhuyi
-from helpers import SHAPE, SMALL, toy_pairs
+from helpers import SHAPE, SMALL, random_model, toy_pairs
 from zhuyi import nn
 from zhuyi.models.locate import open_model
+from zhuyi.nn.loading import load_transformer
+from zhuyi.training.model_files import ModelFiles
+from zhuyi.training.run_folder import RunFolder
 
 PAIRS = toy_pairs(200)
 
@@ -60,6 +63,19 @@ def test_snapshots_and_history_follow_the_run(run):
     assert result.history[0]["loss"] > result.history[-1]["loss"]
     with (result.out / "training" / "history.csv").open() as file:
         assert [int(row["step"]) for row in csv.DictReader(file)] == [1, 10, 20, 30, 40]
+
+
+def test_snapshots_of_redone_steps_go_and_the_rest_are_thinned_out(tmp_path):
+    stored, folder = random_model(), RunFolder(tmp_path)
+    files, model = ModelFiles(folder, stored, None, 3), load_transformer(stored)
+
+    def after(*steps):
+        for step in steps:
+            files.write_snapshot(model, step)
+        return sorted(int(path.name[5:]) for path in folder.snapshots.iterdir())
+
+    assert after(1, 5, 9, 4) == [1, 4]
+    assert after(8, 20) == [1, 8, 20]
 
 
 def test_a_notebook_shows_progress(run, monkeypatch, capsys):

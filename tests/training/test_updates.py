@@ -8,10 +8,18 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from helpers import random_transformer, textbook_loss, trainer_for, unpacked
+from helpers import FIXTURES, RandomPools, random_transformer, textbook_loss, trainer_for, unpacked
+from zhuyi import nn
+from zhuyi.models.folder import read_description
+from zhuyi.models.tensors import TensorFile
 from zhuyi.training import trainer as training
+from zhuyi.training.batches import make_batch
+from zhuyi.training.checkpoint import load_checkpoint
 from zhuyi.training.dropout import NoisePool, PooledDropout
+from zhuyi.training.loss import TranslationLoss
 from zhuyi.training.optimizers import orthogonalise
+from zhuyi.training.process_group import ProcessGroup
+from zhuyi.training.run_folder import RunFolder
 
 padded_and_packed = pytest.mark.parametrize("packs", [False, True])
 
@@ -46,6 +54,50 @@ def test_an_update_has_the_smoothed_mean_loss_of_all_its_parts_and_its_gradient(
     assert_close(gradients_of(model), gradients_of(reference), atol=1e-5, rtol=1e-3)
 
 
+class OwnForward(nn.Transformer):
+    def forward(self, *arguments):
+        return 2 * super().forward(*arguments)
+
+
+class OwnLogits(nn.Transformer):
+    def logits(self, states):
+        return 2 * super().logits(states)
+
+
+@pytest.mark.parametrize("subclass", [OwnForward, OwnLogits])
+def test_a_subclass_with_logits_of_its_own_gets_their_smoothed_loss(subclass):
+    model, examples = subclass(small_model().config).eval(), RandomPools(5).all[:5]
+    found = TranslationLoss(model, 0.3)(make_batch(examples, "cpu"))
+    assert_close(found, textbook_loss(model, examples, 0.3))
+
+
+def test_a_worker_starts_from_the_leaders_weights(monkeypatch):
+    """Each process has built the user's instance for itself, with other random numbers."""
+    leader, worker, build = small_model(seed=1), small_model(seed=2), ProcessGroup.__init__
+    sent = iter(leader.state_dict().values())
+
+    def second_of_two(group, device):
+        build(group, device)
+        group.rank, group.size = 1, 2
+
+    monkeypatch.setattr(ProcessGroup, "__init__", second_of_two)
+    monkeypatch.setattr("torch.distributed.broadcast", lambda tensor, src: tensor.copy_(next(sent)))
+    trainer_for(worker)
+    assert_close(worker.state_dict(), leader.state_dict())
+
+
+@padded_and_packed
+@pytest.mark.parametrize("name", ["format-1", "format-2", "format-3"])
+def test_every_tensor_of_a_released_checkpoint_is_restored(name, packs):
+    run = RunFolder(FIXTURES / name)
+    model, file = nn.Transformer(read_description(run.out).config), TensorFile(run.checkpoint)
+    with closing(trainer_for(model, packs, optimizer=run.read_plan().optimizer)) as trainer:
+        load_checkpoint(run.checkpoint, trainer)
+    weights = {f"weight/{key}": tensor for key, tensor in model.state_dict().items()}
+    saved = {key: torch.from_numpy(file.read(key)) for key in file.shapes}
+    assert_close(weights | trainer.optimizer.state(), saved, atol=0, rtol=0)
+
+
 def test_a_gradient_is_clipped_to_the_planned_norm_and_a_smaller_one_is_left_alone():
     found = {}
     for limit in (0, 0.01, 1000):
@@ -57,17 +109,19 @@ def test_a_gradient_is_clipped_to_the_planned_norm_and_a_smaller_one_is_left_alo
 
 @padded_and_packed
 def test_dropout_has_the_planned_rate_and_follows_from_the_seed_and_the_step(packs):
-    def dropped(step):
-        trainer, masks = trainer_for(small_model(dropout=0), packs, dropout=0.3, accumulate=2), []
+    def dropped(step, seed=1):
+        model, masks = small_model(dropout=0), []  # in evaluation mode, as validation leaves it
+        trainer = trainer_for(model, packs, dropout=0.3, accumulate=2, seed=seed)
         trainer.model.encoder.layers[0].feed_forward_residual.dropout.register_forward_hook(
             lambda _, __, output: masks.append(output.flatten()[:1000] == 0)
         )
         updated(trainer, step)
         return torch.stack(masks)
 
-    first = dropped(1)
+    first = dropped(2)
     assert first.float().mean() == pytest.approx(0.3, abs=0.04)
-    assert first.equal(dropped(1)) and not first.equal(dropped(2)) and not first[0].equal(first[1])
+    assert first.equal(dropped(2)) and not first[0].equal(first[1])
+    assert not first.equal(dropped(3)) and not first.equal(dropped(2, seed=2))
 
 
 def test_pooled_dropout_keeps_the_mean_and_follows_its_seed():

@@ -29,8 +29,6 @@ def instruction_sets() -> list[str]:
 def choose(planned: str) -> str:
     """The plan's instruction set, or this processor's best. Empty: PyTorch does the work."""
     usable = instruction_sets()
-    if not planned:  # as in format 1
-        return "avx2" if usable and torch.backends.cpu.get_cpu_capability() == "AVX2" else ""
     return planned if planned in usable else next(iter(usable), "")
 
 
