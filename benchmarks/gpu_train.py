@@ -16,6 +16,7 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import torch
@@ -108,10 +109,12 @@ if __name__ == "__main__":
     asked = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         run = RunFolder(Path(scratch))
-        zhuyi.train(
-            source=asked.source, target=asked.target, out=run.out, preset="tiny", device="cpu",
-            vocab_size=CONFIG.vocab_size, batch_tokens=100, steps=1, valid_size=1, augment=False,
-        )  # fmt: skip
+        with mock.patch.object(RunFolder, "remove_text"):  # the dataset is needed
+            zhuyi.train(
+                source=asked.source, target=asked.target, out=run.out, preset="tiny", device="cpu",
+                vocab_size=CONFIG.vocab_size, batch_tokens=100, steps=1, valid_size=1,
+                augment=False,
+            )  # fmt: skip
         dataset, sides = Dataset(run.dataset), {}
         sides["transformers"] = marian_step(dataset)
         shared = replace(run.read_plan(), batch_tokens=BATCH_TOKENS, accumulate=1)

@@ -16,6 +16,7 @@ import time
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import zhuyi
 from zhuyi.models.folder import read_description
@@ -114,10 +115,11 @@ if __name__ == "__main__":
     asked = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         run = RunFolder(Path(scratch, "zhuyi"))
-        zhuyi.train(
-            source=asked.source, target=asked.target, out=run.out, preset="tiny", device="cpu",
-            batch_tokens=2048, dropout=0.1, steps=1, valid_size=1,
-        )  # fmt: skip
+        with mock.patch.object(RunFolder, "remove_text"):  # the dataset is needed
+            zhuyi.train(
+                source=asked.source, target=asked.target, out=run.out, preset="tiny", device="cpu",
+                batch_tokens=2048, dropout=0.1, steps=1, valid_size=1,
+            )  # fmt: skip
         job = write_eole_job(run, Path(scratch), asked.steps)
         sides = {
             "Eole": lambda: time_eole(asked.eole, job),

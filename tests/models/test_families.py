@@ -116,7 +116,8 @@ def test_a_fine_tuned_model_learns_and_works_in_the_other_toolkits(
     initial, tuned = checkpoint(family), tmp_path / "tuned"
     corpus = write_pairs(tmp_path / "pairs.tsv", zip(SOURCES, TARGETS, strict=True))
     zhuyi.train(init=initial, corpus=corpus, valid_corpus=corpus, out=tuned, steps=120, threads=1,
-                learning_rate=0.02, dropout=0.0, clean=False, device="cpu", **EN_DE)  # fmt: skip
+                learning_rate=0.02, dropout=0.0, clean=False, rehearse=False, device="cpu",
+                **EN_DE)  # fmt: skip
     ours = zhuyi.load(tuned, precision="float32")
     assert ours.translate(SOURCES[0]) == TARGETS[0]  # in the direction that it was taught
     assert family not in ASKING or ours.direction("fr", "de")  # and the others stay
@@ -217,7 +218,7 @@ def test_flags_overrule_a_checkpoints_generation_settings(cli, summariser, tmp_p
 
 def test_fine_tuning_keeps_only_the_settings_that_suit_the_new_task(summariser, tmp_path):
     def tuned(name, pairs, **languages):
-        data = {"corpus": pairs, "valid_corpus": pairs, "steps": 1, "threads": 1}
+        data = {"corpus": pairs, "valid_corpus": pairs, "steps": 1, "threads": 1, "clean": False}
         return open_model(zhuyi.train(init=summariser, out=tmp_path / name, **data, **languages))
 
     translator = tuned("translator", list(zip(SOURCES, TARGETS, strict=True)), **EN_DE)

@@ -10,6 +10,7 @@ from helpers import FIXTURES, random_model
 from zhuyi.models.directions import Direction
 from zhuyi.models.folder import write_model
 from zhuyi.models.locate import STARTER, open_model
+from zhuyi.models.tensors import TensorFile
 
 FORMAT_1 = FIXTURES / "format-1"
 
@@ -36,9 +37,17 @@ def test_a_checkpoint_of_each_format_still_resumes(name, tmp_path, caplog, monke
     folder = shutil.copytree(FIXTURES / name, tmp_path / "model")
     settings = json.loads((FIXTURES / f"{name}.json").read_text("utf-8"))["settings"]
     settings["steps"] += 2
+    checkpoint = "training/checkpoint.safetensors"
     monkeypatch.chdir(FIXTURES)  # where format 3's `init` is
     result = zhuyi.train(corpus=FIXTURES / "format-1.tsv", out=folder, **settings)
     assert f"Resuming from step {result.steps - 2}" in caplog.text
+    # Two steps at the end of the schedule move each weight a little, and no more.
+    before, after = TensorFile(FIXTURES / name / checkpoint), TensorFile(folder / checkpoint)
+    weights = [key for key in before.shapes if key.startswith("weight/")]
+    assert 0 < max(np.abs(after.read(key) - before.read(key)).max() for key in weights) < 0.01
+    assert not (folder / "training" / "dataset").exists()
+    settings["steps"] += 1  # which prepares the data again
+    assert zhuyi.train(corpus=FIXTURES / "format-1.tsv", out=folder, **settings).steps == 153
 
 
 def cut(content):

@@ -213,7 +213,7 @@ def test_fine_tuning_lowers_the_loss_and_gives_an_ordinary_folder(tmp_path, trai
     corpus, out = write_pairs(tmp_path / "pairs.tsv", pairs), tmp_path / "out"
     language = {"target_lang": "de"} if kind == "t5" else {}
     zhuyi.train(init=initial, corpus=corpus, valid_corpus=corpus, out=out, steps=30, threads=1,
-                learning_rate=0.003, **language)  # fmt: skip
+                learning_rate=0.003, clean=False, rehearse=False, **language)  # fmt: skip
     before, after = zhuyi.load(initial, **language), zhuyi.load(out)
     assert after.model.tokenizer.files() == before.model.tokenizer.files()
     old, new = (

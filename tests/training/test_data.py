@@ -1,14 +1,16 @@
 import random
 import re
-import shutil
 from collections import Counter
 
+import numpy as np
 import pytest
 
 import zhuyi
-from helpers import SMALL, write_lines, write_pairs
+from helpers import SMALL, flags, toy_pairs, write_lines, write_pairs
+from toy_corpus import prepared, sentences, texts
 from zhuyi.models.config import ModelConfig
 from zhuyi.models.directions import Direction
+from zhuyi.models.folder import read_description
 from zhuyi.models.locate import open_model
 from zhuyi.models.stored import StoredModel, no_weights
 from zhuyi.tokenizing.subwords import Subwords
@@ -18,37 +20,12 @@ from zhuyi.training.corpus import Corpus
 from zhuyi.training.dataset import Dataset, encode_pair
 from zhuyi.training.settings import CorpusSettings
 
-WHO = {"The man": "Der Mann", "A woman": "Eine Frau", "The child": "Das Kind", "A dog": "Ein Hund"}
-DOES = {"is sitting": "sitzt", "is standing": "steht", "is waiting": "wartet", "sleeps": "schläft"}
-WHERE = {
-    "on the street": "auf der Straße", "in the garden": "in dem Garten", "today": "heute",
-    "with a friend": "mit einem Freund", "near the old church": "neben der alten Kirche",
-    "after the long journey": "nach der langen Reise", "alone": "allein", "again": "wieder",
-}  # fmt: skip
-
-
-def sentences(count):
-    chance, found = random.Random(0), {}
-    while len(found) < count:
-        parts = [chance.choice([*WHO.items()]), chance.choice([*DOES.items()])]
-        parts += chance.sample([*WHERE.items()], chance.choice([1, 2, 2, 3, 4, 6]))
-        source, target = (" ".join(side) + "." for side in zip(*parts, strict=True))
-        found[source] = target
-    return list(found.items())
-
-
 PAIRS = sentences(900)
 RUN = SMALL | {"steps": 2, "valid_size": 2}
 
 
 def cleaner_for(pairs):
     return cleaning.Cleaner(Corpus(CorpusSettings(pairs=tuple(pairs))).survey(10_000))
-
-
-def texts(out):
-    dataset, tokenizer = Dataset(out / "training" / "dataset"), open_model(out).tokenizer
-    examples = (dataset[index] for index in range(len(dataset)))
-    return [(tokenizer.source_pieces[e[0][0]], *map(tokenizer.decode, e)) for e in examples]
 
 
 def test_each_kind_of_fault_is_found_and_nothing_else():
@@ -78,14 +55,21 @@ def test_a_task_within_one_language_keeps_its_copies():
     assert not any(cleaner.fault(index, pair) for index, pair in enumerate(pairs))
 
 
-@pytest.mark.parametrize("slipped", [True, False])
-def test_lines_out_of_step_are_reported_near_their_line(caplog, slipped):
+@pytest.mark.parametrize(
+    "stretches", [[], [(500, 900, -1)], [(100, 300, 1), (400, 600, 1), (700, 850, -2)]]
+)
+def test_each_stretch_that_is_out_of_step_is_dropped_and_reported(caplog, stretches):
     sources, targets = map(list, zip(*PAIRS, strict=True))
-    if slipped:
-        targets.append(targets.pop(500))
-    cleaner_for(zip(sources, targets, strict=True)).report(with_examples=False)
+    for start, end, shift in stretches:
+        targets[start:end] = np.roll(targets[start:end], shift).tolist()
+    pairs = list(zip(sources, targets, strict=True))
+    cleaner = cleaner_for(pairs)
+    kept = [pair for index, pair in enumerate(pairs) if not cleaner.drops(index, pair)]
+    assert set(kept) <= set(PAIRS)
+    assert len(kept) >= 900 - sum(end - start + 40 for start, end, _ in stretches)
+    cleaner.report(with_examples=False)
     lines = [int(line) for line in re.findall(r"near line (\d+)", caplog.text)]
-    assert lines == ([pytest.approx(501, abs=15)] if slipped else [])
+    assert lines == [pytest.approx(start + 1, abs=15) for start, *_ in stretches]
 
 
 def test_a_dry_run_shows_counts_examples_and_the_plan_and_writes_nothing(cli, tmp_path):
@@ -123,8 +107,8 @@ def test_augmentation_changes_numbers_and_names_on_both_sides_alike():
 def test_digits_are_split_and_the_vocabulary_follows_the_weights(tmp_path):
     def pieces(name, weights):
         corpora = [{"pairs": PAIRS}, {"pairs": [(f"zebra {n}", f"Zebra {n}") for n in range(30)]}]
-        zhuyi.train(corpora=corpora, weights=weights, out=tmp_path / name, vocab_size=330, **RUN)
-        return open_model(tmp_path / name).tokenizer.target_pieces
+        prepared(corpora=corpora, weights=weights, out=tmp_path / name, vocab_size=330, **RUN)
+        return read_description(tmp_path / name).tokenizer.target_pieces
 
     heavy = pieces("heavy", [1, 100])
     assert "▁zebra" in heavy and "▁zebra" not in pieces("light", [1, 0.1])
@@ -144,8 +128,8 @@ def test_a_recipe_gives_each_corpus_its_languages_and_weights(tmp_path):
         corpus = "fr.tsv"
         target_lang = "fr"
         weight = 3""")
-    out = zhuyi.train(recipe=tmp_path / "recipe.toml", data=tmp_path, out=tmp_path / "o", **RUN).out
-    assert [str(d) for d in open_model(out).directions] == ["en → de", "de → en", "en → fr"]
+    out = prepared(recipe=tmp_path / "recipe.toml", data=tmp_path, out=tmp_path / "o", **RUN)
+    assert [str(d) for d in read_description(out).directions] == ["en → de", "de → en", "en → fr"]
     assert [section.weight for section in Dataset(out / "training/dataset").sections] == [1, 0.5, 3]
     assert {(">>de<<", *PAIRS[0]), (">>en<<", *PAIRS[0][::-1])} <= set(texts(out))
 
@@ -180,9 +164,75 @@ def test_translating_prepares_text_as_training_and_validation_did(tmp_path, kind
     assert result.best["exact_match"] > 90 and found > 90
 
 
-def test_swapped_sides_are_noticed(tmp_path, caplog):
-    zhuyi.train(corpus=PAIRS, source_lang="de", target_lang="en", out=tmp_path / "o", **RUN)
-    assert "the sides seem to be swapped" in caplog.text
+@pytest.mark.parametrize("where", ["corpus", "valid_corpus", "labels"])
+def test_swapped_sides_are_refused(tmp_path, where):
+    run = RUN | {"corpus": PAIRS[50:], "valid_corpus": PAIRS[:50], "out": tmp_path / "o"}
+    run |= {"source_lang": "en", "target_lang": "de"}
+    if where == "labels":
+        run["corpus"] = [("Speichern", "Save"), ("Öffnen", "Open"), ("Schließen", "Close the file")]
+    else:
+        run[where] = [pair[::-1] for pair in run[where]]
+    with pytest.raises(zhuyi.UserError, match="the sides seem to be swapped"):
+        zhuyi.train(**run)
+    assert prepared(**run, clean=False)
+
+
+def test_validation_pairs_are_dropped_from_training_either_way_round(tmp_path, caplog):
+    valid = [PAIRS[0], PAIRS[1][::-1], (PAIRS[2][0], "Etwas anderes.")]
+    out = prepared(corpus=PAIRS[:9], valid_corpus=valid, out=tmp_path / "o", **RUN)
+    assert [pair[1:] for pair in texts(out)] == PAIRS[2:9]
+    assert "Dropped 2 training pair(s) that stand in the validation set" in caplog.text
+    with pytest.raises(zhuyi.UserError, match="Every training pair is also a validation pair"):
+        prepared(corpus=PAIRS[:9], valid_corpus=PAIRS[:9], out=tmp_path / "all", **RUN)
+
+
+def test_odd_pairs_are_dropped_and_counted_and_the_rest_stay_aligned(tmp_path, caplog):
+    numbers = toy_pairs(200)
+    pairs = [("七", ""), ("八\t九", "eight\tnine"), ("长", "word " * 2000), *numbers]
+    sides = [write_lines(tmp_path / f"side{i}", [pair[i] for pair in pairs]) for i in (0, 1)]
+    run = RUN | {"source": sides[0], "target": sides[1], "out": tmp_path / "o", "clean": False}
+    out = prepared(**run, valid_corpus=[*numbers[:3], ("新", "new")], vocab_size=9000)
+    for notice in (
+        "dropped 1 pair(s) with a blank",
+        "Dropped 1 training",
+        "3 training pair(s) are also validated",
+        "of the 9000",
+    ):
+        assert notice in caplog.text
+    assert [pair[1:] for pair in texts(out)] == [pairs[1], *numbers]
+
+
+def test_held_out_pairs_are_not_trained_on_even_if_they_repeat(tmp_path):
+    out = prepared(corpus=PAIRS[:200] * 3, clean=False, out=tmp_path / "o", **RUN)
+    dataset = Dataset(out / "training" / "dataset")
+    assert (len(dataset.valid), len(dataset)) == (10, 3 * 190)
+
+
+def test_a_headers_languages_become_the_models_and_turn_the_validation_file(tmp_path):
+    numbers = toy_pairs(200)
+    corpus = write_pairs(tmp_path / "c.tsv", [("Chinese", "English"), *numbers[5:]])
+    valid = write_pairs(tmp_path / "v.tsv", [p[::-1] for p in [("中文", "英文"), *numbers[:5]]])
+    out = prepared(corpus=corpus, valid_corpus=valid, out=tmp_path / "o", **RUN)
+    assert [str(direction) for direction in read_description(out).directions] == ["zh → en"]
+    assert [pair[:2] for pair in Dataset(out / "training" / "dataset").valid] == numbers[:5]
+
+
+def test_the_settings_of_other_families_are_a_recipes_model_table(cli, tmp_path):
+    corpus, recipe = write_pairs(tmp_path / "c.tsv", PAIRS[:50]), tmp_path / "recipe.toml"
+    recipe.write_text('[model]\nactivation = "swish"\ngated = true\nbiases = false\nheads = 3')
+    run = RUN | {"corpus": corpus, "out": tmp_path / "o", "max_source_length": 33}
+    assert cli("train", "--recipe", recipe, "--positions=relative", *flags(run))[0] == 0
+    config = open_model(run["out"]).config
+    found = config.activation, config.gated, config.biases, config.max_source_length, config.heads
+    assert found == ("swish", True, False, 33, 2) and config.positions == "relative"
+    for wrong, message in (
+        ({"model": {"activation": "gelu"}}, "'activation' was swish and is now gelu"),
+        ({"model": {"gatd": True}}, "nearest known one is 'gated'"),
+        ({"model": {"dropout": 0.1}}, r"belongs above the \[model\] table"),
+        ({"gated": True}, r"belongs in a recipe's \[model\] table"),
+    ):
+        with pytest.raises(zhuyi.UserError, match=message):
+            zhuyi.train(**run | wrong)
 
 
 def test_flags_that_would_be_ignored_are_refused_or_obeyed(tmp_path):
@@ -190,32 +240,3 @@ def test_flags_that_would_be_ignored_are_refused_or_obeyed(tmp_path):
     with pytest.raises(zhuyi.UserError, match="--columns is for a --corpus"):
         zhuyi.train(source="a", target="b", columns=[2, 1], out=tmp_path / "o")
     assert zhuyi.train(corpus="c.tsv", data=tmp_path, out=tmp_path / "o", **RUN).steps == 2
-
-
-def test_a_teacher_translates_the_sources_and_one_sided_text_once(trained, tmp_path, monkeypatch):
-    pairs = [("三百四十二", "342"), ("五月三日", "May 3"), ("九点", "9:00")]
-    run = RUN | {"corpus": pairs, "valid_corpus": [("七", "7")], "teacher": trained}
-    run |= {"monolingual": write_lines(tmp_path / "m", ["三百四十三"]), "out": tmp_path / "o"}
-    zhuyi.train(**run)
-    found = {pair[1:] for pair in texts(run["out"])}
-    assert {*pairs, ("三百四十二", "three hundred forty two")} <= found
-    assert ("三百四十三", "three hundred forty three") in found
-    shutil.rmtree(run["out"] / "training" / "dataset")
-    monkeypatch.setattr("zhuyi.training.synthetic.TextTranslator.translate", lambda *a, **k: 1 / 0)
-    monkeypatch.setattr("zhuyi.training.loop.Loop.run", lambda self: True)
-    zhuyi.train(**run)
-    assert {pair[1:] for pair in texts(run["out"])} == found
-    write_lines(tmp_path / "m", ["八"])
-    with pytest.raises(zhuyi.UserError, match="one-sided text differs"):
-        zhuyi.train(**run)
-
-
-def test_text_in_the_target_language_is_back_translated_and_tagged(tmp_path):
-    german = [target for _, target in PAIRS[300:320]]
-    run = RUN | {"corpus": PAIRS[:300], "out": tmp_path / "o", "clean": False, "steps": 160}
-    zhuyi.train(**run, monolingual=write_lines(tmp_path / "de", german), learning_rate=0.02)
-    tagged = [target for tag, _, target in texts(run["out"]) if tag == "<back-translated>"]
-    assert len(tagged) > 15 and set(tagged) <= set(german)
-    english = write_lines(tmp_path / "en", [source for source, _ in PAIRS[300:]])
-    with pytest.raises(zhuyi.UserError, match=r"in the source language.*--teacher"):
-        zhuyi.train(**run | {"out": tmp_path / "other"}, monolingual=english)

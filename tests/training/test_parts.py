@@ -56,7 +56,6 @@ def test_worker_threads_make_the_same_update_as_one_thread():
 
 def test_the_keywords_of_train_are_its_flags():
     assert set(TrainKeywords.__annotations__) == set(TrainSettings.__dataclass_fields__)
-    assert set(ModelConfig.__dataclass_fields__) <= set(TrainSettings.__dataclass_fields__)
 
 
 @pytest.mark.parametrize("shape", [(16, 16), (8, 24), (24, 8)])

@@ -1,11 +1,12 @@
 import errno
+import json
 import math
 import os
 import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,9 +15,10 @@ import zhuyi
 from helpers import SMALL, ZHUYI, flags, toy_pairs, write_lines, write_pairs
 from zhuyi.models.locate import open_model
 from zhuyi.models.tensors import TensorFile
-from zhuyi.training.dataset import Dataset
 from zhuyi.training.loss import TranslationLoss
+from zhuyi.training.prepare import Preparation
 from zhuyi.training.trainer import Trainer
+from zhuyi.training.validation import Validation, Validator
 
 PAIRS = toy_pairs(200)
 
@@ -25,7 +27,12 @@ PAIRS = toy_pairs(200)
 def run(tmp_path):
     """The settings of a very short run."""
     corpus = write_pairs(tmp_path / "pairs.tsv", PAIRS)
-    return SMALL | {"corpus": corpus, "out": tmp_path / "out", "steps": 4}
+    quick = {
+        "steps": 4,
+        "valid_size": 3,
+        "max_length": 14,
+    }  # an untrained model writes to the limit
+    return SMALL | quick | {"corpus": corpus, "out": tmp_path / "out"}
 
 
 def checkpoint(out):
@@ -50,48 +57,78 @@ def wait_for(condition, process):
     while not condition():
         assert process.poll() is None, process.stderr.read()
         assert time.monotonic() < deadline
-        time.sleep(0.001)
+        time.sleep(0.05)
 
 
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+# A dry run loads all that is slow to load. Each fork then dies at the given call of a function.
+KILLER = """
+import itertools, json, os, pkgutil, signal, sys
+from unittest import mock
+
+import torch._dynamo, zhuyi.training.run
+
+settings, moments = map(json.loads, sys.argv[1:])
+zhuyi.train(**settings, dry_run=True)
+for function, calls in moments:
+    if not os.fork():
+        real, seen = pkgutil.resolve_name(function), itertools.count(1)
+
+        def fatal(*arguments):
+            if next(seen) == calls:
+                os.kill(os.getpid(), signal.SIGKILL)
+            return real(*arguments)
+
+        with mock.patch(function, fatal):
+            zhuyi.train(**settings)
+        os._exit(0)
+    assert os.waitstatus_to_exitcode(os.wait()[1]) == -signal.SIGKILL, function
+"""
+
+
 @pytest.mark.slow
 def test_kill_9_at_any_moment_ends_with_the_unbroken_runs_weights(run, tmp_path):
-    run |= {"steps": 60, "save_every": 1, "valid_every": 15, "average_last": 2, "dropout": 0.2}
-    run |= {"threads": 2}
+    run |= {"steps": 16, "save_every": 1, "valid_every": 5, "average_last": 2, "dropout": 0.2}
+    run |= {"threads": 2, "valid_size": 2}
     out, unbroken = run["out"], tmp_path / "unbroken"
     zhuyi.train(**run | {"out": unbroken})
     moments = [
-        lambda: (out / "training").exists(),  # while it prepares
-        lambda: saved_step(out) >= 3 and any(out.glob("training/.*.partial")),  # in a save
-        lambda: saved_step(out) >= 29,  # around a validation
-        lambda: saved_step(out) >= 52,
+        ("zhuyi.training.run_folder.write_json", 1),  # with nothing but an empty folder
+        ("zhuyi.training.dataset.write_json", 1),  # while it prepares
+        ("zhuyi.models.folder.write_json", 1),  # with a plan and a tokenizer, but no config.json
+        ("pathlib.Path.replace", 12),  # in a save, with a partial file
+        ("zhuyi.training.report.Report.validation", 2),  # after a model, before its checkpoint
+        ("zhuyi.training.loop.Loop._try_the_average", 1),
+        ("zhuyi.training.run_folder.RunFolder.remove_text", 1),
     ]
-    for moment in moments:
-        with start(run) as process:
-            wait_for(moment, process)
-            process.kill()
-        assert process.returncode == -signal.SIGKILL
+    arguments = json.dumps(run, default=str), json.dumps(moments)
+    patient = os.environ | {"OMP_WAIT_POLICY": "passive"}  # spinning is slow on a busy machine
+    subprocess.run([sys.executable, "-c", KILLER, *arguments], check=True, env=patient)
     zhuyi.train(**run)
     assert (out / "model.safetensors").read_bytes() == (unbroken / "model.safetensors").read_bytes()
     resumed, expected = checkpoint(out), checkpoint(unbroken)
     assert all(np.array_equal(resumed.read(name), expected.read(name)) for name in expected.shapes)
-    assert not list(out.rglob("*.partial"))
+    assert not list(out.rglob("*.partial")) and not (out / "training" / "dataset").exists()
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_leaves_a_checkpoint_a_model_and_the_line_to_resume(run, number):
-    run |= {"steps": 100_000, "save_every": 1}
-    with start(run) as process:
-        wait_for(lambda: saved_step(run["out"]), process)
-        with pytest.raises(zhuyi.UserError, match="in use by another"):
-            zhuyi.train(**run)
-        process.send_signal(number)
-        messages = process.stderr.read()
-    assert "To resume, run:\n  zhuyi train --encoder-layers=1" in messages
+def test_a_signal_leaves_a_checkpoint_a_model_and_the_line_to_resume(run, cli, monkeypatch, number):
+    def update(self, step, rate, real=Trainer.update):
+        if step == 2:
+            with pytest.raises(zhuyi.UserError, match="in use by another"):
+                zhuyi.train(**run)
+            signal.raise_signal(number)
+        return real(self, step, rate)
+
+    monkeypatch.setattr(Trainer, "update", update)
+    monkeypatch.setattr(sys, "argv", ["zhuyi", "train", *flags(run)])
+    status, _, messages = cli(*sys.argv[1:])
+    assert status == 130 and "To resume, run:\n  zhuyi train --encoder-layers=1" in messages
     assert "Traceback" not in messages and zhuyi.load(run["out"]).translate("七")
+    assert saved_step(run["out"]) == 2 and (run["out"] / "training" / "dataset").exists()
 
 
 def test_only_a_larger_budget_continues_a_run(run, tmp_path, caplog):
@@ -110,16 +147,9 @@ def test_only_a_larger_budget_continues_a_run(run, tmp_path, caplog):
     assert zhuyi.train(**run | {"steps": 6}).steps == 6
 
 
-def test_a_folder_with_other_files_is_left_alone(run, tmp_path):
-    (tmp_path / "training").mkdir()
-    with pytest.raises(zhuyi.UserError, match="holds no training run"):
-        zhuyi.train(**run | {"out": tmp_path})
-    assert len(list(tmp_path.rglob("*"))) == 2
-
-
 def test_a_full_disk_keeps_the_previous_checkpoint(run, monkeypatch):
     def fsync(descriptor):
-        if "checkpoint" in Path(f"/proc/self/fd/{descriptor}").readlink().name:
+        if os.fstat(descriptor).st_size > (run["out"] / "model.safetensors").stat().st_size * 1.5:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     zhuyi.train(**run)
@@ -152,49 +182,11 @@ def test_a_non_finite_loss_is_skipped_and_stops_the_run_if_it_lasts(run, monkeyp
     assert all(np.isfinite(saved.read(name)).all() for name in saved.shapes)
 
 
-def test_odd_pairs_are_dropped_and_counted_and_the_rest_stay_aligned(run, tmp_path, caplog):
-    pairs = [("七", ""), ("八\t九", "eight\tnine"), ("长", "word " * 2000), *PAIRS]
-    sides = [write_lines(tmp_path / f"side{i}", [pair[i] for pair in pairs]) for i in (0, 1)]
-    valid = write_pairs(tmp_path / "valid.tsv", [*PAIRS[:3], ("新", "new")])
-    zhuyi.train(
-        **run | {"corpus": None},
-        source=sides[0],
-        target=sides[1],
-        valid_corpus=valid,
-        vocab_size=9000,
-        clean=False,
-    )
-    for notice in (
-        "dropped 1 pair(s) with a blank",
-        "Dropped 1 training",
-        "3 validation pair(s) also",
-        "of the 9000",
-    ):
-        assert notice in caplog.text
-    dataset, tokenizer = (
-        Dataset(run["out"] / "training" / "dataset"),
-        open_model(run["out"]).tokenizer,
-    )
-    assert [tuple(map(tokenizer.decode, dataset[i])) for i in range(len(dataset))] == [
-        pairs[1],
-        *PAIRS,
-    ]
-
-
 def test_unequal_files_are_refused_before_anything_is_written(run, tmp_path):
     source, target = write_lines(tmp_path / "s", "abc"), write_lines(tmp_path / "t", "ab")
     with pytest.raises(zhuyi.UserError, match="has 3 lines"):
         zhuyi.train(source=source, target=target, out=run["out"])
     assert not run["out"].exists()
-
-
-def test_held_out_pairs_are_not_trained_on_even_if_they_repeat(run):
-    write_pairs(run["corpus"], PAIRS * 3)
-    zhuyi.train(**run, clean=False)
-    dataset = Dataset(run["out"] / "training" / "dataset")
-    assert (len(dataset.valid), len(dataset)) == (10, 3 * 190)
-    [events] = (run["out"] / "training" / "events").iterdir()
-    assert b"train/loss" in events.read_bytes() and b"valid/bleu" in events.read_bytes()
 
 
 def test_early_stopping_keeps_the_best_model(run, monkeypatch):
@@ -206,16 +198,81 @@ def test_early_stopping_keeps_the_best_model(run, monkeypatch):
     assert (result.steps, result.best["step"]) == (30, 10)
 
 
-def test_a_clock_budget_ends_the_run(run):
-    result = zhuyi.train(**run | {"steps": None}, minutes=0.05)
-    assert result.best and not result.interrupted
+@pytest.fixture
+def clock(monkeypatch):
+    """Time stands still, but for a second in each update."""
+    now = SimpleNamespace(seconds=0.0)
+
+    def update(self, step, rate, real=Trainer.update):
+        now.seconds += 1
+        return real(self, step, rate)
+
+    for module in ("run", "loop"):
+        fake = SimpleNamespace(monotonic=lambda: now.seconds)
+        monkeypatch.setattr(f"zhuyi.training.{module}.time", fake)
+    monkeypatch.setattr(Trainer, "update", update)
+    scripted(monkeypatch, scores=range(100))
+    return now
+
+
+def test_a_clock_budget_ends_the_run_in_time_and_counts_resumed_runs(run, clock):
+    result = zhuyi.train(**run | {"steps": None}, minutes=0.25)
+    assert result.best and not result.interrupted and 11 <= clock.seconds <= 15
+    zhuyi.train(**run | {"steps": None}, minutes=0.5)
+    assert 26 <= clock.seconds <= 30
+
+
+def test_a_budget_that_preparing_again_uses_up_is_refused(run, clock, monkeypatch):
+    def prepare(self, real=Preparation.run):
+        clock.seconds += 20
+        real(self)
+
+    zhuyi.train(**run | {"steps": None}, minutes=0.1)
+    monkeypatch.setattr(Preparation, "run", prepare)
+    with pytest.raises(zhuyi.UserError, match=r"took 20 s.*larger --minutes"):
+        zhuyi.train(**run | {"steps": None}, minutes=0.2)
+
+
+def scripted(monkeypatch, scores, losses=None):
+    """Validations give these results in turn. Returns the embeddings that each one is shown."""
+    seen = []
+
+    def validate(self, model, group=None):
+        score, loss = scores[len(seen)], losses[len(seen)] if losses else 1.0
+        seen.append(model.embedding.weight.detach().numpy().copy())
+        return Validation(loss, score, 0.0, score, [], {})
+
+    monkeypatch.setattr(Validator, "__call__", validate)
+    return seen
+
+
+def test_the_folder_holds_the_best_model_and_not_the_last(run, monkeypatch):
+    seen = scripted(monkeypatch, scores=[1, 3, 3, 2], losses=[1, 2, 1.5, 1])
+    result = zhuyi.train(**run, valid_every=1)
+    saved = open_model(result).weight("embedding.weight")
+    assert result.best["step"] == 3  # the loss settles a tie
+    assert [np.array_equal(saved, each) for each in seen] == [False, False, True, False]
+
+
+def test_a_falling_loss_keeps_a_run_from_stopping_early(run, monkeypatch):
+    scripted(monkeypatch, scores=[5, 1, 1, 1, 1, 1], losses=[9, 8, 7, 7, 7, 7])
+    assert zhuyi.train(**run | {"steps": 6}, valid_every=1, patience=2).steps == 5
+
+
+def test_the_average_is_the_mean_of_the_last_validated_weights(run, monkeypatch):
+    seen = scripted(monkeypatch, scores=[1, 1, 1, 1, 2])
+    result = zhuyi.train(**run, valid_every=1, average_last=3)
+    saved = open_model(result).weight("embedding.weight")
+    np.testing.assert_allclose(saved, np.mean(seen[1:4], axis=0), atol=1e-6)
+    assert len(list(result.out.glob("training/weights-*"))) == 3
 
 
 def test_a_symbols_task_is_recognised_and_learned(run):
     random = np.random.default_rng(0)
     words = ["".join(random.choice(list("abcdef"), random.integers(2, 6))) for _ in range(900)]
     write_pairs(run["corpus"], [(word, " ".join(word.upper())) for word in words])
-    result = zhuyi.train(**run | {"steps": 250}, valid_every=250, dropout=0.0, learning_rate=0.02)
+    run |= {"steps": 250, "valid_every": 250, "valid_size": 45}
+    result = zhuyi.train(**run, dropout=0.0, learning_rate=0.02)
     assert open_model(run["out"]).tokenizer.units == "characters to symbols"
     assert result.best["exact_match"] > 80
 
@@ -247,7 +304,7 @@ def test_two_workers_make_the_same_update_as_one(run, tmp_path, parts):
 
 @pytest.mark.slow
 def test_a_killed_worker_ends_the_job_and_the_same_command_resumes(run):
-    run |= {"steps": 120, "save_every": 1}
+    run |= {"steps": 60, "save_every": 1}
     with start(run, TORCHRUN) as process:
         wait_for(lambda: saved_step(run["out"]) >= 2, process)
         workers = subprocess.check_output(["pgrep", "-P", str(process.pid)]).split()
@@ -256,7 +313,7 @@ def test_a_killed_worker_ends_the_job_and_the_same_command_resumes(run):
     assert process.returncode != 0 and "lost contact with another worker" in messages, messages
     with start(run, TORCHRUN) as process:
         messages = process.stderr.read()
-    assert "Resuming from step" in messages and saved_step(run["out"]) == 120
+    assert "Resuming from step" in messages and saved_step(run["out"]) == 60
 
 
 def test_a_model_without_its_checkpoint_is_never_written_over(run):
@@ -283,12 +340,9 @@ def test_a_lost_model_is_written_again_from_the_checkpoint(run, caplog):
     assert weights.read_bytes() == before and "is gone" in caplog.text
 
 
-def test_a_headers_languages_become_the_models_and_turn_the_validation_file(run, tmp_path):
-    write_pairs(run["corpus"], [("Chinese", "English"), *PAIRS[5:]])
-    turned = [pair[::-1] for pair in [("中文", "英文"), *PAIRS[:5]]]
-    result = zhuyi.train(**run, valid_corpus=write_pairs(tmp_path / "valid.tsv", turned))
-    assert [str(direction) for direction in open_model(result).directions] == ["zh → en"]
-    assert [pair[:2] for pair in Dataset(run["out"] / "training" / "dataset").valid] == PAIRS[:5]
+def test_the_curves_are_written_for_tensorboard(run):
+    [events] = (zhuyi.train(**run).out / "training" / "events").iterdir()
+    assert b"train/loss" in events.read_bytes() and b"valid/bleu" in events.read_bytes()
 
 
 def test_a_tilde_is_the_home_folder(run, tmp_path, monkeypatch):

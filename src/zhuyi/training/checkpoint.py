@@ -27,8 +27,9 @@ class RunState:
     validated_step: int = -1
     validated_at: float = 0.0  # seconds
     validation_seconds: float = 0.0
-    snapshots: list[int] = field(default_factory=list)  # steps whose weights are kept to average
+    averaged_steps: list[int] = field(default_factory=list)  # whose weights are kept to average
     finished: list[float | None] | None = None  # the minutes and steps that the run ended under
+    written: dict[str, str] = field(default_factory=dict)  # the files' digests when it stopped
 
 
 def as_arrays(tensors: dict[str, Tensor]) -> dict[str, Array]:
@@ -45,9 +46,22 @@ def save_checkpoint(path: Path, trainer: Trainer, state: RunState) -> None:
     write_tensors(path, as_arrays(tensors | trainer.optimizer.state()), notes)
 
 
-def load_checkpoint(path: Path, trainer: Trainer) -> RunState:
+def read_state(path: Path) -> RunState:
+    """That of a new run, if there is no checkpoint."""
+    if not path.exists():
+        return RunState()
+    notes = TensorFile(path).notes
+    check_version(notes, path)
+    try:
+        state = dict(notes["state"])
+        state.setdefault("averaged_steps", state.pop("snapshots", []))  # its name in older files
+        return RunState(**state)
+    except (KeyError, TypeError):
+        raise UserError(f"{path} holds no state of a run.") from None
+
+
+def load_checkpoint(path: Path, trainer: Trainer) -> None:
     file = TensorFile(path)
-    check_version(file.notes, path)
     tensors = {name: torch.from_numpy(file.read(name)) for name in file.shapes}
     weights = {
         n.removeprefix(_WEIGHT): tensors.pop(n) for n in file.shapes if n.startswith(_WEIGHT)
@@ -56,6 +70,5 @@ def load_checkpoint(path: Path, trainer: Trainer) -> RunState:
         trainer.model.load_state_dict(weights)
         trainer.optimizer.restore(tensors)
         trainer.stream.seek(Position(*file.notes["stream"]))
-        return RunState(**file.notes["state"])
     except (RuntimeError, KeyError, TypeError):
         raise UserError(f"{path} doesn't fit the model that config.json describes.") from None

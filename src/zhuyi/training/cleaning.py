@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from statistics import correlation
 
 import numpy as np
@@ -15,12 +15,14 @@ from zhuyi.translation.language_check import detect
 
 COPY, DUPLICATE = "copied from the source", "duplicated"
 LANGUAGE, RATIO = "in the wrong language", "with a wild length ratio"
+SLIPPED = "out of step"
 
 _EXAMPLES = 3
 _SAMPLE_PAIRS = 3000
 _LANGUAGE_MARGIN = 5  # in log-probability, over the expected language
 _LARGEST_SHIFT = 5
 _SLIP_EVIDENCE = 50
+_SLIP_MARGIN = 15  # pairs on each side, since lengths tell its ends only roughly
 
 log = logging.getLogger(__name__)
 
@@ -35,21 +37,28 @@ class Cleaner:
         )
         self._is_first = np.zeros(len(corpus), bool)
         self._is_first[np.unique(corpus.hashes, return_index=True)[1]] = True
-        self._lengths = np.log(np.array(corpus.sizes, np.float32).reshape(-1, 2) + 4)
-        self._is_wild = _wild_ratios(self._lengths)
-        sources, targets = zip(*sample, strict=True)
-        self._sides = _Side(sources, targets), _Side(targets, sources)
+        lengths = np.log(np.array(corpus.sizes, np.float32).reshape(-1, 2) + 4)
+        self._is_wild = _wild_ratios(lengths)
+        # Synthetic pairs are in step, and their languages are the ones that were asked for.
+        is_given, (sources, targets) = corpus.origin == "given", zip(*sample, strict=True)
+        self._sides = (_Side(sources, targets), _Side(targets, sources)) if is_given else ()
+        self._slips = find_slips(lengths) if is_given else []
+        self._is_slipped = np.zeros(len(corpus), bool)
+        for first, last, _ in self._slips:
+            self._is_slipped[max(first - _SLIP_MARGIN, 0) : last + _SLIP_MARGIN + 1] = True
         self.dropped: Counter[str] = Counter()
         self._examples: dict[str, list[str]] = {}
 
     def fault(self, index: int, pair: Pair) -> str | None:
+        if self._is_slipped[index]:
+            return SLIPPED
         if not self._is_first[index]:
             return DUPLICATE
         if not self._copies_are_right and _is_copy(pair):
             return COPY
         if self._is_wild[index]:
             return RATIO
-        if self._sides[0].is_foreign(pair[0]) or self._sides[1].is_foreign(pair[1]):
+        if any(map(_Side.is_foreign, self._sides, pair)):
             return LANGUAGE
         return None
 
@@ -75,10 +84,10 @@ class Cleaner:
             log.info("%s: cleaning found nothing to drop.", name)
         for fault, examples in self._examples.items() if with_examples else ():
             log.info("  %s:\n    %s", fault.capitalize(), "\n    ".join(examples))
-        for first, last, shift in find_slips(self._lengths):
+        for first, last, shift in self._slips:
             log.warning(
                 "%s: the sides seem to slip out of step near line %d, until about line %d. The "
-                "targets there stand %d line(s) too %s. Those pairs are kept, so mend the files.",
+                "targets there stand %d line(s) too %s. Mend the files to train on those pairs.",
                 *(name, self._corpus.lines[first], self._corpus.lines[last], abs(shift)),
                 "late" if shift > 0 else "early",
             )
@@ -140,8 +149,20 @@ def find_slips(log_lengths: NDArray[np.float32]) -> list[tuple[int, int, int]]:
     runs, in_step = [], misfit(0)
     for shift in (*range(-_LARGEST_SHIFT, 0), *range(1, _LARGEST_SHIFT + 1)):
         # The margin keeps a corpus with unrelated lengths from drifting into a run by chance.
-        totals = np.concatenate([[0], (in_step - misfit(shift) - 0.5).cumsum(dtype=float)])
-        gains = totals - np.minimum.accumulate(totals)
-        if gains[end := int(gains.argmax())] > _SLIP_EVIDENCE:
-            runs.append((int(totals[: end + 1].argmin()), end - 1, shift))
+        gains = (in_step - misfit(shift) - 0.5).cumsum(dtype=float)
+        runs += [(first, last, shift) for first, last in _climbs(np.concatenate([[0], gains]))]
     return sorted(runs)
+
+
+def _climbs(totals: NDArray[np.float64]) -> Iterator[tuple[int, int]]:
+    """Each stretch in which a running total gains `_SLIP_EVIDENCE`, and doesn't lose as much."""
+    if (totals - np.minimum.accumulate(totals)).max() <= _SLIP_EVIDENCE:
+        return
+    values, low, high = [*totals.tolist(), -math.inf], 0, 0
+    for index, value in enumerate(values):
+        if value > values[high]:
+            high = index
+        elif value < max(values[low], values[high] - _SLIP_EVIDENCE):
+            if values[high] - values[low] > _SLIP_EVIDENCE:
+                yield low, high - 1
+            low = high = index

@@ -7,6 +7,7 @@ from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal
 
 from zhuyi import languages
 from zhuyi.documents.corpora import read_corpus
@@ -23,6 +24,7 @@ MAX_HELD_OUT = 1000
 _MAX_SAMPLED_CHARACTERS = 4000
 
 Pair = tuple[str, str]
+Origin = Literal["given", "distilled", "back-translated", "rehearsed"]
 
 
 @dataclass
@@ -31,7 +33,7 @@ class Corpus:
 
     settings: CorpusSettings
     encoding: str | None = None
-    back_translated: bool = False
+    origin: Origin = "given"
     characters: int = 0
     sample: list[tuple[int, Pair]] = field(default_factory=list)  # each with its index
     # One entry a pair, so that a corpus of millions takes little memory.
@@ -48,7 +50,7 @@ class Corpus:
 
     def survey(self, sample_size: int, digest: "hashlib._Hash | None" = None) -> "Corpus":
         chance = random.Random(0)
-        for index, (line, source, target) in enumerate(self.read(quiet=False)):
+        for index, (line, source, target) in enumerate(self.read(quiet=self.origin != "given")):
             require(index < MAX_PAIRS, "The corpus is over the limit of 200 million pairs.")
             first, second = (f"{side}\n".encode() for side in (source, target))
             if digest:
@@ -126,10 +128,6 @@ class Survey:
     corpora: list[Corpus]
     valid: list[tuple[CorpusSettings, list[Pair]]]  # empty if none is given
     digests: dict[str, str]  # of the text, so that the way a file was saved doesn't count
-
-    @property
-    def characters(self) -> int:
-        return sum(corpus.characters for corpus in self.corpora)
 
 
 def survey(settings: TrainSettings) -> Survey:

@@ -35,6 +35,7 @@ class Section:
     direction: int = 0
     weight: float = 1.0
     may_augment: bool = False
+    is_rehearsed: bool = False
 
 
 def encode_pair(pair: Pair, model: StoredModel, direction: Direction) -> Example:
@@ -86,6 +87,10 @@ class Dataset:
             self._ids = np.asarray(ids)  # slices of a plain array are much quicker
         except (OSError, ValueError) as error:
             raise UserError(f"{folder} is damaged ({error}). Delete it and run again.") from None
+
+    def close(self) -> None:
+        """Unmap the ids, which Windows needs before their file can be deleted."""
+        del self._ids
 
     def __len__(self) -> int:
         return len(self.lengths)

@@ -10,12 +10,15 @@ import numpy as np
 from zhuyi.errors import require
 from zhuyi.models.stored import StoredModel
 from zhuyi.tokenizing.pretrained import LANGUAGE_TAG, MarianTokenizer
-from zhuyi.tokenizing.tokenizer import BACK_TRANSLATED
+from zhuyi.tokenizing.symbols import Symbols
+from zhuyi.tokenizing.tokenizer import BACK_TRANSLATED, Tokenizer
 from zhuyi.training.cleaning import Cleaner
 from zhuyi.training.corpus import Corpus, Pair
 from zhuyi.training.dataset import Example, Section, ValidationPair, encode_pair, write_dataset
 from zhuyi.training.directions import place_of, taught_by
 from zhuyi.training.settings import CorpusSettings
+
+_MOST_UNSPELLABLE = 0.05  # of the targets
 
 log = logging.getLogger(__name__)
 
@@ -27,15 +30,15 @@ class DatasetEncoder:
         valid: Sequence[tuple[CorpusSettings, Sequence[Pair]]],
         held_out: bool,
         max_length: int,
+        keeps_validation_pairs: bool,
     ) -> None:
         self._model, self._max_length, self._held_out = model, max_length, held_out
-        self._valid = valid
+        self._valid, self._keeps_validation_pairs = valid, keeps_validation_pairs
         self._valid_pairs = {pair for _, pairs in valid for pair in pairs}
         self._valid_sources = {source for source, _ in self._valid_pairs}
         self._valid_targets = {target for _, target in self._valid_pairs}
-        self._leaked: set[Pair] = set()
         self._counts: Counter[str] = Counter()
-        self._unspellable: Counter[str] = Counter()
+        self._unspellable: list[str] = []  # the first few
 
     def write(self, folder: Path, corpora: Sequence[tuple[Corpus, Cleaner | None]]) -> None:
         valid = [each for corpus, pairs in self._valid for each in self._validation(corpus, pairs)]
@@ -64,11 +67,15 @@ class DatasetEncoder:
                 place = place_of(direction, self._model.directions)
                 weight = settings.reverse_weight if turned else None
                 weight = settings.weight if weight is None else weight
-                may_augment = not corpus.back_translated and not self._may_have_tags
+                may_augment = corpus.origin != "back-translated" and not self._may_have_tags
                 examples = self._examples(corpus, None if turned else cleaner, kept, turned, place)
-                yield Section(place, weight, may_augment), examples
+                yield Section(place, weight, may_augment, corpus.origin == "rehearsed"), examples
         require(
             self._counts["kept"] or not self._counts["training"], self._all_too_long("training")
+        )
+        require(
+            self._counts["kept"] or not self._counts["leaked"],
+            "Every training pair is also a validation pair. Give other validation pairs, or none.",
         )
         require(self._counts["kept"], "Cleaning leaves no pair to train on. Try --no-clean.")
 
@@ -77,6 +84,7 @@ class DatasetEncoder:
     ) -> Iterator[Example]:
         """The first direction's pass notes in `kept` what the second is to skip."""
         tokenizer = self._model.tokenizer
+        counts = Counter[str]() if corpus.origin == "rehearsed" else self._counts  # not the user's
         for index, (_, source, target) in enumerate(corpus.read()):
             pair = source, target
             if (
@@ -86,20 +94,26 @@ class DatasetEncoder:
             ):
                 kept[index] = False
                 continue
-            if pair in self._valid_pairs:
-                self._leaked.add(pair)
+            if not turned and (pair in self._valid_pairs or pair[::-1] in self._valid_pairs):
+                counts["leaked"] += 1
+                if not self._keeps_validation_pairs:
+                    kept[index] = False
+                    continue
             pair, own_place = self._untagged(pair[::-1] if turned else pair, place)
-            example = self._encode(pair, own_place, corpus.back_translated)
+            example = self._encode(pair, own_place, corpus.origin == "back-translated")
             if not self._fits(example):
-                self._counts["training"] += 1
+                counts["training"] += 1
                 continue
             if tokenizer.unk_id in example[1]:
-                self._note_unspellable(pair[1])
-            self._counts["kept"] += 1
+                counts["unspellable"] += 1
+                if counts["unspellable"] <= 200:
+                    self._unspellable.append(pair[1])
+                continue
+            counts["kept"] += 1
             yield example
 
     def _is_valid(self, corpus: Corpus, pair: Pair) -> bool:
-        if corpus.back_translated or (self._held_out and corpus.settings.both_ways):
+        if corpus.origin != "given" or (self._held_out and corpus.settings.both_ways):
             return pair[0] in self._valid_sources or pair[1] in self._valid_targets
         return self._held_out and pair[0] in self._valid_sources
 
@@ -134,28 +148,36 @@ class DatasetEncoder:
     def _all_too_long(self, kind: str) -> str:
         return f"Every {kind} pair has over {self._max_length} tokens. Raise --max-length."
 
-    def _note_unspellable(self, target: str) -> None:
-        tokenizer = self._model.tokenizer
-        self._counts["unspellable"] += 1
-        if self._counts["unspellable"] <= 200:
-            unknown = (c for c in set(target) if tokenizer.unk_id in tokenizer.encode_target(c))
-            self._unspellable.update(sorted(unknown))
-
     def _report(self) -> None:
         for kind in ("training", "validation"):
             if count := self._counts[kind]:
                 log.warning(
                     "Dropped %d %s pair(s) of over %d tokens.", count, kind, self._max_length
                 )
-        if self._leaked:
-            log.warning(
-                "%d validation pair(s) also stand in the training data, so validation scores will "
-                "read too high.",
-                len(self._leaked),
-            )
+        if (count := self._counts["leaked"]) and self._keeps_validation_pairs:
+            log.warning("%d training pair(s) are also validated, so scores will read high.", count)
+        elif count:
+            log.warning("Dropped %d training pair(s) that stand in the validation set.", count)
         if count := self._counts["unspellable"]:
-            log.warning(
-                "The tokenizer can't spell %d of %d targets, so the model can't learn to write "
-                "them. It lacks, for example: %s",
-                *(count, self._counts["kept"], " ".join(dict(self._unspellable.most_common(10)))),
-            )
+            lacking = _lacking(self._model.tokenizer, self._unspellable)
+            log.warning("Dropped %d pair(s), since the tokenizer can't spell: %s", count, lacking)
+
+
+def require_spelling(tokenizer: Tokenizer, targets: Sequence[str]) -> None:
+    """A few such pairs can be dropped, but a model that lacks a language's letters is no use."""
+    unspellable = [text for text in targets if tokenizer.unk_id in tokenizer.encode_target(text)]
+    is_symbols = isinstance(tokenizer, Symbols)
+    require(
+        len(unspellable) <= _MOST_UNSPELLABLE * len(targets),
+        f"The tokenizer can't spell {len(unspellable) / len(targets):.0%} of the targets, so the "
+        f"model could never write them. It lacks: {_lacking(tokenizer, unspellable)}. "
+        + ("Train a new model" if is_symbols else "Start from another model, or train a new one")
+        + ", with a --vocab-size that has room for them.",
+    )
+
+
+def _lacking(tokenizer: Tokenizer, targets: Sequence[str]) -> str:
+    is_spaced = getattr(tokenizer, "target_unit", "") == "symbols"
+    units = Counter(unit for text in targets for unit in (text.split() if is_spaced else text))
+    lacking = [u for u, _ in units.most_common() if tokenizer.unk_id in tokenizer.encode_target(u)]
+    return " ".join(lacking[:12])

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, TypedDict
 
 from zhuyi.keywords import PathName
+from zhuyi.nn.loading import Module
 from zhuyi.training.settings import Unit
 
 
@@ -26,11 +27,13 @@ class TrainKeywords(TypedDict, total=False):
     split: bool | None
     teacher: PathName | None
     monolingual: PathName | Sequence[PathName] | None
+    back_translations: PathName | None
     dry_run: bool | None
     minutes: float | None
     steps: int | None
     seed: int | None
     init: PathName | None
+    rehearse: bool | None
     preset: Literal["tiny", "small", "base", "big"] | None
     encoder_layers: int | None
     decoder_layers: int | None
@@ -42,21 +45,6 @@ class TrainKeywords(TypedDict, total=False):
     norm: Literal["post", "pre"] | None
     positions: Literal["sinusoidal", "learned", "relative"] | None
     tie_output: bool | None
-    source_vocab_size: int | None
-    norm_kind: Literal["layer", "rms"] | None
-    norm_epsilon: float | None
-    embedding_norm: bool | None
-    activation: Literal["relu", "gelu", "gelu_tanh", "swish"] | None
-    gated: bool | None
-    biases: bool | None
-    output_bias: bool | None
-    scale_embeddings: bool | None
-    scale_scores: bool | None
-    scale_output: bool | None
-    relative_buckets: int | None
-    relative_max_distance: int | None
-    start_id: int | None
-    masked_id: int | None
     vocabulary: Unit | None
     target_vocabulary: Unit | None
     vocab_size: int | None
@@ -86,3 +74,4 @@ class TrainKeywords(TypedDict, total=False):
     cuda_graphs: bool | None
     corpora: Sequence[Mapping[str, object]] | None
     validation: Sequence[Mapping[str, object]] | None
+    model: Module | Mapping[str, object] | None

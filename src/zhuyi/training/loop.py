@@ -20,7 +20,7 @@ from zhuyi.training.checkpoint import RunState, as_arrays, save_checkpoint
 from zhuyi.training.history import History
 from zhuyi.training.model_files import ModelFiles
 from zhuyi.training.optimizers import learning_rate
-from zhuyi.training.plan import Plan
+from zhuyi.training.plan import Plan, budget
 from zhuyi.training.process_group import STOP, UPDATE, VALIDATE, ProcessGroup
 from zhuyi.training.report import Report
 from zhuyi.training.settings import TrainSettings
@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def stop_requests() -> Iterator[threading.Event]:
-    """Ctrl-C and SIGTERM set the event, so that the step in hand can end."""
+    """Ctrl-C and SIGTERM set the event, so that the step in flight can end."""
     requested = threading.Event()
     signals = (signal.SIGINT, signal.SIGTERM)
     if threading.current_thread() is not threading.main_thread():
@@ -72,8 +72,7 @@ class Loop:
     started: float  # when this process started, by time.monotonic
 
     def __post_init__(self) -> None:
-        settings = self.settings
-        self._steps = settings.steps or (None if settings.minutes else self.plan.default_steps)
+        self._steps = budget(self.settings, self.plan)[1]
         self._origin = self.started - self.state.seconds
         self.folder = self.files.folder
         self._history = History(self.folder.history, self.folder.events, self.state.step)
@@ -83,22 +82,21 @@ class Loop:
 
     def run(self) -> bool:
         """Train until the budget or the patience ends. False if a signal came first."""
-        state, budget = self.state, [self.settings.minutes, self._steps]
-        if state.best and not (self.folder.out / WEIGHTS).exists():
-            log.warning("%s is gone, so the checkpoint's weights take its place.", WEIGHTS)
-            state.best = None
-            with self._report.shown():
-                self._evaluate(self.trainer.model, f"Validation at step {state.step}")
-            self._save()
-        if state.finished == budget:
-            log.info("This run has ended. A larger --minutes or --steps would train on.")
-            self.group.order(STOP)
-            return True
-        if state.finished:
-            state.finished, state.stale = None, 0
+        state, allowed = self.state, budget(self.settings, self.plan)
         with stop_requests() as stop, self._report.shown():
+            if state.best and not (self.folder.out / WEIGHTS).exists():
+                log.warning("%s is gone, so the checkpoint's weights take its place.", WEIGHTS)
+                state.best = None
+                self._evaluate(self.trainer.model, f"Validation at step {state.step}")
+                self._save(is_last=True)
+            if state.finished == allowed:
+                self.group.order(STOP)
+                return True
             self._require_time_to_train()
-            if not self.folder.checkpoint.exists():
+            if state.finished:
+                state.finished, state.stale = None, 0
+            if state.written or not self.folder.checkpoint.exists():
+                state.written = {}
                 self._save()  # a model without a checkpoint is never written over
             if self.settings.init and state.validated_step < 0:
                 self._validate()  # so that the model kept is never worse than the one given
@@ -110,19 +108,22 @@ class Loop:
             if not stop.is_set():
                 self._try_the_average()
                 self.files.write_snapshot(self.trainer.model, state.step)
-                state.finished = budget
-            saved = self._save()
-            if saved and state.best is None and state.step:
+                state.finished = allowed
+            if state.best is None and state.step and self._is_finite():
                 self.files.write_best(self.trainer.model)
+            self._save(is_last=True)
             if state.step and not (self.folder.out / WEIGHTS).exists():
                 raise self._diverged()
             return state.finished is not None
 
     def _require_time_to_train(self) -> None:
         require(
-            self.state.step or self._progress() < 1,
-            f"Getting ready took {self._seconds():.0f} s, which leaves nothing of --minutes "
-            f"{self.settings.minutes}, so nothing was trained. Run again with a larger --minutes.",
+            (self.state.step and not self.state.finished)
+            or not self.settings.minutes
+            or self._progress() < 1,
+            f"Getting ready took {time.monotonic() - self.started:.0f} s, which leaves nothing of "
+            f"--minutes {self.settings.minutes}, so nothing was trained. "
+            "Run again with a larger --minutes.",
         )
 
     def _train(self, stop: threading.Event) -> None:
@@ -211,7 +212,7 @@ class Loop:
         if self.plan.average_last > 1 and state.step:  # never the model that --init gave
             weights = as_arrays(self.trainer.model.state_dict())
             write_tensors(self.folder.weights_to_average(state.step), weights)
-            state.snapshots = [*state.snapshots, state.step][-self.plan.average_last :]
+            state.averaged_steps = [*state.averaged_steps, state.step][-self.plan.average_last :]
         state.validated_step, state.validated_at = state.step, self._seconds()
         state.validation_seconds = time.monotonic() - before
 
@@ -233,29 +234,35 @@ class Loop:
         self._report.validation(label, state.step, self._seconds(), result, best)
 
     def _try_the_average(self) -> None:
-        if len(self.state.snapshots) > 1:
+        if len(self.state.averaged_steps) > 1:
             files = [
-                TensorFile(self.folder.weights_to_average(step)) for step in self.state.snapshots
+                TensorFile(self.folder.weights_to_average(step))
+                for step in self.state.averaged_steps
             ]
             average = copy.deepcopy(self.trainer.model)
             for name, tensor in average.state_dict().items():
                 tensor.copy_(sum(torch.from_numpy(file.read(name)) for file in files) / len(files))
             self._evaluate(average, f"The average of the last {len(files)} checkpoints")
 
-    def _save(self) -> bool:
+    def _is_finite(self) -> bool:
+        return all(weight.isfinite().all() for weight in self.trainer.model.parameters())
+
+    def _save(self, is_last: bool = False) -> None:
         """Write a checkpoint, unless it would put broken weights over good ones."""
-        before = time.monotonic()
-        if not all(weight.isfinite().all() for weight in self.trainer.model.parameters()):
-            return False
-        self.state.seconds = self._seconds()
+        before, state = time.monotonic(), self.state
+        if not self._is_finite():
+            return
+        state.seconds = self._seconds()
         self._history.save()
-        save_checkpoint(self.folder.checkpoint, self.trainer, self.state)
-        wanted = {self.folder.weights_to_average(step) for step in self.state.snapshots}
-        for path in set(self.folder.training.glob("weights-*.safetensors")) - wanted:
-            path.unlink()
+        if is_last:
+            state.written = self.folder.digests()
+        save_checkpoint(self.folder.checkpoint, self.trainer, state)
+        for path in self.folder.training.glob("weights-*.safetensors"):
+            step = path.stem.removeprefix("weights-")
+            if step.isdecimal() and int(step) not in state.averaged_steps:
+                path.unlink()
         self._saved_at = time.monotonic()
         self._save_seconds = self._saved_at - before
-        return True
 
     def _diverged(self) -> UserError:
         kept = "The last good checkpoint is kept. " * self.folder.checkpoint.exists()

@@ -1,7 +1,6 @@
 """The models that a run writes: the best so far, and snapshots along the way."""
 
 import math
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,13 +8,13 @@ from torch import nn
 
 from zhuyi.errors import require
 from zhuyi.files import atomic_folder
-from zhuyi.models.folder import WEIGHTS, write_description, write_weights
+from zhuyi.models.folder import CONFIG, WEIGHTS, write_description, write_weights
 from zhuyi.models.stored import StoredModel
 from zhuyi.models.tensors import TensorFile
 from zhuyi.nn import Transformer
 from zhuyi.nn.loading import make_module
 from zhuyi.training.checkpoint import as_arrays
-from zhuyi.training.run_folder import RunFolder
+from zhuyi.training.run_folder import RunFolder, remove_model
 
 
 @dataclass
@@ -44,16 +43,17 @@ class ModelFiles:
     def write_snapshot(self, model: Transformer, step: int) -> None:
         if not self.snapshots:
             return
-        kept = sorted(self.folder.snapshots.glob("step-*"))
+        found = self.folder.snapshots.glob(f"step-{'[0-9]' * 7}/{CONFIG}")
+        kept = sorted(path.parent for path in found)
         name = f"step-{step:07}"
         for path in [path for path in kept if path.name >= name]:  # from steps that were redone
-            shutil.rmtree(path)
+            remove_model(path)
             kept.remove(path)
         with atomic_folder(self.folder.snapshots / name) as partial:
             write_description(partial, self.described)
             self._write_weights(partial, model)
         while len(kept) >= self.snapshots:  # after a larger budget
-            shutil.rmtree(kept.pop(len(kept) // 2))
+            remove_model(kept.pop(len(kept) // 2))
 
     def _write_weights(self, folder: Path, model: Transformer) -> None:
         write_weights(folder, self.described.config, as_arrays(model.state_dict()), self.subclass)

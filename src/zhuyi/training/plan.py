@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from zhuyi.errors import require
 from zhuyi.models.config import ModelConfig
+from zhuyi.settings import given
 from zhuyi.tokenizing.subwords import Subwords
 from zhuyi.tokenizing.symbols import Symbols
 from zhuyi.tokenizing.tokenizer import Tokenizer
@@ -69,9 +70,14 @@ class Hardware:
 
     @property
     def flops(self) -> float:
-        """A rough guess, and not a measurement, so that the same command gets the same plan."""
+        """A rough guess, and not a measurement, so that the machine's load changes no plan."""
         cpu_flops = _CORE_FLOPS.get(self.instructions, 3e10) * min(self.threads, 16)
         return self.processes * (cpu_flops if self.on_cpu else self.device_flops)
+
+
+def budget(settings: TrainSettings, plan: Plan) -> list[float | None]:
+    """Minutes and steps."""
+    return [settings.minutes, settings.steps or (None if settings.minutes else plan.default_steps)]
 
 
 def choose_preset(settings: TrainSettings, characters: int, hardware: Hardware) -> str:
@@ -125,7 +131,8 @@ def learn_tokenizer(
 
 
 def choose_config(settings: TrainSettings, preset: str, vocab_size: int) -> ModelConfig:
-    changes = {key: value for key in SHAPE_KEYS if (value := getattr(settings, key)) is not None}
+    flags = given({key: getattr(settings, key) for key in SHAPE_KEYS if key != "preset"})
+    changes = {**(settings.model or {}), **flags}
     longest = settings.max_length or DEFAULT_MAX_LENGTH
     return ModelConfig.preset(preset, vocab_size, max_length=2 * longest, **changes)
 
@@ -146,6 +153,8 @@ def fit_to_data(
 def _batch_tokens(
     settings: TrainSettings, config: ModelConfig, tokens: int, hardware: Hardware
 ) -> int:
+    if settings.init and tokens < 35_000:  # three passes should make about 100 updates
+        return max(tokens // 2048, 2) * 64
     if hardware.on_cpu:
         return 1024 if settings.init or tokens < 1e5 else 2048
     if config.d_model >= 512 and not settings.init and tokens > 2e6:
@@ -163,7 +172,7 @@ def make_plan(
     batch_tokens = settings.batch_tokens or _batch_tokens(settings, config, corpus_tokens, hardware)
     epochs_wanted = 3 if settings.init else _EPOCHS_WITHOUT_BUDGET
     default_steps = math.ceil(epochs_wanted * corpus_tokens / batch_tokens)
-    default_steps = min(max(default_steps, 100 if settings.init else 1500), 100_000)
+    default_steps = min(max(default_steps, 1 if settings.init else 1500), 100_000)
     steps = _expected_steps(settings, config, hardware, batch_tokens) or default_steps
     epochs = steps * batch_tokens / corpus_tokens
 
@@ -191,6 +200,8 @@ def make_plan(
         chosen["valid_size"] = int(min(max(affordable, 100), 2000))
     if settings.init:
         chosen |= {"dropout": config.dropout, "weight_decay": 0.0}
+        if any(section.is_rehearsed for section in dataset.sections):
+            chosen |= _gentler(config)
     elif large:  # base and big keep the paper's dropout
         chosen["dropout"] = config.dropout
     names = {field.name for field in fields(Plan)}
@@ -200,6 +211,13 @@ def make_plan(
     rounds = math.ceil(batch_tokens / workers / 2048) if hardware.on_cpu else 1
     chosen.setdefault("accumulate", workers * rounds)
     return Plan(**chosen)
+
+
+def _gentler(config: ModelConfig) -> dict[str, float]:
+    """What a model that rehearses needs besides, if it is not to forget."""
+    if config.norm_kind == "rms":  # T5 was never trained with label smoothing
+        return {"learning_rate": 1.5e-4, "label_smoothing": 0.0, "dropout": 0.0}
+    return {"learning_rate": 2.5e-4} if config.d_model < 512 else {}
 
 
 def _step_seconds(config: ModelConfig, hardware: Hardware, batch_tokens: int) -> float:

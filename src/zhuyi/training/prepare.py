@@ -1,36 +1,36 @@
 """Everything before the first step: the model's description, the dataset and the plan."""
 
 import logging
-import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from zhuyi import languages
 from zhuyi.errors import require
-from zhuyi.models.config import ModelConfig
 from zhuyi.models.directions import Direction
-from zhuyi.models.folder import read_description, write_description
+from zhuyi.models.folder import CONFIG, read_description, read_json, write_description, write_json
 from zhuyi.models.generation import GenerationDefaults
 from zhuyi.models.locate import open_model
 from zhuyi.models.stored import StoredModel, no_weights
+from zhuyi.nn import Transformer
+from zhuyi.nn.loading import Module
 from zhuyi.tokenizing.pretrained import LANGUAGE_TAG, MarianTokenizer
 from zhuyi.tokenizing.subwords import Subwords
 from zhuyi.tokenizing.symbols import Symbols
 from zhuyi.tokenizing.tokenizer import BACK_TRANSLATED
 from zhuyi.training import plan as planning
-from zhuyi.training import task
+from zhuyi.training import rehearsal, task
+from zhuyi.training.checkpoint import read_state
 from zhuyi.training.cleaning import Cleaner
 from zhuyi.training.corpus import Corpus, Pair, Survey, hold_out, weighted_sample
 from zhuyi.training.dataset import Dataset
-from zhuyi.training.directions import new_directions, place_of, tuned_directions
-from zhuyi.training.encoding import DatasetEncoder
-from zhuyi.training.plan import Hardware, Plan
-from zhuyi.training.resuming import continued_plan
+from zhuyi.training.directions import new_directions, tuned_directions, with_models_languages
+from zhuyi.training.encoding import DatasetEncoder, require_spelling
+from zhuyi.training.plan import Hardware
+from zhuyi.training.resuming import continued_plan, has_ended, require_same_run
 from zhuyi.training.run_folder import RunFolder
-from zhuyi.training.settings import TrainSettings
+from zhuyi.training.settings import SHAPE_KEYS, CorpusSettings, TrainSettings, flag
 from zhuyi.training.synthetic import Synthesiser
-from zhuyi.translation.language_check import language_group
+from zhuyi.translation.language_check import detect, language_group
 
 _TASK_SAMPLE_PAIRS = 2000
 
@@ -44,69 +44,106 @@ class Preparation:
     found: Survey
     folder: RunFolder
     hardware: Hardware
-    config: ModelConfig | None  # that of the user's own module
-    is_subclass: bool
+    module: Module | None  # the user's own
     train_reverse: Callable[[], Path]
 
-    def run(self) -> None:
-        """Write the tokenizer, the token ids and, last, the plan, unless they are there."""
-        folder = self.folder
-        if folder.record.exists():
-            plan = self._resume()
-        else:
-            shutil.rmtree(folder.dataset, ignore_errors=True)
-            model = self._write_dataset(None)
-            dataset = Dataset(folder.dataset)
-            plan = planning.make_plan(self.settings, model.config, dataset, self.hardware)
-            plan = replace(plan, augment=self._augments(model))
-            config = planning.fit_to_data(self.settings, model.config, plan, dataset)
-            write_description(folder.out, replace(model, config=config))
-        folder.write_record(self.asked, self.found.digests, plan)
+    def __post_init__(self) -> None:
+        self.config = self.module.config if isinstance(self.module, Transformer) else None
+        for key in (*SHAPE_KEYS, "model", "vocab_size") if self.config else ():
+            is_unset = getattr(self.asked, key) is None
+            require(is_unset, f"The module has its shape, so {flag(key)} can't be set.")
+        if self.config and self.asked.dropout is None:
+            self.settings = replace(self.settings, dropout=self.config.dropout)
 
-    def _resume(self) -> Plan:
+    def run(self) -> None:
+        """Write the token ids, the plan and, last, the model's description, if they are missing."""
+        folder = self.folder
+        if folder.checkpoint.exists() or (folder.has_plan and (folder.out / CONFIG).exists()):
+            return self._resume()
+        folder.remove_dataset()
+        model = self._write_dataset(None)
+        dataset = Dataset(folder.dataset)
+        plan = planning.make_plan(self.settings, model.config, dataset, self.hardware)
+        plan = replace(plan, augment=self._augments(model))
+        config = planning.fit_to_data(self.settings, model.config, plan, dataset)
+        for name in () if folder.has_plan else (CONFIG, *model.tokenizer.files()):
+            require(not (folder.out / name).exists(), f"{folder.out / name} is in the run's way.")
+        folder.write_record(self.asked, self.found.digests, plan)
+        write_description(folder.out, replace(model, config=config))
+
+    def _resume(self) -> None:
         folder, model = self.folder, read_description(self.folder.out)
         folder.check_same_data(self.found.digests)
-        if not folder.dataset.exists():
+        require_same_run(self.asked, folder, model, folder.read_plan())  # before the slow part
+        if has_ended(self.asked, folder):
+            return
+        written = read_state(folder.checkpoint).written
+        for name, digest in folder.digests().items() if written else ():
+            require(
+                written.get(name) == digest,
+                f"{name} in {folder.out} was changed after the run stopped, and training on would "
+                "write over it. Move it away, and run again.",
+            )
+        if not (folder.dataset / "index.json").exists():
+            folder.remove_dataset()
             self._write_dataset(model)
         dataset = Dataset(folder.dataset, self.settings.weights)
-        plan = continued_plan(self.asked, folder, model, dataset, self.hardware)
+        fresh = planning.make_plan(self.asked, model.config, dataset, self.hardware)
+        require_same_run(self.asked, folder, model, fresh)
+        plan = continued_plan(self.asked, folder, fresh)
         if plan.dropout != model.config.dropout:
-            config = replace(model.config, dropout=plan.dropout)
-            write_description(folder.out, replace(model, config=config))
-        return plan
+            description = read_json(folder.out / CONFIG)  # with whatever the user has added
+            description["model"]["dropout"] = plan.dropout
+            write_json(folder.out / CONFIG, description)
+        folder.write_record(self.asked, self.found.digests, plan)
 
     def _write_dataset(self, model: StoredModel | None) -> StoredModel:
         """Returns the model's description."""
         settings, real = self.settings, self.found.corpora
-        is_format_1 = model is not None and model.split is None
-        initial = open_model(settings.init, self.is_subclass) if settings.init else None
-        if not (model or initial or self.config):
-            planning.choose_config(
-                settings, settings.preset or "tiny", 2**16
-            )  # a wrong shape is refused before the slow part
-        made = Synthesiser(settings, real, self.folder.synthetic, self.train_reverse).make()
+        initial = None
+        if settings.init and (not model or self._rehearses(model)):
+            initial = open_model(settings.init, as_subclass=self.module is not None)
+        known = model or initial
+        if not (known or self.config):  # a wrong shape is refused before the slow part
+            planning.choose_config(settings, settings.preset or "tiny", 2**16)
+        if not model and settings.clean is not False:
+            for each, pairs in [*((c.settings, c.pairs(400)) for c in real), *self.found.valid]:
+                _require_right_sides(each, pairs, initial)
+        synthesiser = Synthesiser(
+            settings, real, self.folder.synthetic, self.module, self.train_reverse
+        )
+        made = synthesiser.make()
         corpora = [*real, *made]
         require(corpora, "A dry run doesn't run the teacher, so there are no pairs to show.")
-        known = model or initial
-        sample = weighted_sample(corpora)
         is_text = (
             not isinstance(known.tokenizer, Symbols)
             if known
-            else planning.choose_units(settings, sample) == ("subwords", "subwords")
+            else planning.choose_units(settings, weighted_sample(corpora))[0] == "subwords"
         )
-        cleaners = [_cleaner(corpus, is_text and not is_format_1) for corpus in corpora]
-        sample = weighted_sample(corpora)
-        few = sample[:: len(sample) // _TASK_SAMPLE_PAIRS + 1]
-        model = model or self._describe(corpora, initial, sample, few, is_text)
-        for corpus in real if is_text else ():
-            _check_sides(corpus, model.directions)
+        cleaned = [(corpus, _cleaner(corpus, is_text)) for corpus in corpora]
+        if not model:
+            sample = weighted_sample(corpora)
+            few = sample[:: len(sample) // _TASK_SAMPLE_PAIRS + 1]
+            model = self._describe(corpora, initial, sample, few, is_text)
+            require_spelling(model.tokenizer, [target for _, target in few])
+        rehearsed = []
+        if initial and self._rehearses(model) and initial.translates is not False:
+            general = rehearsal.rehearse(initial, model, corpora, synthesiser)
+            rehearsed = [(corpus, Cleaner(corpus)) for corpus in general]
         longest = min(settings.max_length or planning.DEFAULT_MAX_LENGTH, model.config.max_length)
-        valid = self.found.valid or hold_out(real or made)
-        encoder = DatasetEncoder(model, valid, not self.found.valid, longest)
-        encoder.write(self.folder.dataset, list(zip(corpora, cleaners, strict=True)))
-        for cleaner in filter(None, cleaners):
-            cleaner.report(with_examples=bool(settings.dry_run))
+        valid, held_out = self.found.valid or hold_out(real or made), not self.found.valid
+        encoder = DatasetEncoder(model, valid, held_out, longest, settings.clean is False)
+        encoder.write(self.folder.dataset, [*cleaned, *rehearsed])
+        for _, cleaner in cleaned:
+            if cleaner:
+                cleaner.report(with_examples=bool(settings.dry_run))
         return model
+
+    def _rehearses(self, model: StoredModel) -> bool:
+        if self.settings.rehearse is not None:
+            return self.settings.rehearse
+        is_general = model.translates and model.config.vocab_size >= rehearsal.MIN_VOCABULARY
+        return bool(is_general) and sum(map(len, self.found.corpora)) <= rehearsal.MAX_PAIRS
 
     def _describe(
         self,
@@ -134,7 +171,8 @@ class Preparation:
             )
         directions = new_directions(described)
         tags = [*dict.fromkeys(each.prefix for each in directions if each.prefix)]
-        tags += [BACK_TRANSLATED] * any(corpus.back_translated for corpus in corpora)
+        if any(corpus.origin == "back-translated" for corpus in corpora):
+            tags.append(BACK_TRANSLATED)
         characters = sum(corpus.characters for corpus in corpora)
         preset = planning.choose_preset(settings, characters, self.hardware)
         cap = settings.vocab_size or (self.config.vocab_size if self.config else None)
@@ -199,16 +237,23 @@ def _cleaner(corpus: Corpus, by_default: bool) -> Cleaner | None:
     return cleaner
 
 
-def _check_sides(corpus: Corpus, directions: Sequence[Direction]) -> None:
-    settings = corpus.settings
-    taught = directions[place_of(Direction(settings.source_lang, settings.target_lang), directions)]
+def _require_right_sides(
+    corpus: CorpusSettings, pairs: Sequence[Pair], initial: StoredModel | None
+) -> None:
+    taught = Direction(corpus.source_lang, corpus.target_lang)
+    if initial and not LANGUAGE_TAG.match(pairs[0][0]):
+        taught = with_models_languages(taught, initial)
     if not taught.source or not taught.target:
         return
-    named = [language_group(code) for code in (taught.source, taught.target)]
-    found = [task.main_language(side) for side in zip(*corpus.pairs(400), strict=True)]
-    if named[0] != named[1] and (found[0] == named[1] or found[1] == named[0]):
-        log.warning(
-            "%s: the sides seem to be swapped. The direction is %s, but the %s are in %s.",
-            *(settings.name, taught, "sources" if found[0] == named[1] else "targets"),
-            languages.english_name(named[1] if found[0] == named[1] else named[0]),
-        )
+    source, target = language_group(taught.source), language_group(taught.target)
+    sides = list(zip(*pairs[:400], strict=True))
+    found = [task.main_language(side) for side in sides]
+    is_swapped = found[0] != found[1] and (found[0] == target or found[1] == source)
+    if not any(found):  # short lines say too little one by one
+        is_swapped = [detect(" ".join(side)) for side in sides] == [target, source]
+    require(
+        source == target or not is_swapped,
+        f"{corpus.name}: the sides seem to be swapped, since the direction is {taught}. Swap the "
+        "files or the --columns, or name their languages with --source-lang and --target-lang. "
+        "--no-clean takes them as they are.",
+    )

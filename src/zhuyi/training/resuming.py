@@ -7,10 +7,11 @@ from typing import Any
 
 from zhuyi.errors import require
 from zhuyi.models.config import PRESETS
+from zhuyi.models.folder import WEIGHTS
 from zhuyi.models.stored import StoredModel
 from zhuyi.tokenizing.symbols import Symbols
-from zhuyi.training.dataset import Dataset
-from zhuyi.training.plan import DEFAULT_MAX_LENGTH, Hardware, Plan, make_plan
+from zhuyi.training.checkpoint import read_state
+from zhuyi.training.plan import DEFAULT_MAX_LENGTH, Plan, budget
 from zhuyi.training.run_folder import RunFolder, as_record
 from zhuyi.training.settings import PATH_KEYS, TrainSettings, flag
 
@@ -24,18 +25,19 @@ _FREE |= {"save_every", "keep_snapshots", "dry_run"}
 log = logging.getLogger(__name__)
 
 
-def continued_plan(
-    settings: TrainSettings,
-    folder: RunFolder,
-    model: StoredModel,
-    dataset: Dataset,
-    hardware: Hardware,
-) -> Plan:
-    """The saved plan, adjusted to a larger budget. Any setting that changes the run is refused."""
+def has_ended(settings: TrainSettings, folder: RunFolder) -> bool:
+    """Whether the run has spent this budget, and its model is there."""
+    finished = read_state(folder.checkpoint).finished
+    return finished == budget(settings, folder.read_plan()) and (folder.out / WEIGHTS).exists()
+
+
+def require_same_run(
+    settings: TrainSettings, folder: RunFolder, model: StoredModel, fresh: Plan
+) -> None:
+    """Refuse any setting that changes the run. `fresh` is the plan that a new run would get."""
     saved, before, now = folder.read_plan(), folder.read_asked(), as_record(settings)
-    fresh = make_plan(settings, model.config, dataset, hardware)
-    in_effect = _in_effect(saved, model, dataset, before)
-    defaults = _in_effect(replace(fresh, augment=saved.augment), model, dataset, {})
+    in_effect = _in_effect(settings, saved, model, before)
+    defaults = _in_effect(settings, replace(fresh, augment=saved.augment), model, {})
     differences = []
     for key in sorted((before.keys() | now.keys()) - _FREE):
         old, new = before.get(key), now.get(key)
@@ -56,29 +58,28 @@ def continued_plan(
         f"{folder.out} holds another run: {'; '.join(differences)}. Choose another --out. "
         "Only a larger --minutes or --steps continues a run.",
     )
-    plan = replace(saved, **{key: now[key] for key in _ADJUSTABLE if key in now})
+
+
+def continued_plan(settings: TrainSettings, folder: RunFolder, fresh: Plan) -> Plan:
+    """The saved plan, adjusted to a larger budget."""
+    before, now = folder.read_asked(), as_record(settings)
+    plan = replace(folder.read_plan(), **{key: now[key] for key in _ADJUSTABLE if key in now})
     if all(before.get(key) == now.get(key) for key in _BUDGETS):
         return plan
     changes = {
         k: v for k, v in asdict(fresh).items() if k in _SET_BY_BUDGET and v != getattr(plan, k)
     }
     shown = ", ".join(f"{key} {getattr(plan, key)} → {value}" for key, value in changes.items())
-    if changes and model.split is None:  # a run of format 1 goes on as it would have
-        log.warning(
-            "This run keeps its first plan. A new run with this budget would change: %s.", shown
-        )
-        return plan
     if changes:
         log.warning("The plan follows the larger budget: %s.", shown)
     return replace(plan, **changes)
 
 
 def _in_effect(
-    plan: Plan, model: StoredModel, dataset: Dataset, asked: dict[str, Any]
+    settings: TrainSettings, plan: Plan, model: StoredModel, asked: dict[str, Any]
 ) -> dict[str, Any]:
     """The value that each unset flag has in this run."""
     config, tokenizer, direction = asdict(model.config), model.tokenizer, model.directions[0]
-    is_text, is_format_1 = not isinstance(tokenizer, Symbols), model.split is None
     presets = [
         name for name, shape in PRESETS.items() if shape.get("d_model", 512) == config["d_model"]
     ]
@@ -92,10 +93,10 @@ def _in_effect(
             "target_lang": direction.target,
             "vocabulary": getattr(tokenizer, "source_unit", "subwords"),
             "target_vocabulary": getattr(tokenizer, "target_unit", "subwords"),
-            "weights": [1.0] * len(dataset.sizes),
+            "weights": [1.0] * len(settings.training_sets),
             "both_ways": False,
-            "clean": is_text and not is_format_1,
-            "split_digits": not is_format_1,
+            "clean": not isinstance(tokenizer, Symbols),
+            "split_digits": True,
             "split": model.split is not False,
         }
     )

@@ -4,15 +4,15 @@ import logging
 import os
 import tempfile
 import time
-from contextlib import ExitStack, closing
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Unpack
 
 import torch
 
 from zhuyi.engines.devices import rough_flops
-from zhuyi.errors import require
 from zhuyi.keywords import PathName, named_keywords
 from zhuyi.models.directions import describe
 from zhuyi.models.folder import read_description
@@ -24,7 +24,7 @@ from zhuyi.settings import user_path
 from zhuyi.system import usable_cores
 from zhuyi.training import kernels
 from zhuyi.training.batches import Pools
-from zhuyi.training.checkpoint import RunState, load_checkpoint
+from zhuyi.training.checkpoint import RunState, load_checkpoint, read_state
 from zhuyi.training.corpus import Survey, survey, with_languages
 from zhuyi.training.dataset import Dataset
 from zhuyi.training.history import Row, read_history
@@ -36,8 +36,9 @@ from zhuyi.training.plan import Hardware, Plan
 from zhuyi.training.prepare import Preparation
 from zhuyi.training.process_group import ProcessGroup
 from zhuyi.training.report import clock
+from zhuyi.training.resuming import has_ended
 from zhuyi.training.run_folder import RunFolder
-from zhuyi.training.settings import SHAPE_KEYS, TrainSettings, flag, gather
+from zhuyi.training.settings import TrainSettings, gather
 from zhuyi.training.synthetic import one_sided_digest, reverse_settings
 from zhuyi.training.trainer import Trainer
 from zhuyi.training.validation import Validator
@@ -64,20 +65,19 @@ def train(
     *,
     recipe: PathName | None = None,
     data: PathName | None = None,
-    model: Module | None = None,
     **settings: Unpack[TrainKeywords],
 ) -> TrainResult:
     """Do what `zhuyi train` does. The keywords are its flags, with `_` for `-`.
 
-    `model` is a `zhuyi.nn.Transformer` to train in place, or a class to build from the config.
+    `model` is a `zhuyi.nn.Transformer` to train in place, or a class to build from the config, or
+    the settings of a recipe's `[model]` table.
     """
     started = time.monotonic()
-    require(
-        model is None or callable(model),
-        "'model' takes a zhuyi.nn.Transformer, or its class. To fine-tune a model, use 'init'.",
-    )
+    model = settings.get("model")
+    module = model if callable(model) else None
+    options = {**settings, "model": None} if module is not None else settings
     recipe_path, data_path = (user_path(path) if path else None for path in (recipe, data))
-    return run(gather(settings, recipe_path, data_path), started, model)
+    return run(gather(options, recipe_path, data_path), started, module)
 
 
 def run(
@@ -96,19 +96,24 @@ def run(
             named = with_languages(settings)
             found = _survey(named)  # before the folder is made, so that bad data leaves nothing
             stack.enter_context(folder.claimed())
+            stack.enter_context(_leaving_no_text(folder))
             _prepare(settings, named, found, folder, hardware, module)
             del found
         group.wait_for_preparation()
 
-        plan, dataset = folder.read_plan(), Dataset(folder.dataset, settings.weights)
+        plan, state = folder.read_plan(), read_state(folder.checkpoint)
+        if has_ended(settings, folder):
+            log.info("This run has ended. A larger --minutes or --steps would train on.")
+            return _result(folder, state, interrupted=False)
+        dataset = stack.enter_context(closing(Dataset(folder.dataset, settings.weights)))
         stored = read_description(folder.out)
         model = _initial_model(settings, stored, plan, module, folder).to(group.device)
         packs = not hardware.on_cpu and (module is None or is_packable(model))
         pools = Pools(dataset, stored, plan, whole_epochs=not (packs or plan.augment))
         trainer = Trainer(model, pools, plan, hardware, group, packs)
         stack.enter_context(closing(trainer))
-        resuming = folder.checkpoint.exists()
-        state = load_checkpoint(folder.checkpoint, trainer) if resuming else RunState()
+        if folder.checkpoint.exists():
+            load_checkpoint(folder.checkpoint, trainer)
         validator = Validator(
             stored, dataset.valid, plan.valid_size, hardware.threads, packs and plan.cuda_graphs
         )
@@ -123,8 +128,26 @@ def run(
         files = ModelFiles(folder, stored, subclass, settings.keep_snapshots or 0)
         ended = Loop(settings, plan, files, trainer, validator, group, state, started).run()
     _log_summary(settings, folder, state, dataset)
-    history = read_history(folder.history)
-    return TrainResult(folder.out, state.step, state.skipped, state.best or {}, not ended, history)
+    return _result(folder, state, interrupted=not ended)
+
+
+def _result(folder: RunFolder, state: RunState, interrupted: bool) -> TrainResult:
+    best, history = state.best or {}, read_history(folder.history)
+    return TrainResult(folder.out, state.step, state.skipped, best, interrupted, history)
+
+
+@contextmanager
+def _leaving_no_text(folder: RunFolder) -> Iterator[None]:
+    """A finished run keeps no text, unless Ctrl-C stops it while it prepares to train on."""
+    is_interrupted = False
+    try:
+        yield
+    except (KeyboardInterrupt, SystemExit):
+        is_interrupted = True
+        raise
+    finally:
+        if not is_interrupted and read_state(folder.checkpoint).finished:
+            folder.remove_text()
 
 
 def _hardware(settings: TrainSettings, group: ProcessGroup) -> Hardware:
@@ -159,15 +182,7 @@ def _prepare(
             raise KeyboardInterrupt
         return result.out
 
-    config = module.config if isinstance(module, Transformer) else None
-    for key in (*SHAPE_KEYS, "preset", "vocab_size") if config else ():
-        require(
-            getattr(asked, key) is None, f"The module has its shape, so {flag(key)} can't be set."
-        )
-    if config and asked.dropout is None:
-        named = replace(named, dropout=config.dropout)
-    is_subclass = module is not None
-    Preparation(asked, named, found, folder, hardware, config, is_subclass, train_reverse).run()
+    Preparation(asked, named, found, folder, hardware, module, train_reverse).run()
 
 
 def _initial_model(
@@ -189,8 +204,8 @@ def _dry_run(
 ) -> TrainResult:
     with tempfile.TemporaryDirectory() as scratch:
         folder, named = RunFolder(Path(scratch)), with_languages(settings)
-        folder.training.mkdir()
-        _prepare(settings, named, _survey(named), folder, hardware, module)
+        with folder.claimed():
+            _prepare(settings, named, _survey(named), folder, hardware, module)
         stored, dataset = read_description(folder.out), Dataset(folder.dataset)
         _log_plan(settings, stored, folder.read_plan(), dataset, group, hardware)
     log.info("This was a dry run, so nothing was trained or written.")

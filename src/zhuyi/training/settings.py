@@ -9,9 +9,10 @@ from typing import Any, Literal
 
 from zhuyi.errors import UserError, require
 from zhuyi.keywords import text_list
+from zhuyi.models.config import ModelConfig
 from zhuyi.reading.lines import read_all_lines
 from zhuyi.reading.tables import Selection
-from zhuyi.settings import build, check_values, given, require_range
+from zhuyi.settings import check_values, given, require_range
 
 MAX_RECIPE_CHARACTERS = 100_000
 PATH_KEYS = (
@@ -22,13 +23,11 @@ PATH_KEYS = (
     "valid_target",
     "valid_corpus",
     "monolingual",
+    "back_translations",
 )
 SHAPE_KEYS = (
-    *("encoder_layers", "decoder_layers", "d_model", "d_ff", "heads", "d_k", "d_v"),
-    *("norm", "positions", "tie_output", "source_vocab_size", "norm_kind", "norm_epsilon"),
-    *("activation", "gated", "biases", "output_bias", "scale_embeddings", "scale_scores"),
-    *("scale_output", "relative_buckets", "relative_max_distance", "start_id", "masked_id"),
-    "embedding_norm",
+    *("preset", "encoder_layers", "decoder_layers", "d_model", "d_ff", "heads", "d_k", "d_v"),
+    *("norm", "positions", "tie_output"),
 )
 
 Unit = Literal["subwords", "characters", "symbols"]
@@ -100,7 +99,7 @@ class TrainOptions:
     both_ways: bool | None = None
     """Also learn the reverse direction. --target-lang then turns the model round."""
     clean: bool | None = None
-    """Drop copies, duplicates, the wrong language and wild length ratios (yes, for subwords)."""
+    """Drop faulty pairs, and those that are in the validation set (yes)."""
     augment: bool | None = None
     """Vary numbers, names, capitals and punctuation as it trains (yes, for translation)."""
     split: bool | None = None
@@ -109,6 +108,8 @@ class TrainOptions:
     """Also learn from this model's translations of the sources."""
     monolingual: tuple[Path, ...] = ()
     """Text in one of the two languages. The teacher or a reverse model makes its other side."""
+    back_translations: Path | None = None
+    """Keep the back-translations in this folder, and use those that another run left there."""
     dry_run: bool | None = None
     """Print what cleaning would drop and the plan, and write nothing."""
 
@@ -120,6 +121,8 @@ class TrainOptions:
     """Seed for the weights, the batches and dropout (1)."""
     init: str | None = None
     """Fine-tune this model, keeping its shape and tokenizer. starter is the bundled one."""
+    rehearse: bool | None = None
+    """Keep the --init model from forgetting general text (yes, for up to 100,000 pairs)."""
 
     preset: Literal["tiny", "small", "base", "big"] | None = None
     """The model's shape."""
@@ -143,36 +146,6 @@ class TrainOptions:
     """The positional encoding."""
     tie_output: bool | None = None
     """Use the embedding matrix as the output map (yes)."""
-    source_vocab_size: int | None = None
-    """Give the source an embedding matrix of its own, with this many rows."""
-    norm_kind: Literal["layer", "rms"] | None = None
-    """LayerNorm, as in the paper, or RMSNorm."""
-    norm_epsilon: float | None = None
-    """The norm's epsilon (1e-5)."""
-    embedding_norm: bool | None = None
-    """Normalise each stack's input, as BART does (no)."""
-    activation: Literal["relu", "gelu", "gelu_tanh", "swish"] | None = None
-    """The feed-forward layers' activation (relu)."""
-    gated: bool | None = None
-    """Multiply that activation by a second projection (no)."""
-    biases: bool | None = None
-    """Give each projection a bias (yes)."""
-    output_bias: bool | None = None
-    """Add a bias to the logits (no)."""
-    scale_embeddings: bool | None = None
-    """Multiply the embeddings by sqrt(d_model) (yes)."""
-    scale_scores: bool | None = None
-    """Divide attention's scores by sqrt(d_k) (yes)."""
-    scale_output: bool | None = None
-    """Divide the decoder's output by sqrt(d_model) (no)."""
-    relative_buckets: int | None = None
-    """Buckets of distance, for relative positions (32)."""
-    relative_max_distance: int | None = None
-    """The distance at which those buckets end (128)."""
-    start_id: int | None = None
-    """Start the decoder from this token instead of a zero vector."""
-    masked_id: int | None = None
-    """Leave this token out of the softmax when translating."""
     vocabulary: Unit | None = None
     """What a token is. symbols are set apart by spaces."""
     target_vocabulary: Unit | None = None
@@ -237,6 +210,7 @@ class TrainSettings(TrainOptions):
 
     corpora: tuple[CorpusSettings, ...] = ()  # a recipe's tables, and lists of pairs from Python
     validation: tuple[CorpusSettings, ...] = ()
+    model: Mapping[str, Any] | None = None  # a recipe's table of `ModelConfig`'s settings
 
     def __post_init__(self) -> None:
         require_range(self, "minutes learning_rate", 0, strict=True)
@@ -279,12 +253,18 @@ class TrainSettings(TrainOptions):
                 each.target or not each.source or (self.teacher and each in self.corpora),
                 f"{each.name} needs its 'target'.",
             )
-        if self.init:
-            for key in (*SHAPE_KEYS, "preset", "vocabulary", "target_vocabulary", "vocab_size"):
-                require(
-                    getattr(self, key) is None,
-                    f"--init keeps the model's shape and tokenizer, so {flag(key)} can't be set.",
-                )
+        require(self.init or not self.rehearse, "--rehearse is for fine-tuning, with --init.")
+        require(
+            self.monolingual or not self.back_translations,
+            "--back-translations is for the text that --monolingual gives.",
+        )
+        for key in ("vocab_size", "max_length", "max_source_length", "dropout"):
+            require(key not in (self.model or ()), f"'{key}' belongs above the [model] table.")
+        for key in (*SHAPE_KEYS, "model", "vocabulary", "target_vocabulary", "vocab_size"):
+            require(
+                not self.init or getattr(self, key) is None,
+                f"--init keeps the model's shape and tokenizer, so {flag(key)} can't be set.",
+            )
 
     @property
     def training_sets(self) -> list[CorpusSettings]:
@@ -304,7 +284,10 @@ class TrainSettings(TrainOptions):
 
 
 def flag(key: str) -> str:
-    return "--" + key.replace("_", "-")
+    """The setting as a user writes it."""
+    if key in TrainOptions.__annotations__:
+        return "--" + key.replace("_", "-")
+    return "the [model] table" if key == "model" else f"'{key}'"
 
 
 def gather(options: Mapping[str, Any], recipe: Path | None, data: Path | None) -> TrainSettings:
@@ -313,7 +296,7 @@ def gather(options: Mapping[str, Any], recipe: Path | None, data: Path | None) -
     File names start from `data`: the recipe's, or if there is no recipe, the options'.
     """
     values = _starting_from(data, _read_recipe(recipe)) if recipe else {}
-    checked = check_values(TrainSettings, _with_pairs_as_tables(given(options)))
+    checked = _checked(_with_pairs_as_tables(given(options)))
     asked = {key: value for key, value in checked.items() if value != ()}
     for group in (
         ("minutes", "steps"),
@@ -324,7 +307,16 @@ def gather(options: Mapping[str, Any], recipe: Path | None, data: Path | None) -
             values = {key: value for key, value in values.items() if key not in group}
             if "corpus" in group:  # its weights were for its own files
                 values.pop("weights", None)
-    return build(TrainSettings, values | (asked if recipe else _starting_from(data, asked)))
+    return TrainSettings(**values | (asked if recipe else _starting_from(data, asked)))
+
+
+def _checked(values: dict[str, Any]) -> dict[str, Any]:
+    table = values.pop("model", {})
+    require(isinstance(table, Mapping), "'model' must be a table. To fine-tune one, use 'init'.")
+    model = check_values(ModelConfig, table)
+    for key in values.keys() & ModelConfig.__annotations__ - TrainOptions.__annotations__.keys():
+        raise UserError(f"'{key}' belongs in a recipe's [model] table.")
+    return check_values(TrainSettings, values) | ({"model": model} if model else {})
 
 
 def _with_pairs_as_tables(options: dict[str, Any]) -> dict[str, Any]:
@@ -343,7 +335,7 @@ def _read_recipe(path: Path) -> dict[str, Any]:
     text = "\n".join(read_all_lines(path, limit=MAX_RECIPE_CHARACTERS))
     try:
         content = {key.replace("-", "_"): value for key, value in tomllib.loads(text).items()}
-        return check_values(TrainSettings, content)
+        return _checked(content)
     except (tomllib.TOMLDecodeError, UserError) as error:
         raise UserError(f"{path}: {error}") from None
 

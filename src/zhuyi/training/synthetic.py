@@ -1,4 +1,4 @@
-"""Pairs that a model makes: a teacher's translations, and back-translations of one-sided text."""
+"""Synthetic pairs: a teacher's translations, and back-translations of monolingual text."""
 
 import hashlib
 import json
@@ -7,18 +7,20 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
 from zhuyi.errors import UserError, require
-from zhuyi.files import atomic_file
+from zhuyi.files import atomic_file, naming_failures
 from zhuyi.loading import load
 from zhuyi.models.directions import Direction, matching
 from zhuyi.models.folder import read_json, write_json
+from zhuyi.models.locate import open_model
+from zhuyi.models.stored import StoredModel
+from zhuyi.nn.loading import Module
 from zhuyi.reading.lines import read_lines
-from zhuyi.training.corpus import SAMPLE_PAIRS, Corpus, inherit, require_a_file
+from zhuyi.training.corpus import SAMPLE_PAIRS, Corpus, Origin, inherit, require_a_file
 from zhuyi.training.settings import SHAPE_KEYS, CorpusSettings, TrainSettings
 from zhuyi.training.task import WORD, main_language
 from zhuyi.translation.language_check import language_group
@@ -26,15 +28,7 @@ from zhuyi.translation.translator import TextTranslator
 
 _CHUNK_LINES = 2000  # a killed run loses at most this many translations
 _LONGEST_LINE = 4000  # characters; training would drop a longer one anyway
-_SHARED_WITH_REVERSE = (
-    *SHAPE_KEYS,
-    "preset",
-    "seed",
-    "batch_tokens",
-    "max_length",
-    "device",
-    "threads",
-)
+_SHARED_WITH_REVERSE = ("model", "seed", "batch_tokens", "max_length", "device", "threads")
 
 log = logging.getLogger(__name__)
 
@@ -53,16 +47,23 @@ def _lines(path: Path, encoding: str | None, quiet: bool = True) -> Iterator[str
     return filter(None, map(str.strip, read_lines(path, encoding, quiet=quiet)))
 
 
+def offers(model: StoredModel, direction: Direction) -> bool:
+    """Whether the model says that it translates between these two languages."""
+    named = [each for each in model.directions if any(each.sources) and each.target]
+    source, target = direction.source, direction.target
+    return bool(source and target and matching(named, source, target))
+
+
 def reverse_settings(settings: TrainSettings, out: Path) -> TrainSettings:
     """A run with a quarter of the budget on the same pairs, turned round."""
 
     def turned(corpus: CorpusSettings) -> CorpusSettings:
-        corpus = inherit(corpus, settings)
-        pairs = tuple(
-            (target, source) for _, source, target in Corpus(corpus, settings.encoding).read()
-        )
-        named = {"source_lang": corpus.target_lang, "target_lang": corpus.source_lang}
-        return CorpusSettings(pairs=pairs, weight=corpus.weight, clean=corpus.clean, **named)  # type: ignore[arg-type]
+        corpus = replace(inherit(corpus, settings), both_ways=False)
+        other = replace(corpus, source_lang=corpus.target_lang, target_lang=corpus.source_lang)
+        if corpus.source:
+            return replace(other, source=corpus.target, target=corpus.source)
+        pairs = Corpus(corpus, settings.encoding).read()
+        return replace(other, corpus=None, pairs=tuple((p.target, p.source) for p in pairs))
 
     corpora = [turned(each) for each in settings.training_sets if each.target or not each.source]
     require(
@@ -72,9 +73,11 @@ def reverse_settings(settings: TrainSettings, out: Path) -> TrainSettings:
         out=out,
         corpora=tuple(corpora),
         validation=tuple(map(turned, settings.validation_sets)),
+        encoding=settings.encoding,
+        clean=settings.clean,
         minutes=settings.minutes and settings.minutes / 4,
         steps=settings.steps and math.ceil(settings.steps / 4),
-        **{key: getattr(settings, key) for key in _SHARED_WITH_REVERSE},
+        **{key: getattr(settings, key) for key in (*SHAPE_KEYS, *_SHARED_WITH_REVERSE)},
     )
 
 
@@ -83,21 +86,28 @@ class Synthesiser:
     settings: TrainSettings
     corpora: Sequence[Corpus]  # those with two sides
     folder: Path
+    module: Module | None  # the user's own, which the model that --init gives may need
     train_reverse: Callable[[], Path]  # a model of the opposite direction
+    _translators: dict[str | None, TextTranslator] = field(default_factory=dict)
 
     def make(self) -> list[Corpus]:
         settings, made = self.settings, []
-        one_sided = [each for each in settings.training_sets if each.source and not each.target]
         for corpus in self.corpora if settings.teacher else ():
             made.append(self._distil((pair.source for pair in corpus.read()), corpus.settings))
-        for each in one_sided:
-            assert each.source
-            lines = _lines(each.source, settings.encoding)
-            made.append(self._distil(lines, inherit(each, settings)))
+        for each in settings.training_sets:
+            if each.source and not each.target:
+                lines = _lines(each.source, settings.encoding)
+                made.append(self._distil(lines, inherit(each, settings)))
         for path in settings.monolingual:
             like = inherit(CorpusSettings(source=path), settings)
-            make = self._distil if self._is_source_side(path) else self._back_translate
-            made.append(make(_lines(path, settings.encoding), like))
+            lines = _lines(path, settings.encoding)
+            if not self._is_source_side(path):
+                made.append(self._back_translate(lines, like))
+            elif settings.both_ways:  # the text is the target of the reverse direction
+                like = replace(like, source_lang=like.target_lang, target_lang=like.source_lang)
+                made.append(self._back_translate(lines, like))
+            else:
+                made.append(self._distil(lines, like))
         return [corpus for corpus in made if corpus]
 
     def _is_source_side(self, path: Path) -> bool:
@@ -117,80 +127,71 @@ class Synthesiser:
             f"{like.name} is in the source language, and back-translation needs text in the target "
             "language. To have it translated instead, add --teacher.",
         )
-        direction = self._teacher.direction(like.source_lang, like.target_lang)
-        return self._corpus(sources, like, lambda: self._teacher, direction, turned=False)
+        return self.corpus(sources, like, self.settings.teacher, "distilled")
 
     def _back_translate(self, targets: Iterable[str], like: CorpusSettings) -> Corpus | None:
         reverse = Direction(like.target_lang, like.source_lang)
-        for name in filter(None, (self.settings.teacher, self.settings.init)):
-            translator = self._load(name)
-            named = [d for d in translator.model.directions if any(d.sources) and d.target]
-            if (
-                reverse.source
-                and reverse.target
-                and matching(named, reverse.source, reverse.target)
-            ):
-                return self._corpus(targets, like, lambda t=translator: t, reverse, turned=True)  # type: ignore[misc]
-        return self._corpus(targets, like, lambda: self._reverse_model, reverse, turned=True)
+        names = filter(None, (self.settings.teacher, self.settings.init))
+        model = next((name for name in names if offers(open_model(name, True), reverse)), None)
+        require(
+            model or like.source_lang == self.settings.source_lang,
+            f"Back-translating {like.name} needs a --teacher or --init that translates {reverse}.",
+        )
+        return self.corpus(targets, like, model, "back-translated")
 
-    def _corpus(
-        self,
-        lines: Iterable[str],
-        like: CorpusSettings,
-        translator: Callable[[], TextTranslator],
-        direction: Direction,
-        turned: bool,
+    def corpus(
+        self, lines: Iterable[str], like: CorpusSettings, model: str | None, origin: Origin
     ) -> Corpus | None:
+        """The lines, each with its other side. With no `model`, a reverse model is trained."""
         lines = (line for line in lines if len(line) <= _LONGEST_LINE)
-        kind = "back-translated" if turned else "distilled"
+        name = "General text" if origin == "rehearsed" else like.name
         if self.settings.dry_run:
-            log.info("%s: %d lines would be %s.", like.name, sum(1 for _ in lines), kind)
+            log.info("%s: %s lines would be %s.", name, f"{sum(1 for _ in lines):,}", origin)
             return None
-        self.folder.mkdir(exist_ok=True)
-        path = self.folder / f"{kind}-{_key(like.name, direction)}.jsonl"
+        step = -1 if origin == "back-translated" else 1
+        direction = Direction(*(like.source_lang, like.target_lang)[::step])
+        path, done = self.folder / f"{origin}-{_key(like.name, direction)}.jsonl", 0
+        with naming_failures(self.folder):
+            self.folder.mkdir(exist_ok=True)
         with atomic_file(path) as file:
-            done = 0
             while chunk := list(islice(lines, _CHUNK_LINES)):
-                for pair in zip(chunk, self._translate(chunk, translator, direction), strict=True):
-                    source, target = pair[::-1] if turned else pair
-                    file.write(f"{json.dumps({'source': source, 'target': target})}\n".encode())
+                for pair in zip(chunk, self._chunk(chunk, model, direction, origin), strict=True):
+                    entry = dict(zip(("source", "target"), pair[::step], strict=True))
+                    file.write(f"{json.dumps(entry, ensure_ascii=False)}\n".encode())
                 done += len(chunk)
-                log.info("%s: %s lines %s.", like.name, f"{done:,}", kind)
-        # A model's output serves best as a source, so made pairs are never turned round.
+                log.info("%s: %s lines %s (%s).", name, f"{done:,}", origin, direction)
+        # A model's output serves best as a source, so synthetic pairs are never turned round.
         settings = replace(
             like, source=None, target=None, pairs=(), corpus=path, columns=(), both_ways=False
         )
-        return Corpus(settings, back_translated=turned).survey(SAMPLE_PAIRS)
+        return Corpus(settings, "utf-8", origin).survey(SAMPLE_PAIRS)
 
-    def _translate(
-        self, lines: list[str], translator: Callable[[], TextTranslator], direction: Direction
+    def _chunk(
+        self, lines: list[str], model: str | None, direction: Direction, origin: Origin
     ) -> list[str]:
-        path = (
-            self.folder
-            / f"{_key(self.settings.teacher, self.settings.init, direction, lines)}.json"
-        )
+        """Kept back-translations serve whichever model made them, so that stages can share them."""
+        kept = self.settings.back_translations if origin == "back-translated" else None
+        path = (kept or self.folder) / f"{_key(None if kept else model, direction, lines)}.json"
         with suppress(UserError, KeyError):
             return list(read_json(path)["translations"])
-        translations = translator().translate(
-            lines, source_lang=direction.source, target_lang=direction.target
-        )
+        with naming_failures(path.parent):
+            path.parent.mkdir(parents=True, exist_ok=True)
+        translations = self.translate(lines, model, direction)
         write_json(path, {"translations": translations})
         return translations
 
-    @cached_property
-    def _teacher(self) -> TextTranslator:
-        return self._load(self.settings.teacher or "")
-
-    @cached_property
-    def _reverse_model(self) -> TextTranslator:
-        return self._load(self.train_reverse())
-
-    def _load(self, name: str | Path) -> TextTranslator:
-        translator = load(
-            name, threads=self.settings.threads, device=self.settings.device or "auto"
-        )
+    def translate(self, lines: list[str], model: str | None, direction: Direction) -> list[str]:
+        if model not in self._translators:
+            name, threads = model or self.train_reverse(), self.settings.threads
+            device = self.settings.device or "auto"
+            is_subclass = model and model == self.settings.init and open_model(name, True).subclass
+            module = self.module if is_subclass else None
+            self._translators[model] = load(name, threads=threads, device=device, module=module)
+        translator = self._translators[model]
         translator.notices = False
-        return translator
+        return translator.translate(
+            lines, source_lang=direction.source, target_lang=direction.target
+        )
 
 
 def _key(*parts: object) -> str:

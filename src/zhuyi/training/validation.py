@@ -38,9 +38,6 @@ class Validator:
         cuda_graphs: bool,
     ) -> None:
         self._pairs = pairs if len(pairs) <= size else random.Random(0).sample(pairs, size)
-        if stored.split is None:  # a run of format 1 goes on choosing its model as it did
-            config = replace(stored.config, max_source_length=None)
-            stored = replace(stored, config=config, split=False)
         self._stored, self._threads = stored, threads
         self._cuda_graphs = cuda_graphs
         self._rows: dict[int, list[int]] = {}  # by direction

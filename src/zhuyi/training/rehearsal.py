@@ -1,0 +1,89 @@
+"""Rehearsal: a model that is fine-tuned also trains on its own translations of general text.
+
+Without it, a few hundred narrow pairs make a model forget how to translate anything else.
+"""
+
+import random
+from collections.abc import Sequence
+from pathlib import Path
+
+from zhuyi.models.directions import Direction, matching
+from zhuyi.models.stored import StoredModel
+from zhuyi.tokenizing.spacing import needs_space
+from zhuyi.tokenizing.tokenizer import SPACE_MARK
+from zhuyi.training.corpus import Corpus
+from zhuyi.training.directions import taught_by, with_models_languages
+from zhuyi.training.settings import CorpusSettings
+from zhuyi.training.synthetic import Synthesiser, offers
+from zhuyi.training.task import main_language
+from zhuyi.translation.language_check import language_group, letters_of
+
+MAX_PAIRS = 100_000  # training on more is a further stage, and not tuning
+MIN_VOCABULARY = 2000  # a model with fewer tokens has never learned general text
+_SENTENCES = Path(__file__).with_name("general_sentences.txt")  # English, and model-written
+_RANDOM_LINES = 1000
+_SHARE, _MAX_WEIGHT = 0.5, 4.0  # of the user's text in a pass; and how often a pass may repeat it
+
+
+def rehearse(
+    initial: StoredModel, tuned: StoredModel, corpora: Sequence[Corpus], synthesiser: Synthesiser
+) -> list[Corpus]:
+    """A corpus for each direction that is taught, and for its reverse, if the model knows them."""
+    init, directions = synthesiser.settings.init, {}
+    trainable = [each for each in tuned.directions if not each.source_tags]
+    for corpus in corpora:
+        for taught in taught_by(corpus.settings):
+            taught = with_models_languages(taught, initial)
+            for each in (taught, Direction(taught.target, taught.source)):
+                if offers(initial, each) and matching(trainable, each.source, each.target):
+                    directions[each] = each.source
+        if not directions and (source := _unnamed_source(initial, corpus, synthesiser)):
+            directions[taught_by(corpus.settings)[0]] = source
+    made, english = [], _SENTENCES.read_text("utf-8").splitlines()
+    for direction, language in directions.items():
+        lines, from_english = english, Direction("en", language)
+        if language_group(language or "") != "en":
+            if not offers(initial, from_english):
+                lines = _random_lines(initial, language or "")
+            elif not synthesiser.settings.dry_run:
+                lines = synthesiser.translate(english, init, from_english)
+        own = sum(corpus.characters * corpus.settings.weight for corpus in corpora)
+        weight = min(max(_SHARE * own / (2 * sum(map(len, english))), 1), _MAX_WEIGHT)
+        languages = {"source_lang": direction.source, "target_lang": direction.target}
+        like = CorpusSettings(source=_SENTENCES, weight=weight, **languages)  # type: ignore[arg-type]
+        made.append(synthesiser.corpus(lines, like, init, "rehearsed") if lines else None)
+    return [corpus for corpus in made if corpus]
+
+
+def _unnamed_source(initial: StoredModel, corpus: Corpus, synthesiser: Synthesiser) -> str | None:
+    """The sources' language, if a model that doesn't name its own puts them into the targets'."""
+    first, (sources, targets) = initial.directions[0], zip(*corpus.pairs(100), strict=True)
+    if (
+        len(initial.directions) > 1
+        or (first.source and first.target)
+        or synthesiser.settings.dry_run
+    ):
+        return None
+    found = synthesiser.translate(list(sources), synthesiser.settings.init, Direction())
+    target = main_language(targets)
+    return main_language(sources) if target and main_language(found) == target else None
+
+
+def _random_lines(initial: StoredModel, language: str) -> list[str]:
+    """Random words of the vocabulary stand in where there is no text in the language."""
+    tokenizer, letters, words = initial.tokenizer, letters_of(language), []
+    for id_, piece in enumerate(tokenizer.source_pieces):
+        word = piece.removeprefix(SPACE_MARK)
+        if not letters.fullmatch(word):
+            continue
+        # Marian cuts up the words of the target language, which share its vocabulary.
+        if not needs_space(word, word) or tokenizer.encode_source(word) == [id_]:
+            words.append(word)
+    chance, lines = random.Random(0), []
+    frequencies = [1 / (rank + 100) for rank in range(len(words))]  # Zipf's law
+    for _ in range(_RANDOM_LINES if words else 0):
+        chosen = chance.choices(words, frequencies, k=chance.randint(4, 12))
+        space, marks = (" ", "...?") if needs_space(chosen[0], chosen[1]) else ("", "。。。？")
+        line = space.join(chosen) + chance.choice(marks)
+        lines.append(line[0].upper() + line[1:])
+    return lines
