@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from helpers import VARIANTS, engine_for, random_model
 from zhuyi import UserError, _native
-from zhuyi.engines import native_weights, selection
+from zhuyi.engines import native_cache, native_weights, selection
 from zhuyi.engines.native_engine import NativeEngine
 from zhuyi.models.folder import write_model, write_weights
 from zhuyi.models.locate import open_model
@@ -209,6 +209,38 @@ def test_converted_weights_are_cached_by_content_and_survive_a_damaged_cache(tmp
     assert score("a") == expected != score("b")
     monkeypatch.setenv("ZHUYI_CACHE", os.devnull)
     assert score("a") == expected
+
+
+def test_the_cache_keeps_only_its_newest_files(tmp_path, monkeypatch):
+    monkeypatch.setenv("ZHUYI_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(native_cache, "_MAX_FILES", 3)
+    (folder := tmp_path / "cache" / "packed").mkdir(parents=True)
+    for age in range(4):
+        (folder / f"old-{age}.zip").touch()
+        os.utime(folder / f"old-{age}.zip", (1000 - age, 1000 - age))
+    write_model(tmp_path / "m", random_model())
+    engine_for(open_model(tmp_path / "m"), "int8")
+    assert len([*folder.iterdir()]) == 3
+    assert sorted(path.stem for path in folder.glob("old-*")) == ["old-0", "old-1"]
+
+
+def test_an_outsized_gain_in_the_last_norm_costs_int8_little():
+    """As in T5, the output matrix makes up for the gain with small weights."""
+    plain = random_model(601, d_model=64, norm="pre", tie_output=False)
+    gains = np.where(np.arange(64) == 3, 200, 1).astype(np.float32)
+    scales = {"decoder.final_norm.weight": gains, "output.weight": 1 / gains}
+    model = replace(plain, read=lambda name: plain.read(name) * scales.get(name, 1))
+    pairs = sentences([9] * 4, 601), sentences([40] * 4, 601, seed=1)
+    found, expected = (
+        np.array([each.log_probs for each in engine_for(model, kind).force(*pairs)])
+        for kind in ("int8", "float32")
+    )
+    assert np.abs(found - expected).mean() < 0.1
+
+
+def test_t5_is_refused_in_float16():
+    with pytest.raises(UserError, match="overflow float16"):
+        selection.make_engine([random_model(**VARIANTS["t5"])], "auto", 1, "cpu", "float16")
 
 
 def test_weights_that_are_replaced_while_open_do_not_poison_the_cache(tmp_path):

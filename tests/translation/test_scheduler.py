@@ -8,6 +8,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -82,6 +83,22 @@ def test_concurrent_calls_with_different_settings_each_get_their_own_answers(tra
     assert found == [beam_search(translator.engine, model.tokenizer, *call) for call in calls]
     until_idle()
     assert translator.runner.scheduler.unfinished == 0
+
+
+def test_requests_share_a_search_only_if_they_are_the_same(translator):
+    plain, settings = Request([5, 6, 0], 9), SearchSettings()
+    [[best]] = translator.runner.search([plain], settings)
+    changes = {
+        "source": [6, 5, 0],
+        "max_length": 2,
+        "prefix": (7,),
+        "phrases": (Phrase((11, 12), 1),),
+        "banned": tuple(best.ids),
+    }
+    requests = [plain, *(replace(plain, **{key: value}) for key, value in changes.items()), plain]
+    found = translator.runner.search(requests, settings)
+    assert found == [translator.runner.search([request], settings)[0] for request in requests]
+    assert found[0] is found[-1] and found[0] not in found[1:-1]
 
 
 def test_a_sentence_that_is_aborted_leaves_the_others_as_they_were(translator):
