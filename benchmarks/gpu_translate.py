@@ -2,8 +2,8 @@
 
 python benchmarks/gpu_translate.py MODEL SOURCE REFERENCE
 
-MODEL must export to Marian. Both sides go from raw text to raw text, on the distinct lines, sorted by
-length and with the same length cap. Give many thousands. Each side is warmed up first.
+MODEL must export to Marian. Both sides go from raw text to raw text, on the distinct lines,
+sorted by length and with the same length cap. Give many thousands. Each side is warmed up first.
 Ours runs with --cuda-graphs.
 """
 
