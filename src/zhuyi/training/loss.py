@@ -143,5 +143,6 @@ class _ChunkedLoss(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, d_loss: Tensor) -> tuple[Tensor | None, ...]:
-        scaled = (None if gradient is None else gradient * d_loss for gradient in ctx.gradients)
+        gradients, ctx.gradients = ctx.gradients, None  # scaled in place, so they serve once
+        scaled = (None if gradient is None else gradient.mul_(d_loss) for gradient in gradients)
         return (*scaled, None, None, None)
