@@ -34,15 +34,17 @@ def parity(lines: list[str], articles: list[str]) -> None:
     tokenizer = transformers.AutoTokenizer.from_pretrained(NAME)
     theirs = transformers.BartForConditionalGeneration.from_pretrained(NAME).eval()
     ours = zhuyi.load(NAME, "torch", precision="float32", device="cpu")
-    direction = ours.direction(None, None)
-    same = sum(ours.model.encode(line, direction) == tokenizer(line).input_ids for line in lines)
+    direction = ours._texts.direction(None, None)
+    same = sum(
+        ours._texts.model.encode(line, direction) == tokenizer(line).input_ids for line in lines
+    )
     print(f"the same ids on {same:,} of {len(lines):,} lines", flush=True)
     expected, worst = [], 0.0
     for article in articles:
         source = tokenizer(article, return_tensors="pt").input_ids
         target = theirs.generate(source, num_beams=1)[:, 1:].contiguous()
         expected.append(tokenizer.decode(target[0], skip_special_tokens=True).strip())
-        gaps = ours.engine.model(source, target) - theirs(source, labels=target).logits
+        gaps = ours._texts.engine.model(source, target) - theirs(source, labels=target).logits
         worst = max(worst, gaps.abs().max().item())
     print(f"the largest gap between logits: {worst:.1e}", flush=True)
     for engine, precision in (("torch", "float32"), ("native", "float32"), ("native", "int8")):

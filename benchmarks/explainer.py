@@ -40,7 +40,7 @@ MILLISECONDS_TO_PAINT = """id => new Promise((done) => {
 def start_of(text: str, tokens: int, translator: zhuyi.Translator) -> str:
     """The shortest start of the text that has so many tokens, apart from any tag and end token."""
     starts = (text[:end] for end in range(1, len(text)))
-    encode = translator.model.tokenizer.encode_source
+    encode = translator._texts.model.tokenizer.encode_source
     return next((start for start in starts if len(encode(start)) >= tokens), text)
 
 

@@ -7,6 +7,7 @@ counted here by plain digits, apart from the checks that Zhuyi itself makes.
 """
 
 import argparse
+import logging
 import random
 import re
 import time
@@ -58,8 +59,9 @@ if __name__ == "__main__":
     asked = parser.parse_args()
     sources, references = read_all_lines(asked.source), read_all_lines(asked.reference)
     translator = zhuyi.load(asked.model or "starter", target_lang=asked.target_lang)
-    direction = translator.direction(asked.source_lang, asked.target_lang)
-    pairs, translator.notices = list(zip(sources, references, strict=True)), False
+    direction = translator._texts.direction(asked.source_lang, asked.target_lang)
+    pairs = list(zip(sources, references, strict=True))
+    logging.getLogger("zhuyi").setLevel(logging.ERROR)
     metric = bleu_metric(references, asked.target_lang)
     wanted = sum(len(numbers(source) & numbers(reference)) for source, reference in pairs)
     for split in (False, True):

@@ -22,6 +22,9 @@ import zhuyi
 from zhuyi.evaluation import bleu_metric
 from zhuyi.models.export_marian import export_marian
 from zhuyi.reading.lines import read_all_lines
+from zhuyi.search.settings import SearchSettings
+from zhuyi.translation.options import Options
+from zhuyi.translation.runs import text_run
 
 BATCH_SIZES = (512, 1024, 2048, 4096, 8192)
 
@@ -85,12 +88,14 @@ if __name__ == "__main__":
     }
     translator = ours["float16"]
     with tempfile.TemporaryDirectory() as scratch:
-        export_marian(translator.model, Path(scratch))
+        export_marian(translator._texts.model, Path(scratch))
         tokenizer = transformers.AutoTokenizer.from_pretrained(scratch)
         peer = (
             transformers.MarianMTModel.from_pretrained(scratch, dtype=torch.float16).cuda().eval()
         )
-    print(f"{torch.cuda.get_device_name()}; {translator.model.summary}; {len(lines):,} lines")
+    print(
+        f"{torch.cuda.get_device_name()}; {translator._texts.model.summary}; {len(lines):,} lines"
+    )
     for beam in (1, 4):
         outputs = {p: each.translate(sources, beam=beam, split=False) for p, each in ours.items()}
         outputs["transformers"] = generate(peer, tokenizer, sources, beam, 1024)
@@ -102,10 +107,11 @@ if __name__ == "__main__":
         times = {size: min(timed(work), timed(work)) for size, work in trials.items()}
         best = min(times, key=times.__getitem__)
         print(f"  generate, by batch size: { {size: round(t, 2) for size, t in times.items()} }")
-        job = translator.prepare(lines, beam=beam, split=False)
-        search = partial(
-            translator.runner.search, [task.request for task in job.tasks], job.settings
+        results = translator._texts.prepare(
+            [[text_run(line)] for line in lines], Options(split=False)
         )
+        requests = [task.request for result in results for task in result.tasks]
+        search = partial(translator._texts.runner.search, requests, SearchSettings(beam))
         tokens = sum(len(found[0].ids) + 1 for found in search())
         for name, sides in {
             "ids to ids": (search, trials[best]),

@@ -4,6 +4,7 @@ python benchmarks/precision.py MODEL SOURCE REFERENCE --target-lang de [--lines 
 """
 
 import argparse
+import logging
 from pathlib import Path
 
 import zhuyi
@@ -25,8 +26,8 @@ def main() -> None:
         translator = zhuyi.load(
             asked.model, "native", precision=precision, target_lang=asked.target_lang
         )
-        translator.notices = False
-        print(translator.engine.description)
+        logging.getLogger("zhuyi").setLevel(logging.ERROR)
+        print(translator._texts.engine.description)
         for beam in (1, 4):
             output = translator.translate(sources, beam=beam, split=False)
             bleu = zhuyi.evaluate(output, references, target_lang=asked.target_lang)["bleu"]

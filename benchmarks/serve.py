@@ -8,6 +8,7 @@ It starts its own server on loopback. The clients run on the same cores as the s
 import asyncio
 import itertools
 import json
+import logging
 import statistics
 import time
 
@@ -55,7 +56,7 @@ def main() -> None:
     translator = zhuyi.load(
         asked.model, source_lang=asked.source_lang, target_lang=asked.target_lang
     )
-    translator.notices = False
+    logging.getLogger("zhuyi").setLevel(logging.ERROR)
     translator.translate(lines[:8])
 
     def offline() -> tuple[list[str], float]:

@@ -8,6 +8,7 @@ Each answer is compared with the offline one, and must hold its own request's nu
 import asyncio
 import itertools
 import json
+import logging
 import random
 import tempfile
 import time
@@ -130,7 +131,7 @@ def main() -> None:
     translator = zhuyi.load(
         asked.model, source_lang=asked.source_lang, target_lang=asked.target_lang
     )
-    translator.notices = False
+    logging.getLogger("zhuyi").setLevel(logging.ERROR)
     expected = dict(zip(lines, translator.translate(lines), strict=True))
     pair = {"source": asked.source_lang, "target": asked.target_lang}
     with tempfile.TemporaryDirectory() as scratch:

@@ -18,7 +18,9 @@ def compare(name: str, sources: list[str], references: list[str], translate: boo
     ours = zhuyi.load(name, engine="torch", target_lang="de")
     theirs = transformers.T5ForConditionalGeneration.from_pretrained(name).eval()
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-    encoded = [ours.model.encode(line, ours.direction(None, None)) for line in sources]
+    encoded = [
+        ours._texts.model.encode(line, ours._texts.direction(None, None)) for line in sources
+    ]
     same_ids = sum(
         ids == tokenizer(PREFIX + line).input_ids
         for ids, line in zip(encoded, sources, strict=True)
@@ -26,7 +28,7 @@ def compare(name: str, sources: list[str], references: list[str], translate: boo
     worst = 0.0
     for ids, reference in zip(encoded[:20], references, strict=False):
         source, target = torch.tensor([ids]), torch.tensor([tokenizer(reference).input_ids])
-        difference = ours.engine.model(source, target) - theirs(source, labels=target).logits
+        difference = ours._texts.engine.model(source, target) - theirs(source, labels=target).logits
         worst = max(worst, difference.abs().max().item())
     print(f"{name}: same ids on {same_ids} of {len(sources)}; largest logit gap {worst:.1e}")
     if not translate:

@@ -11,6 +11,7 @@ ZHUYI_KERNEL=avx2 MKL_ENABLE_INSTRUCTIONS=AVX2 ONEDNN_MAX_CPU_ISA=AVX2 CT2_FORCE
 """
 
 import argparse
+import logging
 import multiprocessing
 import os
 import statistics
@@ -33,7 +34,7 @@ Translate = Callable[..., list[str]]
 
 def open_zhuyi(model: str, language: str | None, threads: int = CORES) -> Translate:
     translator = zhuyi.load(model, "native", threads, precision="int8", target_lang=language)
-    translator.notices = False
+    logging.getLogger("zhuyi").setLevel(logging.ERROR)
     return lambda lines, beam: translator.translate(lines, beam=beam, split=False)
 
 
@@ -162,8 +163,8 @@ def main() -> None:
     stored = open_model(asked.model)
     # Loading once also converts the weights, as exporting does for the other side.
     translator = zhuyi.load(asked.model, "native")
-    print(translator.engine.description)
-    direction = translator.direction(None, asked.target_lang)
+    print(translator._texts.engine.description)
+    direction = translator._texts.direction(None, asked.target_lang)
     prefix_pieces = [stored.tokenizer.source_pieces[i] for i in stored.encode("", direction)[:-1]]
     with tempfile.TemporaryDirectory() as folder:
         export_ctranslate2(stored, Path(folder), "int8")

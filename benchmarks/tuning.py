@@ -8,6 +8,7 @@ rehearsal. The scores are those of the validation sets, unless --test is given.
 """
 
 import argparse
+import logging
 import random
 import tempfile
 import time
@@ -33,7 +34,7 @@ GENERAL = {  # by the language beside English: the validation sets, and the test
 
 def scores(model: str | Path, sets: dict[str, list[Pair]], **languages: str) -> dict[str, float]:
     translator, found = zhuyi.load(model, threads=1, **languages), {}
-    translator.notices = False
+    logging.getLogger("zhuyi").setLevel(logging.ERROR)
     for name, pairs in sets.items():
         sources, targets = map(list, zip(*pairs, strict=True))
         metric = bleu_metric(targets, languages["target_lang"])

@@ -3,8 +3,8 @@
 Nothing is added to the embeddings. Instead, self-attention turns each query and key by an angle
 that grows with its position, so a score depends only on how far apart the two tokens are.
 
-    result = zhuyi.train(model=Rotary, corpus="pairs.tsv", out="rotary", minutes=5)
-    zhuyi.load(result, module=Rotary).translate("你好")
+    zhuyi train --module examples.rotary:Rotary --corpus pairs.tsv --out rotary --minutes 5
+    zhuyi translate --module examples.rotary:Rotary --model rotary "你好"
 """
 
 import torch

@@ -49,3 +49,8 @@ def test_a_model_and_its_baseline_both_go_the_way_of_the_data(cli, into_chinese,
 def test_a_model_that_goes_only_the_other_way_is_refused(cli, into_chinese, trained, flag):
     status, _, message = cli("evaluate", *into_chinese, flag, trained)
     assert status == 2 and "zh → en" in message
+
+
+def test_scoring_pairs_goes_the_way_of_the_data(cli, into_chinese):
+    files = "--source", into_chinese[1], "--target", into_chinese[3]
+    assert cli("score", *files)[:2] == cli("score", *files, "--target-lang", "zh")[:2]

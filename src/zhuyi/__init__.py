@@ -8,9 +8,9 @@ from zhuyi.system import require_extra
 
 if TYPE_CHECKING:
     from zhuyi import nn
+    from zhuyi.api import Translator, load
     from zhuyi.evaluation import evaluate
     from zhuyi.explainer.explanation import explain
-    from zhuyi.loading import Translator, load
     from zhuyi.training.run import train
 
 __version__ = "0.1.0"
@@ -18,10 +18,10 @@ __all__ = ["Translator", "UserError", "evaluate", "explain", "load", "nn", "trai
 
 # Loaded on first use, so that `import zhuyi` is quick and never imports PyTorch.
 _HOMES = {
-    "Translator": "zhuyi.loading",
+    "Translator": "zhuyi.api",
     "evaluate": "zhuyi.evaluation",
     "explain": "zhuyi.explainer.explanation",
-    "load": "zhuyi.loading",
+    "load": "zhuyi.api",
     "nn": "zhuyi.nn",
     "train": "zhuyi.training.run",
 }

@@ -60,7 +60,9 @@ def is_within(path: Path, place: Path) -> bool:
     return False
 
 
-def require_not_an_input(output: Path | None, *inputs: Path | None, flag: str = "--output") -> None:
+def require_not_an_input(
+    output: Path | None, *inputs: Path | None, setting: str = "output"
+) -> None:
     """`inputs` are files, or folders whose files are all inputs."""
     if output and os.path.isfile(output):  # noqa: PTH113 (never raises)
         for path in filter(None, inputs):
@@ -68,14 +70,15 @@ def require_not_an_input(output: Path | None, *inputs: Path | None, flag: str = 
             for each in [path, *path.glob("*")]:
                 require(
                     not is_within(output, each),
-                    f"{flag} would overwrite the input {output}. Choose another.",
+                    f"The {setting} would overwrite the input {output}.",
+                    f"Choose another {{{setting}}}.",
                 )
 
 
-def check_output(output: Path | None, *inputs: Path | None, flag: str = "--output") -> None:
+def check_output(output: Path | None, *inputs: Path | None, setting: str = "output") -> None:
     """Before any work, refuse a named output that is one of the inputs, or can't be written."""
     if output and str(output) != "-":
-        require_not_an_input(output, *inputs, flag=flag)
+        require_not_an_input(output, *inputs, setting=setting)
         require_writable(output)
         is_read_only = output.exists() and not os.access(output, os.W_OK)
         require(not is_read_only, f"Can't write {output}: it is read-only.")

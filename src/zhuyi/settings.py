@@ -34,7 +34,7 @@ def build(cls: type[Settings], values: Mapping[str, Any], origin: str = "") -> S
                 raise UserError(f"The setting '{field.name}' is missing.")
         return cls(**checked)
     except UserError as error:
-        raise UserError(f"{origin}: {error}" if origin else str(error)) from None
+        raise error.at(origin) from None
 
 
 def check_values(cls: type, values: Mapping[str, Any]) -> dict[str, Any]:

@@ -10,6 +10,8 @@ from openpyxl.comments import Comment
 import zhuyi
 from helpers import through
 from zhuyi.documents import archives
+from zhuyi.documents.base import Source
+from zhuyi.documents.formats import parse
 
 W = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
 
@@ -75,14 +77,16 @@ def test_slides_and_speaker_notes():
     assert (found.shapes.title.text, found.notes_slide.notes_text_frame.text) == ("TITLE", "NOTES")
 
 
-def test_a_workbook_keeps_its_numbers_and_formulas_and_gains_none(caplog):
+def test_a_workbook_keeps_its_numbers_and_formulas_and_gains_none():
     book = openpyxl.Workbook()
     book.active.append(["price", 3.5, '=IF(D1="yes",B1,0)', "yes"])
     book.active["A1"].comment = Comment("net", "me")
     output = through("xlsx", saved_bytes(book), lambda text: f"={text.upper()}()")
     row = openpyxl.load_workbook(BytesIO(output)).active[1]
     assert [cell.value for cell in row] == ["=PRICE()", 3.5, '=IF(D1="yes",B1,0)', "yes"]
-    assert (row[0].data_type, row[0].comment.text) == ("s", "=NET()") and "formulas" in caplog.text
+    assert (row[0].data_type, row[0].comment.text) == ("s", "=NET()")
+    parse(source := Source("a.xlsx", saved_bytes(book)), "xlsx")
+    assert "formulas" in source.notices[0]
 
 
 def test_an_epub_with_its_contents_and_metadata():

@@ -237,7 +237,7 @@ def test_a_translation_memory_is_a_corpus(tmp_path, caplog, name):
 
 def test_the_sides_of_a_memory_are_never_guessed(tmp_path):
     (path := tmp_path / "b.jsonl").write_text(MEMORIES["b.jsonl"], "utf-8")
-    with pytest.raises(zhuyi.UserError, match="--source-lang"):
+    with pytest.raises(zhuyi.UserError, match="'source_lang'"):
         list(read_corpus([path], Selection(), None).rows)
     path.write_text(MEMORIES["b.jsonl"] + "{broken\n", "utf-8")
     with pytest.raises(zhuyi.UserError, match="line 31"):

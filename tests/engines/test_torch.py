@@ -203,7 +203,7 @@ def test_a_subclass_generates_what_its_forward_pass_scores(device):
 @pytest.mark.parametrize("precision", ["float16", "bfloat16"])
 def test_half_precision_translates_scores_and_keeps_terms(device, precision, trained):
     translator = zhuyi.load(trained, device=device, precision=precision)
-    assert precision in translator.engine.description
+    assert precision in translator._texts.engine.description
     assert translator.translate("三百四十二") == "three hundred forty two"
     assert -2 < translator.score("三百四十二", "three hundred forty two")[0].log_prob < 0
     assert "Maytime" in translator.translate("<b>五月</b>三日", glossary={"五月": "Maytime"})

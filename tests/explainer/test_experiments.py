@@ -13,7 +13,7 @@ import zhuyi
 from helpers import VARIANTS, random_model
 from zhuyi.explainer import experiments, explanation, history
 from zhuyi.explainer.explanation import explain_stored
-from zhuyi.explainer.live import Laboratory
+from zhuyi.explainer.live import LiveExplainer
 from zhuyi.models.directions import Direction
 from zhuyi.nn import Masks, Trace
 from zhuyi.nn.loading import load_transformer
@@ -101,7 +101,7 @@ def test_each_precomputed_change_equals_an_independent_run(variant, monkeypatch)
 
 
 @pytest.mark.parametrize("variant", ["paper", "t5"])
-def test_explain_and_the_laboratory_take_any_mix_and_leave_the_model_alone(variant):
+def test_explain_and_the_explainer_take_any_mix_and_leave_the_model_alone(variant):
     model = random_model(**VARIANTS[variant], max_length=6)
     explained = explain_stored(model, ["s4 s5 s6", "s9"], None, without=MIX)
     for sentence, [_, *found] in zip(explained.sentences, explained.experiments, strict=True):
@@ -112,13 +112,13 @@ def test_explain_and_the_laboratory_take_any_mix_and_leave_the_model_alone(varia
     assert not explained["decoder.1.cross_attention.heads"][:, 0].any()
     assert explained["decoder.1.self_attention.weights"][0, :, 0, 1].all()  # it looks ahead
 
-    laboratory = Laboratory(model)
+    explainer = LiveExplainer(model)
     for without in (MIX, []):
-        result = laboratory.run({"q": "s4 s5", "without": without, "target_ids": [7, 8, 0]})
+        result = explainer.run({"q": "s4 s5", "without": without, "target_ids": [7, 8, 0]})
         Rebuilt(model, without).check(
             result["translation"], result["log_probs"], [4, 5, 0], [7, 8, 0]
         )
-    usual = laboratory.run({"q": "s4 s5", "without": MIX})["tokens"]
+    usual = explainer.run({"q": "s4 s5", "without": MIX})["tokens"]
     assert usual == [*result["translation"].split(), "</s>"]
 
 
@@ -159,22 +159,22 @@ def test_experiments_that_would_take_too_long_are_left_out_with_a_notice(monkeyp
         ({"q": "s4", "target_ids": [4] * 200}, "shorter sentence"),
     ],
 )
-def test_the_laboratory_refuses_bad_requests_in_a_web_pages_words(request_, cause):
+def test_the_explainer_refuses_bad_requests_in_a_web_pages_words(request_, cause):
     directions = Direction("zh", "en"), Direction("en", "zh")
     model = replace(random_model(), name="/private/model", directions=directions)
     with pytest.raises(zhuyi.UserError, match=cause) as refusal:
-        Laboratory(model).run({"target": "en"} | request_)
+        LiveExplainer(model).run({"target": "en"} | request_)
     assert "--" not in str(refusal.value) and "private" not in str(refusal.value)
 
 
-def test_the_laboratory_stops_when_its_caller_has_gone():
-    laboratory, context, gone = Laboratory(random_model()), copy_context(), Future()
+def test_the_explainer_stops_when_its_caller_has_gone():
+    explainer, context, gone = LiveExplainer(random_model()), copy_context(), Future()
     gone.set_result(None)
     context.run(cancellation.set, gone)
     with pytest.raises(CancelledError):
-        context.run(laboratory.run, {"q": "s4"})
+        context.run(explainer.run, {"q": "s4"})
     with pytest.raises(CancelledError):
-        context.run(laboratory.page, "s4", source_lang=None, target_lang=None)
+        context.run(explainer.page, "s4", source_lang=None, target_lang=None)
 
 
 def test_each_point_of_the_history_equals_that_snapshots_own_run(run_with_snapshots, monkeypatch):
@@ -186,7 +186,9 @@ def test_each_point_of_the_history_equals_that_snapshots_own_run(run_with_snapsh
     )
     for snapshot, folder in zip(explained.history.snapshots, folders[::2], strict=True):
         translator = zhuyi.load(folder, engine="torch")
-        [forced] = translator.engine.force([sentence.source_ids], [sentence.target_ids], True)
+        [forced] = translator._texts.engine.force(
+            [sentence.source_ids], [sentence.target_ids], True
+        )
         assert folder.name == f"step-{snapshot.step:07}"
         assert snapshot.translations == [
             zhuyi.explain("三百四十二", folder).sentences[0].translation

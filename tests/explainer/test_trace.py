@@ -11,7 +11,8 @@ from zhuyi.explainer.page_facts import page_facts
 from zhuyi.explainer.predictions import predictions
 from zhuyi.explainer.words import spellings, words_of
 from zhuyi.nn.loading import load_transformer
-from zhuyi.translation.translator import as_runs
+from zhuyi.translation.options import Options
+from zhuyi.translation.translator import TextTranslator, as_runs
 
 
 def close(found, expected):
@@ -108,7 +109,7 @@ def test_the_trace_belongs_to_the_winning_hypothesis():
         model = random_model(seed=seed, max_length=9)
         trace, translator = (
             explain_stored(model, ["s4 s5", "s6"], None),
-            zhuyi.Translator(model, engine_for(model, "torch")),
+            zhuyi.Translator(TextTranslator(model, engine_for(model, "torch"))),
         )
         sentence = trace.sentences[0]
         assert sentence.translation == translator.translate("s4 s5")
@@ -116,7 +117,9 @@ def test_the_trace_belongs_to_the_winning_hypothesis():
         assert [
             n["id"] for nodes in sentence.tree for n in nodes if n["wins"]
         ] == sentence.target_ids
-        [forced] = translator.engine.force([sentence.source_ids], [sentence.target_ids], True)
+        [forced] = translator._texts.engine.force(
+            [sentence.source_ids], [sentence.target_ids], True
+        )
         close(
             trace["decoder.1.cross_attention.weights"][0, :, : len(sentence.target_ids)],
             forced.attention[1],
@@ -185,7 +188,7 @@ def test_a_pretrained_family_is_searched_and_scored_as_the_translator_does(famil
     languages = {} if family == "bart" else {"source_lang": "en", "target_lang": "de"}
     translator = zhuyi.load(FAMILIES[family](tmp_path / family), "torch", **languages)
     text = "The house is small."
-    [result] = translator.run([as_runs(text, 1)], split=False)
+    [result] = translator._texts.run([as_runs(text, 1)], Options(split=False))
     best, explanation = result.answers()[0].hypothesis, zhuyi.explain(text, translator)
     sentence = explanation.sentences[0]
     assert sentence.target_ids[:-1] == best.ids

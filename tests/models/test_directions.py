@@ -9,6 +9,7 @@ from foreign_checkpoints import SOURCES, TARGETS, save_m2m_100, save_nllb
 from zhuyi.models import language_tags
 from zhuyi.models.directions import Direction, choose, many_to_many, matching
 from zhuyi.models.locate import open_model
+from zhuyi.translation.options import Options
 from zhuyi.translation.translator import as_runs
 
 MODELS = {
@@ -68,7 +69,7 @@ def test_every_tag_finds_itself(model):
         ("nllb", "Germn", "ja", r"nearest to 'Germn' that it offers: German \(deu_Latn\)"),
         ("m2m", "en", "yue", r"offers: Chinese \(zh\)"),
         ("mbart", "en", "ms", r"offers: Indonesian \(id\)"),
-        ("nllb", "en", None, "many languages.* Choose one with --target-lang"),
+        ("nllb", "en", None, "many languages.* Choose one with 'target_lang'"),
     ],
 )
 def test_an_unknown_language_is_refused_with_the_nearest(model, source, target, message):
@@ -104,8 +105,12 @@ def test_the_languages_are_listed_once(cli, nllb, tmp_path):
 
 
 def source_tags(translator, texts):
-    job = translator.prepare([as_runs(text, 1) for text in texts], split=False)
-    return [translator.model.tokenizer.source_pieces[t.request.source[0]] for t in job.tasks]
+    results = translator._texts.prepare([as_runs(text, 1) for text in texts], Options(split=False))
+    return [
+        translator._texts.model.tokenizer.source_pieces[t.request.source[0]]
+        for r in results
+        for t in r.tasks
+    ]
 
 
 def test_a_missing_source_language_is_detected_with_one_notice(nllb, caplog):
@@ -147,7 +152,9 @@ def test_fine_tuning_needs_both_languages_and_keeps_the_others(nllb, tmp_path):
         )
     )
     asked = [(None, None), ("de", "en"), ("fr", "de"), (None, "ja"), (None, "en")]
-    assert [(d.prefix, d.target_tag) for d in (tuned.direction(*pair) for pair in asked)] == [
+    assert [
+        (d.prefix, d.target_tag) for d in (tuned._texts.direction(*pair) for pair in asked)
+    ] == [
         ("eng_Latn", "deu_Latn"),
         ("deu_Latn", "eng_Latn"),
         ("fra_Latn", "deu_Latn"),

@@ -17,6 +17,7 @@ from zhuyi.models import language_tags
 from zhuyi.models.locate import open_model
 from zhuyi.search.rules import Phrase
 from zhuyi.search.settings import SearchSettings
+from zhuyi.translation.options import Options
 from zhuyi.translation.translator import as_runs
 
 # How `transformers` is asked for English to German: the tokenizer's settings, and a prefix.
@@ -48,7 +49,7 @@ def checkpoint(tmp_path_factory):
 
 
 def searched(translator, text, **options):
-    [result] = translator.run([as_runs(text, 1)], split=False, **options)
+    [result] = translator._texts.run([as_runs(text, 1)], Options(split=False, **options))
     return result.answers()[0].hypothesis
 
 
@@ -120,7 +121,7 @@ def test_a_fine_tuned_model_learns_and_works_in_the_other_toolkits(
                 **EN_DE)  # fmt: skip
     ours = zhuyi.load(tuned, precision="float32")
     assert ours.translate(SOURCES[0]) == TARGETS[0]  # in the direction that it was taught
-    assert family not in ASKING or ours.direction("fr", "de")  # and the others stay
+    assert family not in ASKING or ours._texts.direction("fr", "de")  # and the others stay
     for kind in ("transformers", "ctranslate2"):
         assert cli("export", "--model", tuned, "--format", kind, "--out", tmp_path / kind)[0] == 0
     assert_parity(family, tuned, tmp_path / "transformers")
@@ -128,7 +129,7 @@ def test_a_fine_tuned_model_learns_and_works_in_the_other_toolkits(
 
     converter = ctranslate2.converters.TransformersConverter(str(tmp_path / "transformers"))
     converter.convert(str(tmp_path / "converted"))
-    model, direction = ours.model, ours.direction(None, None)
+    model, direction = ours._texts.model, ours._texts.direction(None, None)
     source, first = (
         [model.tokenizer.target_pieces[id_] for id_ in ids]
         for ids in (model.encode(SOURCES[0], direction), model.forced_ids(direction))
@@ -146,11 +147,13 @@ def test_a_fine_tuned_model_learns_and_works_in_the_other_toolkits(
 @pytest.mark.parametrize("engine", ["torch", "native"])
 def test_a_forced_token_counts_in_neither_the_search_nor_the_score(checkpoint, family, engine):
     translator = zhuyi.load(checkpoint(family), engine, precision="float32", **EN_DE)
-    [plain] = translator.prepare([as_runs(SOURCES[0], 1)], max_extra_tokens=2).tasks
+    [plain] = translator._texts.prepare([as_runs(SOURCES[0], 1)], Options(max_extra_tokens=2))[
+        0
+    ].tasks
     for request in (plain.request, replace(plain.request, phrases=(Phrase((20, 21), 2),))):
-        [[best]] = translator.runner.search([request], SearchSettings())
-        pair = request.source, [*best.ids, translator.model.tokenizer.eos_id]
-        [forced] = translator.runner.force([pair], attention=False)
+        [[best]] = translator._texts.runner.search([request], SearchSettings())
+        pair = request.source, [*best.ids, translator._texts.model.tokenizer.eos_id]
+        [forced] = translator._texts.runner.force([pair], attention=False)
         assert forced.log_probs[0] < -0.1
         assert best.log_prob == pytest.approx(forced.log_probs[1:].sum(), abs=1e-3)
 
@@ -190,7 +193,7 @@ def test_a_checkpoints_generation_settings_are_its_defaults(summariser, engine):
     ).input_ids
     theirs = transformers.AutoModelForSeq2SeqLM.from_pretrained(summariser)
     translator = zhuyi.load(summariser, engine, precision="float32", device="cpu")
-    [result] = translator.run([as_runs(text, 1)], beam=1)
+    [result] = translator._texts.run([as_runs(text, 1)], Options(beam=1))
     [task] = result.tasks  # neither its lines nor its sentences are taken apart
     assert task.request.source == ids[0].tolist()
     assert task.answers[0].hypothesis.ids == theirs.generate(ids, num_beams=1)[0, 1:-1].tolist()
@@ -198,10 +201,11 @@ def test_a_checkpoints_generation_settings_are_its_defaults(summariser, engine):
 
 def test_flags_overrule_a_checkpoints_generation_settings(cli, summariser, tmp_path):
     def asked(model=summariser, **options):
-        job = zhuyi.load(model).prepare([as_runs("x", 1)], **options)
-        request = job.tasks[0].request
+        translator, asked = zhuyi.load(model)._texts, Options(**options)
+        request = translator.prepare([as_runs("x", 1)], asked)[0].tasks[0].request
+        settings = asked.search(translator._generation(asked))
         lengths = request.min_length, request.max_length
-        return *lengths, job.settings.no_repeat_ngram, len(request.banned), tuple(request.prefix)
+        return *lengths, settings.no_repeat_ngram, len(request.banned), tuple(request.prefix)
 
     assert asked() == (11, 19, 2, 100, (0,))
     assert asked(min_length=0, no_repeat_ngram=0, max_extra_tokens=5) == (0, 9, 0, 100, (0,))
@@ -250,7 +254,7 @@ def test_a_forced_language_is_only_the_default_target(tmp_path):
     assert searched(translator, "x").ids[0] == french
     assert (
         searched(translator, "x", target_lang="de").ids[0]
-        == translator.model.tokenizer.tags["__de__"]
+        == translator._texts.model.tokenizer.tags["__de__"]
     )
 
 

@@ -109,7 +109,7 @@ def test_models_of_opposite_directions_are_neither_averaged_nor_an_ensemble(cli,
     for command in (("translate", "s3"), ("average", "--out", tmp_path / "mean")):
         status, _, errors = cli(*command, *both)
         assert status == 2 and "no language pair in common" in errors
-    assert zhuyi.load([tmp_path / "any", tmp_path / "a"]).model.directions[0].target == "en"
+    assert zhuyi.load([tmp_path / "any", tmp_path / "a"])._texts.model.directions[0].target == "en"
 
 
 @pytest.mark.parametrize("format", ["zhuyi", "ctranslate2"])

@@ -142,7 +142,7 @@ def test_a_pair_is_found_under_each_of_its_names(hub, marian, caplog, source, ta
     hub.models[OPUS + name] = marian["tagged" if tag else "plain"]
     for _ in ("online", "offline"):
         translator = zhuyi.load(source_lang=source, target_lang=target)
-        assert (translator.model.name, translator.direction(None, None).prefix) == (
+        assert (translator._texts.model.name, translator._texts.direction(None, None).prefix) == (
             OPUS + name,
             tag,
         )

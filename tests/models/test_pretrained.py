@@ -45,24 +45,24 @@ def assert_parity(folder, reference=None):
     ours, native = (
         zhuyi.load(folder, e, precision="float32", device="cpu") for e in ("torch", "native")
     )
-    direction, masked = ours.direction(None, "de"), ours.model.config.masked_id
+    direction, masked = ours._texts.direction(None, "de"), ours._texts.model.config.masked_id
     for source, target in zip(SOURCES, TARGETS, strict=True):
         expected = tokenizer(direction.prefix + source, text_target=target, return_tensors="pt")
         ids, labels = expected.input_ids, expected.labels
-        assert ours.model.encode(source, direction) == ids[0].tolist()
-        assert ours.model.tokenizer.encode_target(target) == labels[0, :-1].tolist()
+        assert ours._texts.model.encode(source, direction) == ids[0].tolist()
+        assert ours._texts.model.tokenizer.encode_target(target) == labels[0, :-1].tolist()
         logits = theirs(ids, labels=labels).logits
-        torch.testing.assert_close(ours.engine.model(ids, labels), logits, atol=1e-3, rtol=0)
+        torch.testing.assert_close(ours._texts.engine.model(ids, labels), logits, atol=1e-3, rtol=0)
         greedy = theirs.generate(
             ids, num_beams=1, max_new_tokens=12, min_new_tokens=1, forced_eos_token_id=None,
             suppress_tokens=None if masked is None else [masked], bad_words_ids=None,
         )[0, 1:].tolist()  # fmt: skip
-        greedy = [id_ for id_ in greedy if id_ != ours.model.tokenizer.eos_id]
+        greedy = [id_ for id_ in greedy if id_ != ours._texts.model.tokenizer.eos_id]
         for translator in (ours, native):
-            [[best]] = translator.runner.search(
+            [[best]] = translator._texts.runner.search(
                 [Request(ids[0].tolist(), 13)], SearchSettings(beam=1)
             )
-            assert best.ids == greedy or all(map(ours.model.tokenizer.is_blank, greedy))
+            assert best.ids == greedy or all(map(ours._texts.model.tokenizer.is_blank, greedy))
 
 
 @pytest.mark.parametrize("kind", MARIANS)

@@ -53,7 +53,7 @@ def test_only_line_feeds_end_lines_across_any_chunk_edge(saved, monkeypatch):
 def test_legacy_encodings_are_read_with_a_notice(saved, caplog, text, encoding):
     lines = ["plain"] * 60_000 + [text]
     assert reading.read_all_lines(saved("\n".join([*lines, ""]).encode(encoding))) == lines
-    assert "--encoding" in caplog.text
+    assert "'encoding'" in caplog.text
 
 
 def test_gbk_may_start_with_a_line_that_is_also_utf_8(saved):

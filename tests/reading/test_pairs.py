@@ -75,11 +75,11 @@ def test_languages_or_numbers_choose_the_columns(saved):
         (CSV + '再见,"Bye\n', "line 4: broken quoting"),
         ("one column\nonly\n", "no two columns"),
         ("\n\n", "is empty"),
-        ("zh,en\n" + CSV + "再见,Bye, then\n", "line 5: 3 cells.*--columns 1 2"),
+        ("zh,en\n" + CSV + "再见,Bye, then\n", "line 5: 3 cells.*columns=.1, 2."),
         ("zh,en\n" + CSV + "好,再见,Bye\n", "line 5: 3 cells"),
         ("1,Open\n2,Close\n", "can't tell which two columns"),
         ("id,English\n7,Open\n2,Close\n", "can't tell which two columns"),
-        ("en,de,fr\ncat,Katze,chat\n", "--columns 1 2, or give --source-lang"),
+        ("en,de,fr\ncat,Katze,chat\n", "columns=.1, 2., or give 'source_lang'"),
         ("source,target 1,target 2\ncat,Katze,Kater\n", "several columns could be the target"),
     ],
 )

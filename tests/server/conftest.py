@@ -73,7 +73,9 @@ class Client:
 
 @contextmanager
 def _in_a_thread(translators, port=0, **settings):
-    server = uvicorn.Server(configure(translators, ServerSettings(**settings)))
+    server = uvicorn.Server(
+        configure([each._texts for each in translators], ServerSettings(**settings))
+    )
     with socket.create_server(("127.0.0.1", port)) as listener:
         client = Client(listener.getsockname()[1])
         thread = threading.Thread(target=server.run, args=([listener],))
@@ -159,10 +161,10 @@ class Hold:
 def hold(monkeypatch):
     held, run = Hold(), TextTranslator.run
 
-    def run_when_released(self, texts, **options):
+    def run_when_released(self, texts, *options):
         if any("等" in each.text for runs in texts for each in runs):
             held.wait()
-        return run(self, texts, **options)
+        return run(self, texts, *options)
 
     monkeypatch.setattr(TextTranslator, "run", run_when_released)
     yield held

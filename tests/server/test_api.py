@@ -24,8 +24,8 @@ ANSWER = "three hundred forty two"
 
 
 def relabelled(translator, **changes):
-    other = copy(translator)
-    other.model = replace(translator.model, **changes)
+    other = zhuyi.Translator(copy(translator._texts))
+    other._texts.model = replace(translator._texts.model, **changes)
     return other
 
 

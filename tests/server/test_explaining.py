@@ -1,20 +1,20 @@
 import pytest
 
-from zhuyi.explainer.live import Laboratory
+from zhuyi.explainer.live import LiveExplainer
 
 ANSWER = "three hundred forty two"
 
 
 @pytest.fixture
 def explained(monkeypatch):
-    """What the laboratory is asked for a page about."""
+    """What the explainer is asked for a page about."""
     calls = []
 
     def page(self, texts, translations, own_translation, **languages):
         calls.append((texts, translations, own_translation))
         return "page"
 
-    monkeypatch.setattr(Laboratory, "page", page)
+    monkeypatch.setattr(LiveExplainer, "page", page)
     return calls
 
 
@@ -67,7 +67,7 @@ def test_a_browser_gets_its_error_as_a_page(server):
 
 
 def test_the_explainer_has_a_queue_of_its_own(serve, hold, monkeypatch):
-    monkeypatch.setattr(Laboratory, "page", lambda *_, **options: hold.wait())
+    monkeypatch.setattr(LiveExplainer, "page", lambda *_, **options: hold.wait())
     server = serve(max_queue=1, max_explanations=1)
     with server.begin(path="/explain"):
         server.wait_until(lambda: hold.waiting)

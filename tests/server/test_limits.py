@@ -23,7 +23,7 @@ def test_work_stops_when_its_client_leaves(serve, hold):
 
 
 def test_a_hang_up_takes_the_sentences_out_of_the_scheduler(serve, numbers):
-    server, scheduler = serve(beam=256), numbers.runner.scheduler
+    server, scheduler = serve(beam=256), numbers._texts.runner.scheduler
     with server.begin(LONG[:20_000]):
         server.wait_until(lambda: server.metric("unfinished_sentences") > 1000)
     server.wait_until(lambda: server.metric("queue_depth") == 0)
@@ -96,7 +96,7 @@ def test_stalled_uploads_with_no_key_shut_out_no_upload_with_one(serve):
 
 
 def test_a_failure_is_logged_without_the_text(serve, monkeypatch, caplog):
-    monkeypatch.setattr(TextTranslator, "run", lambda _, texts, **options: {}[texts[0][0].text])
+    monkeypatch.setattr(TextTranslator, "run", lambda _, texts, *options: {}[texts[0][0].text])
     reply = serve().ask("机密")
     assert reply.status_code == 500 and "KeyError" in caplog.text
     assert "机密" not in caplog.text + reply.text

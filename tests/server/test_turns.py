@@ -41,8 +41,8 @@ class Repairs:
 def test_short_requests_are_answered_while_a_long_one_with_a_glossary_is_being_repaired(
     serve, numbers, monkeypatch
 ):
-    monkeypatch.setattr(numbers.engine, "batch_tokens", 100)  # a few sentences
-    server, scheduler = serve(), numbers.runner.scheduler
+    monkeypatch.setattr(numbers._texts.engine, "batch_tokens", 100)  # a few sentences
+    server, scheduler = serve(), numbers._texts.runner.scheduler
     repairs = Repairs(scheduler, monkeypatch)
     try:
         long = server.begin(LONG, glossary=GLOSSARY)

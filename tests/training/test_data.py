@@ -145,7 +145,7 @@ def test_one_model_learns_both_ways_and_text_cannot_forge_its_tags(tmp_path):
     translator = zhuyi.load(result)
     assert translator.translate("A dog sleeps alone.").startswith("Ein Hund")
     assert translator.translate("Ein Hund schläft allein.", target_lang="en").startswith("A dog")
-    tokenizer = translator.model.tokenizer
+    tokenizer = translator._texts.model.tokenizer
     assert len(tokenizer.tags) == 2 and set(tokenizer.tags.values()) <= set(tokenizer.banned_ids)
     assert not set(tokenizer.encode_source(">>en<< >>de<<")) & set(tokenizer.tags.values())
 

@@ -33,7 +33,7 @@ def test_a_subclass_trains_resumes_and_opens_only_with_its_class(run):
     zhuyi.train(model=Tempered, **run | SMALL)
     result = zhuyi.train(model=Tempered, **run | SMALL | {"steps": 8})
     assert nn.load(result, Tempered).temperature != 1
-    assert "torch" in zhuyi.load(result, module=Tempered).engine.description
+    assert "torch" in zhuyi.load(result, module=Tempered)._texts.engine.description
     assert zhuyi.load(result, module=Tempered).translate("七")
     with pytest.raises(zhuyi.UserError, match="trained as the class Tempered"):
         zhuyi.load(result)

@@ -101,8 +101,8 @@ def test_sides_that_are_swapped_for_the_starting_model_are_refused(run):
 def test_t5_learns_a_new_pair_and_keeps_its_others(run, tmp_path):
     run |= {"corpus": FOREIGN, "init": save_t5(tmp_path / "t5"), "steps": 1}
     translator = zhuyi.load(zhuyi.train(**run, source_lang="en", target_lang="nl"))
-    assert translator.direction(None, None).prefix == "translate English to Dutch: "
-    assert [d.target for d in translator.model.directions] == ["nl", "de", "fr"]
+    assert translator._texts.direction(None, None).prefix == "translate English to Dutch: "
+    assert [d.target for d in translator._texts.model.directions] == ["nl", "de", "fr"]
 
 
 def test_targets_that_cannot_be_spelt_are_refused_or_if_few_dropped(run, tmp_path, caplog):

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import zhuyi
 from helpers import engine_for, random_model
 from zhuyi.models.directions import Direction
 from zhuyi.search.rules import finish
@@ -33,7 +34,7 @@ def scripted(tokenizer, answer=str, source="en", target="de"):
     """`answer` maps what the model sees to what it says. `seen` keeps each text and request."""
     model = random_model(len(tokenizer.target_pieces), max_length=600)
     model = replace(model, tokenizer=tokenizer, directions=(Direction(source, target),))
-    translator = TextTranslator(model, engine_for(model, "int8"), notices=False)
+    translator = zhuyi.Translator(TextTranslator(model, engine_for(model, "int8")))
     translator.seen, translator.requests = [], []
 
     def search(requests, search_settings):
@@ -42,7 +43,7 @@ def scripted(tokenizer, answer=str, source="en", target="de"):
         translator.requests += [(request, search_settings) for request in requests]
         return [[finish(tokenizer.encode_target(answer(text)), -1, 0)] for text in texts]
 
-    translator.runner.search = search
+    translator._texts.runner.search = search
     return translator
 
 
@@ -96,7 +97,7 @@ def test_cells_are_translated_one_by_one(subwords):
 
 def test_another_task_gets_its_lines_as_they_are(subwords):
     translator = scripted(subwords, lambda _: "forty two")
-    translator.model = replace(translator.model, translates=False)
+    translator._texts.model = replace(translator._texts.model, translates=False)
     assert translator.translate(["42", "a) 17"]) == ["forty two"] * 2
     assert scripted(subwords, lambda _: "plain").translate("42", split=False) == "plain"
 
@@ -216,7 +217,7 @@ def test_an_unknown_letter_is_recovered_only_where_it_is_settled(subwords):
 def test_an_unsettled_unknown_token_is_banned_and_warned_of(subwords):
     translator = scripted(subwords)
     word = subwords.encode_target("Laden")
-    translator.runner.search = lambda requests, _: [
+    translator._texts.runner.search = lambda requests, _: [
         [finish(word + [subwords.unk_id] * (subwords.unk_id not in r.banned), -1, 0)]
         for r in requests
     ]

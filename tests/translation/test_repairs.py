@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+import zhuyi
 from helpers import engine_for, random_model
 from zhuyi.models.directions import Direction
 from zhuyi.search.rules import finish
@@ -17,7 +18,7 @@ def dictated(first, repaired=None):
     tokenizer = Subwords.learn(["I have 45 blue coats. Ich habe viele Mäntel, oh. <b>"] * 9, 330)
     model = random_model(len(tokenizer.target_pieces))
     model = replace(model, tokenizer=tokenizer, directions=(Direction("en", "de"),))
-    translator = TextTranslator(model, engine_for(model, "int8"), notices=False)
+    translator = zhuyi.Translator(TextTranslator(model, engine_for(model, "int8")))
     translator.requests = []
 
     def search(requests, settings):
@@ -25,7 +26,7 @@ def dictated(first, repaired=None):
         answers = (repaired if request.phrases else first for request in requests)
         return [[finish(tokenizer.encode_target(answer), -1, 0)] for answer in answers]
 
-    translator.runner.search = search
+    translator._texts.runner.search = search
     return translator
 
 
@@ -54,4 +55,6 @@ def test_the_models_own_word_for_a_term_is_banned_from_the_repair(monkeypatch):
     translator = dictated("Ich habe viele blue", "Ich habe viele Marine")
     monkeypatch.setattr(Attention, "share", lambda *_: [0, 0, 0, 1])  # of each word of the first
     assert translator.translate("I have navy", glossary={"navy": "Marine"}).endswith("Marine")
-    assert [*translator.requests[1].banned] == translator.model.tokenizer.encode_phrase("blue")
+    assert [*translator.requests[1].banned] == translator._texts.model.tokenizer.encode_phrase(
+        "blue"
+    )

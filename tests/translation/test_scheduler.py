@@ -14,6 +14,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+import zhuyi
 from zhuyi.engines import native_engine
 from zhuyi.engines.ensemble import Ensemble
 from zhuyi.engines.native_engine import NativeEngine
@@ -40,7 +41,7 @@ def translator():
     weights = {name: random.normal(0, 0.3, shape) for name, shape in weight_shapes(CONFIG).items()}
     tokenizer = Symbols([f"s{id_}" for id_ in range(2, 600)], "symbols", "symbols")
     model = StoredModel("random", CONFIG, tokenizer, (Direction(),), weights.__getitem__)
-    return TextTranslator(model, NativeEngine(model, 3), notices=False)
+    return zhuyi.Translator(TextTranslator(model, NativeEngine(model, 3)))
 
 
 @pytest.fixture
@@ -75,19 +76,21 @@ def until_idle():
 
 
 def test_concurrent_calls_with_different_settings_each_get_their_own_answers(translator):
-    model = translator.model
+    model = translator._texts.model
     requests = [Request(model.encode(text, Direction()), 9) for text in TEXTS]
     calls = [(requests[n :: 1 + n], SearchSettings(beam=1 + n % 3)) for n in range(24)]
     with ThreadPoolExecutor(8) as pool:
-        found = list(pool.map(lambda call: translator.runner.search(*call), calls))
-    assert found == [beam_search(translator.engine, model.tokenizer, *call) for call in calls]
+        found = list(pool.map(lambda call: translator._texts.runner.search(*call), calls))
+    assert found == [
+        beam_search(translator._texts.engine, model.tokenizer, *call) for call in calls
+    ]
     until_idle()
-    assert translator.runner.scheduler.unfinished == 0
+    assert translator._texts.runner.scheduler.unfinished == 0
 
 
 def test_requests_share_a_search_only_if_they_are_the_same(translator):
     plain, settings = Request([5, 6, 0], 9), SearchSettings()
-    [[best]] = translator.runner.search([plain], settings)
+    [[best]] = translator._texts.runner.search([plain], settings)
     changes = {
         "source": [6, 5, 0],
         "max_length": 2,
@@ -96,13 +99,15 @@ def test_requests_share_a_search_only_if_they_are_the_same(translator):
         "banned": tuple(best.ids),
     }
     requests = [plain, *(replace(plain, **{key: value}) for key, value in changes.items()), plain]
-    found = translator.runner.search(requests, settings)
-    assert found == [translator.runner.search([request], settings)[0] for request in requests]
+    found = translator._texts.runner.search(requests, settings)
+    assert found == [
+        translator._texts.runner.search([request], settings)[0] for request in requests
+    ]
     assert found[0] is found[-1] and found[0] not in found[1:-1]
 
 
 def test_a_sentence_that_is_aborted_leaves_the_others_as_they_were(translator):
-    engine, model, settings = translator.engine, translator.model, SearchSettings()
+    engine, model, settings = translator._texts.engine, translator._texts.model, SearchSettings()
     requests = [Request(model.encode(text, Direction()), 60, min_length=50) for text in TEXTS[:20]]
     with engine.generation(model.tokenizer, settings) as generation:
         numbers = [generation.add(request) for request in requests[:19]]
@@ -159,11 +164,11 @@ def test_calls_take_turns_a_request_each_and_start_with_their_longest():
 def test_every_kind_of_request_is_run_by_the_workers_and_answered_in_its_place(
     translator, is_ensemble, monkeypatch
 ):
-    engine = Ensemble([translator.engine] * 2) if is_ensemble else translator.engine
+    engine = Ensemble([translator._texts.engine] * 2) if is_ensemble else translator._texts.engine
     engine.batch_tokens = 40
-    scheduler, settings = Scheduler(engine, translator.model.tokenizer), SearchSettings()
+    scheduler, settings = Scheduler(engine, translator._texts.model.tokenizer), SearchSettings()
     requests = []
-    for source in (translator.model.encode(text, Direction()) for text in TEXTS[:5]):
+    for source in (translator._texts.model.encode(text, Direction()) for text in TEXTS[:5]):
         requests += [Request(source, 9), Request(source, 9, banned=(7,))]
         requests += [Request(source, 9, phrases=(Phrase((11, 12), 1),))]
         requests += [Forcing(source, [9, 0]), Forcing(source, [8, 9, 0], attention=True)]
@@ -181,7 +186,11 @@ def test_every_kind_of_request_is_run_by_the_workers_and_answered_in_its_place(
 
 
 def test_a_numpy_search_runs_a_batch_of_bounded_size_and_drops_what_is_aborted(translator):
-    engine, tokenizer, settings = translator.engine, translator.model.tokenizer, SearchSettings(2)
+    engine, tokenizer, settings = (
+        translator._texts.engine,
+        translator._texts.model.tokenizer,
+        SearchSettings(2),
+    )
     requests = [Request([5 + n] * size, 4 + n) for n, size in enumerate([2, 2, 2, 2, 2, 20, 2])]
     batches, start = [], engine.start
     engine.start = lambda sources, steps: batches.append(len(sources)) or start(sources, steps)
@@ -200,7 +209,7 @@ def test_a_numpy_search_runs_a_batch_of_bounded_size_and_drops_what_is_aborted(t
 
 
 def test_a_short_call_overtakes_a_long_one_and_cancelling_stops_the_long_one(translator, steps):
-    scheduler = translator.runner.scheduler
+    scheduler = translator._texts.runner.scheduler
 
     async def main():
         long = asyncio.create_task(translator.translate_async(MANY, beam=16))
@@ -229,7 +238,7 @@ def test_a_short_call_overtakes_a_long_one_and_cancelling_stops_the_long_one(tra
 )
 def test_cancelling_stops_what_runs_in_python_after_one_step(translator, work, monkeypatch):
     calls, step, cancelled = [], SteppedGeneration.step, threading.Event()
-    scheduler = translator.runner.scheduler
+    scheduler = translator._texts.runner.scheduler
 
     def held(generation):
         calls.append(threading.current_thread())
@@ -280,8 +289,7 @@ def test_ctrl_c_stops_the_work_and_the_translator_still_serves(translator, steps
 
 
 def test_a_closed_stream_leaves_no_work(translator, steps, monkeypatch):
-    monkeypatch.setattr("zhuyi.translation.translator.LINES_PER_BLOCK", 10)
-    translator.engine.batch_tokens = 10
+    monkeypatch.setattr(translator._texts, "lines_per_block", 10)
     stream = translator.stream(MANY, beam=1)
     next(stream)
     stream.close()
@@ -294,15 +302,15 @@ def test_a_bad_request_fails_its_own_call_and_a_failed_step_leaves_no_one_waitin
 ):
     good, bad, settings = [Request([5, 0], 9)], [Request([600, 0], 9)], SearchSettings()
     with ThreadPoolExecutor(2) as pool:
-        calls = [pool.submit(translator.runner.search, r, settings) for r in [good, bad] * 8]
+        calls = [pool.submit(translator._texts.runner.search, r, settings) for r in [good, bad] * 8]
     assert all(call.result() == calls[0].result() for call in calls[::2])
     assert all("vocabulary" in str(call.exception()) for call in calls[1::2])
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(native_engine.NativeGeneration, "step", lambda self: 1 / 0)
         translator.translate(TEXTS)
     until_idle()
-    assert translator.runner.scheduler.unfinished == 0
-    assert translator.runner.search(good, settings) == calls[0].result()
+    assert translator._texts.runner.scheduler.unfinished == 0
+    assert translator._texts.runner.search(good, settings) == calls[0].result()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it forks")

@@ -5,12 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import zhuyi
 from helpers import engine_for, random_model
 from zhuyi.search.constrained import constrained_steps
 from zhuyi.search.rules import Phrase, Request, run_to_the_end
 from zhuyi.search.settings import SearchSettings
 from zhuyi.tokenizing.subwords import Subwords
 from zhuyi.translation.glossary import Glossary, whole_words
+from zhuyi.translation.options import Options
 from zhuyi.translation.runs import text_run
 from zhuyi.translation.spans import find_spans
 from zhuyi.translation.translator import TextTranslator
@@ -41,7 +43,7 @@ def subwords():
 def babbler(request, subwords):
     """An untrained model, which emits any bytes at all and copies nothing."""
     model = replace(random_model(len(subwords.target_pieces)), tokenizer=subwords)
-    return TextTranslator(model, engine_for(model, request.param), notices=False)
+    return zhuyi.Translator(TextTranslator(model, engine_for(model, request.param)))
 
 
 @pytest.mark.parametrize("span", SPANS)
@@ -109,7 +111,9 @@ def test_the_text_around_spans_is_translated(translator):
     ],
 )
 def test_sentences_are_split(babbler, text, sentences):
-    assert [task.segment.text for task in babbler.prepare([[text_run(text)]]).tasks] == sentences
+    assert [
+        task.segment.text for task in babbler._texts.prepare([[text_run(text)]], Options())[0].tasks
+    ] == sentences
 
 
 def test_all_sentences_of_a_line_are_translated_and_spaced(translator):

@@ -10,7 +10,6 @@ from helpers import SOURCES, TARGETS, engine_for, random_model
 from zhuyi.models.directions import Direction
 from zhuyi.search.rules import finish
 from zhuyi.tokenizing.subwords import Subwords
-from zhuyi.translation.options import TranslateKeywords, TranslateOptions
 from zhuyi.translation.translator import TextTranslator
 
 
@@ -52,7 +51,7 @@ def biased(tokenizer, kind, biases):
         directions=(Direction("en", "de"),),
         read=lambda name: bias if name == "output_bias" else plain.read(name),
     )
-    return TextTranslator(model, engine_for(model, kind), notices=False)
+    return zhuyi.Translator(TextTranslator(model, engine_for(model, kind)))
 
 
 @pytest.mark.parametrize("kind", ["torch", "int8"])
@@ -93,7 +92,7 @@ def test_an_empty_place_in_an_n_best_list_is_filled_and_the_others_stay(subwords
         return [[finish(ids, log_prob, 0) for ids, log_prob in found]]
 
     translator = biased(subwords, "int8", {})
-    translator.runner.search = search
+    translator._texts.runner.search = search
     [found] = translator.n_best("my coat", n_best=3, split=False)
     assert [each.text for each in found] == ["奥", "the", "coat"]
 
@@ -127,7 +126,7 @@ def test_streaming_reads_only_as_far_as_it_must(translator):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"n_best": 5}, "above --beam 4"),
+        ({"n_best": 5}, "above beam=4"),
         ({"beams": 2}, "nearest known one is 'beam'"),
         ({"beam": 0}, "at least 1"),
         ({"top_p": float("nan")}, "top_p"),
@@ -164,7 +163,7 @@ def test_generators_arrays_and_pairs_are_taken_for_what_they_hold(translator, tr
         (lambda t: t.stream(["七"], beams=2), "'beam'"),
         (lambda t: t.score(["七"], ["seven"], beam=2), "Unknown setting"),
         (lambda t: zhuyi.load([]), "empty"),
-        (lambda t: zhuyi.load(7), "not int"),
+        (lambda t: zhuyi.load(7), "'model' must be text"),
         (lambda t: zhuyi.load(threads="2"), "whole number"),
         (lambda t: zhuyi.evaluate(["a"], [["a"]]), "list, not text"),
     ],
@@ -172,14 +171,6 @@ def test_generators_arrays_and_pairs_are_taken_for_what_they_hold(translator, tr
 def test_easy_mistakes_are_user_errors(translator, call, message):
     with pytest.raises(zhuyi.UserError, match=message):
         call(translator)
-
-
-def test_the_keywords_are_the_options():
-    assert set(TranslateKeywords.__annotations__) == {
-        *vars(TranslateOptions()),
-        "glossary",
-        "memory",
-    }
 
 
 def test_the_models_direction_picks_a_glossarys_columns(translator, saved, caplog):

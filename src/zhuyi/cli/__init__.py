@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from zhuyi import UserError, __version__
 from zhuyi.cli import clock  # noqa: F401 (starts the clock before the slow imports)
+from zhuyi.errors import as_flag, worded
 
 _COMMANDS = (
     "translate",
@@ -70,7 +71,8 @@ def _run(arguments: list[str], owns_process: bool) -> int:
         sys.stdout.flush()
         return int(status or 0)
     except (UserError, cyclopts.CycloptsError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        message = error.message if isinstance(error, UserError) else error
+        print(f"error: {worded(message, as_flag)}", file=sys.stderr)
         return 2
     except BrokenPipeError:  # the reader has seen enough; keep Python's last flush quiet too
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,18 +1,19 @@
 import json as jsonlib
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from zhuyi.cli.options import DEFAULT_MODEL, DEFAULT_SEARCH, Flag, Model, Numbers, Search, results
 from zhuyi.documents.corpora import read_corpus
-from zhuyi.errors import require
+from zhuyi.errors import Message, require
 from zhuyi.files import check_output
 from zhuyi.reading.lines import read_all_lines
 from zhuyi.reading.pairs import complete_pairs
-
-if TYPE_CHECKING:
-    from zhuyi.loading import Translator
+from zhuyi.resolving import resolve
+from zhuyi.translation.options import Options
+from zhuyi.translation.session import Session
+from zhuyi.translation.translator import TextTranslator
 
 _LABELS = {"bleu": "BLEU", "chrf": "chrF", "ter": "TER", "exact_match": "Exact match"}
 
@@ -68,7 +69,7 @@ def evaluate(
     check_output(output, *inputs, *model.folders)
     translator = None if translations else model.load()
     if corpus:
-        found = read_corpus([corpus], model.selection(translator, columns, "--columns"), encoding)
+        found = read_corpus([corpus], model.selection(translator, columns), encoding)
         pairs = list(complete_pairs(found.rows, str(corpus)))
         sources, references = [p.source for p in pairs], [p.target for p in pairs]
         model = model.with_languages(found)
@@ -89,14 +90,13 @@ def evaluate(
 
     sources, ours, theirs = sources or read(source), read(translations), read(baseline)
     other = replace(model, model=(baseline_model,)).load() if baseline_model else None
-    model = _with_direction(model, references, [*filter(None, (translator, other))])
-    options: dict[str, Any] = {**asdict(search), **model.languages, "split": split}
-    options |= {"glossary": glossary, "glossary_columns": glossary_columns}
-    if translator:
-        translator.read_tables(options, encoding)  # type: ignore[arg-type]
-        ours = translator.translate(sources, **options)
-    if other:
-        theirs = other.translate(sources, **options)
+    model = model.following(references, *filter(None, (translator, other)))
+    keywords = {**vars(search), **model.languages, "split": split}
+    keywords |= {"glossary": glossary, "glossary_columns": glossary_columns}
+    if first := translator or other:
+        options = resolve(first, keywords, encoding)
+        ours = _translate(translator, options, sources) if translator else ours
+        theirs = _translate(other, options, sources) if other else theirs
     if output:
         with results(output) as write:
             write("".join(f"{line}\n" for line in ours))
@@ -106,21 +106,11 @@ def evaluate(
     print(jsonlib.dumps(report, indent=2) if json else _table(report))
 
 
-def _with_direction(
-    model: Model, references: Sequence[str], translators: Sequence["Translator"]
-) -> Model:
-    """All the models go one way: the one that is named, or else that of the references."""
-    from zhuyi.translation.detection import target_of
-
-    for translator in translators:
-        if not model.target_lang:
-            target = target_of(references, translator.model.directions, translator.model.name)
-            model = replace(model, target_lang=target)
-        direction = translator.direction(model.source_lang, model.target_lang)
-        if len(translators) > 1:
-            source, target = direction.source, direction.target
-            model = replace(model, source_lang=source, target_lang=model.target_lang or target)
-    return model
+def _translate(translator: TextTranslator, options: Options, sources: Sequence[str]) -> list[str]:
+    session = Session(translator, options)
+    translations = session.translate(sources)
+    session.log(Message("`zhuyi translate --report FILE.html` shows them all."))
+    return translations
 
 
 def _table(report: dict[str, Any]) -> str:

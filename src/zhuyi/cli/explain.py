@@ -1,7 +1,7 @@
 import logging
 from pathlib import Path
 
-from zhuyi.cli.options import Flag, Numbers, Text, as_typed, given_texts
+from zhuyi.cli.options import Flag, Numbers, Text, as_typed, given_texts, imported
 from zhuyi.documents.formats import require_fitting_name
 from zhuyi.files import check_output
 from zhuyi.system import require_extra
@@ -11,6 +11,7 @@ def explain(
     *text: Text,
     output: Path,
     model: str | None = None,
+    module: str | None = None,
     target: tuple[str, ...] = (),
     source_lang: str | None = None,
     target_lang: str | None = None,
@@ -26,6 +27,7 @@ def explain(
         text: The sentences to explain, one an argument.
         output: The HTML file to write.
         model: A model folder or a hub name.
+        module: The class that the model was trained as, written package.module:Class.
         target: Explain this translation instead of the model's own. Repeat it for each text.
         source_lang: The language to translate from.
         target_lang: The language to translate into.
@@ -36,7 +38,7 @@ def explain(
             such as encoder-layer-2, or a head such as cross-layer-1-head-3. Repeat it for several.
         history: Also show the model learning. It must have been trained with --keep-snapshots.
     """
-    texts = given_texts(text, "Give the sentences themselves as arguments.")
+    texts = given_texts(text, explain, "Give the sentences themselves as arguments.")
     require_fitting_name(output, "html")
     check_output(output, Path(model) if model else None)
     require_extra("torch", "torch", "The explainer")
@@ -53,5 +55,6 @@ def explain(
         heads=heads,
         without=without,
         history=history,
+        module=imported(module),
     ).save(output)
     logging.getLogger(__name__).info("Wrote %s. Open it in a browser.", output)

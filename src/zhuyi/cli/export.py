@@ -1,6 +1,7 @@
 from pathlib import Path
 from typing import Literal
 
+from zhuyi.cli.options import imported
 from zhuyi.errors import require
 from zhuyi.files import require_new_folder
 
@@ -11,6 +12,7 @@ def export(
     out: Path,
     format: Literal["transformers", "marian", "ctranslate2", "zhuyi"],
     precision: Literal["float32", "float16", "int8"] = "float32",
+    module: str | None = None,
 ) -> None:
     """Write a model in another toolkit's format, or as a plain folder of our own.
 
@@ -20,6 +22,7 @@ def export(
         format: transformers keeps a pretrained model's family, and makes others marian. zhuyi
             leaves the training state behind.
         precision: float16 is for zhuyi and ctranslate2; int8 is for ctranslate2.
+        module: The class that the model was trained as, written package.module:Class.
     """
     from zhuyi.models.export_ctranslate2 import export_ctranslate2
     from zhuyi.models.export_marian import export_marian
@@ -34,7 +37,11 @@ def export(
         f"--format {format} can't be written in {precision}.",
     )
     require_new_folder(out)
-    stored = open_model(model)
+    stored = open_model(model, as_subclass=imported(module) is not None)
+    require(
+        format == "zhuyi" or not stored.subclass,
+        f"{format} can't run the class {stored.subclass}. Use --format zhuyi.",
+    )
     if format == "transformers":
         export_transformers(stored, out)
     elif format == "marian":

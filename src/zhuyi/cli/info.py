@@ -4,8 +4,10 @@ from dataclasses import asdict
 
 from zhuyi import __version__
 from zhuyi.cli.options import DEFAULT_MODEL, Flag, Model
+from zhuyi.errors import UserError
 from zhuyi.models.card import is_non_commercial
 from zhuyi.models.directions import describe
+from zhuyi.models.locate import open_model
 from zhuyi.system import usable_cores
 
 
@@ -15,13 +17,19 @@ def info(*, json: Flag = False, model: Model = DEFAULT_MODEL) -> None:
     Args:
         json: Print one JSON object, with every setting of the model.
     """
-    translator = model.load()
-    stored = translator.model
+    try:
+        translator = model.load()
+        stored, engine = translator.model, translator.engine.description
+    except UserError as error:
+        if error.message.code != "needs_module":
+            raise
+        stored = open_model(model.model[0], as_subclass=True)
+        engine = f"torch, once --module names the class {stored.subclass}"
     facts = {
         "zhuyi": __version__,
         "python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
         "cores": usable_cores(),
-        "engine": translator.engine.description,
+        "engine": engine,
         "model": stored.name,
         "shape": stored.summary,
         "languages": describe(stored.directions),

@@ -3,10 +3,13 @@
 import logging
 import sys
 
+from zhuyi.errors import as_flag, worded
+
 
 class StandardError(logging.Handler):
     """Looks the stream up each time, because a progress bar swaps it."""
 
     def emit(self, record: logging.LogRecord) -> None:
         label = "note: " if record.levelno >= logging.WARNING else ""
-        print(label + record.getMessage(), file=sys.stderr, flush=True)
+        text = record.getMessage() if record.args else worded(record.msg, as_flag)
+        print(label + text, file=sys.stderr, flush=True)

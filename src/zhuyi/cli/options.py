@@ -1,7 +1,9 @@
 """Options and streams that several commands share."""
 
+import inspect
 import logging
 import os
+import pkgutil
 import re
 import shlex
 import sys
@@ -9,46 +11,34 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
 from zhuyi.errors import UserError, require
 from zhuyi.files import atomic_file
+from zhuyi.loading import LoadSettings, open_translator
 from zhuyi.reading.tables import Pairs, Selection
-from zhuyi.search.settings import SearchSettings
+from zhuyi.system import require_extra
+from zhuyi.translation.detection import target_of
+from zhuyi.translation.options import SearchOptions
+from zhuyi.translation.translator import TextTranslator
 
 if TYPE_CHECKING:
-    from zhuyi.loading import Translator
+    from zhuyi.nn.loading import Module
 
 
 @dataclass(frozen=True)
-class ModelOptions:
-    model: tuple[str, ...] = ()
-    """A model folder or a hub name, which may end in @REVISION. Repeat it for an ensemble."""
-    source_lang: str | None = None
-    """The language to translate from."""
-    target_lang: str | None = None
-    """The language to translate into."""
-    engine: Literal["auto", "native", "torch"] = "auto"
-    """What runs the model."""
-    precision: Literal["auto", "int8", "float32", "float16", "bfloat16"] = "auto"
-    """auto is int8 on the native engine, and 16 bits on a CUDA device."""
-    device: str = "auto"
-    """auto, cpu, cuda, cuda:N or mps."""
-    cuda_graphs: Annotated[bool, Parameter(negative=())] = False
-    """On CUDA, replay each step as a graph, with a Triton kernel for attention. Experimental."""
-    threads: int | None = None
-    """CPU threads (all cores)."""
+class ModelOptions(LoadSettings):
+    module: str | None = None
+    """The class that the model was trained as, written package.module:Class."""
 
     @property
     def languages(self) -> dict[str, Any]:
         return {"source_lang": self.source_lang, "target_lang": self.target_lang}
 
-    def load(self) -> "Translator":
-        from zhuyi.loading import load
-
-        return load(self.model or None, **{k: v for k, v in vars(self).items() if k != "model"})
+    def load(self) -> TextTranslator:
+        return open_translator(self, imported(self.module))
 
     @property
     def folders(self) -> list[Path]:
@@ -61,41 +51,49 @@ class ModelOptions:
             self, source_lang=self.source_lang or source, target_lang=self.target_lang or target
         )
 
-    def selection(
-        self, translator: "Translator | None", columns: Sequence[int], flag: str
-    ) -> Selection:
+    def selection(self, translator: TextTranslator | None, columns: Sequence[int]) -> Selection:
         """Which columns of a table to read: the languages asked for, or else the model's."""
         source, target = self.source_lang, self.target_lang
         if translator:
             with suppress(UserError):  # with several pairs on offer, the table's header may choose
                 direction = translator.direction(source, target)
                 source, target = source or direction.source, target or direction.target
-        return Selection(source, target, tuple(columns), flag)
+        return Selection(source, target, tuple(columns))
+
+    def following(self, references: Sequence[str], *translators: TextTranslator) -> "ModelOptions":
+        """All the models go one way: the one that is named, or else that of the references."""
+        source, target = self.source_lang, self.target_lang
+        for translator in translators:
+            target = target or target_of(references, translator.model)
+            if len(translators) > 1:
+                direction = translator.direction(source, target)
+                source, target = direction.source, target or direction.target
+        return replace(self, source_lang=source, target_lang=target)
 
 
-@dataclass(frozen=True)
-class SearchOptions(SearchSettings):
-    """The flags of a search, some of which a model's own generation settings fill in."""
+def imported(name: str | None) -> "Module | None":
+    """The class that --module names. Its package may be in the current folder."""
+    if name is None:
+        return None
+    require(
+        re.fullmatch(r"[\w.]+:[\w.]+", name), f"--module takes package.module:Class, not {name}."
+    )
+    require_extra("torch", "torch", "--module")
+    sys.path.append(str(Path.cwd()))
+    try:
+        module: Module = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise UserError(f"Can't import {name}: {error}.") from None
+    return module
 
-    max_extra_tokens: int | None = None  # type: ignore[assignment]
-    """A translation may be this many tokens longer than its source (50; a summariser has a cap)."""
-    no_repeat_ngram: int | None = None  # type: ignore[assignment]
-    """Never repeat a run of this many tokens; 0 allows any. Unset, the model says."""
-    min_length: int | None = None
-    """The fewest tokens in a translation. Unset, the model says."""
-    ignore_model_settings: bool = False
-    """Leave out the model's own lengths, repeat block, and forced and banned tokens."""
 
-
-Model = Annotated[ModelOptions, Parameter(name="*", group="Model")]
+Model = Annotated[ModelOptions, Parameter(name="*", group="Model", negative=())]
 Search = Annotated[SearchOptions, Parameter(name="*", group="Search", negative=())]
 Flag = Annotated[bool, Parameter(negative=())]
 Text = Annotated[str, Parameter(allow_leading_hyphen=True)]  # see `given_texts`
 Stream = Annotated[Path | None, Parameter(allow_leading_hyphen=True)]  # - is the standard one
 Numbers = Annotated[tuple[int, ...], Parameter(consume_multiple=True)]
 DEFAULT_MODEL, DEFAULT_SEARCH = ModelOptions(), SearchOptions()
-_OTHER_OPTIONS = "input output format encoding glossary split report join_lines scores align json"
-_OTHER_OPTIONS += " help layers heads memory overwrite"
 
 log = logging.getLogger(__name__)
 
@@ -108,7 +106,9 @@ def as_typed(argument: str) -> str:
         return argument
 
 
-def given_texts(arguments: Sequence[str], advice: str, has_output: bool = False) -> list[str]:
+def given_texts(
+    arguments: Sequence[str], command: Callable[..., object], advice: str, has_output: bool = False
+) -> list[str]:
     """Text may start with a dash, as a list item does. A misspelt flag must not pass for text.
 
     Nor must a file's name. `advice` says what to do instead, with {} for the name.
@@ -119,7 +119,7 @@ def given_texts(arguments: Sequence[str], advice: str, has_output: bool = False)
             f"Unknown option {argument}. --help lists the options.",
         )
         require(
-            not _is_an_option(argument),
+            not _is_an_option(argument, command),
             f"Unknown option {argument}. Options start with two dashes: --{argument[1:]}",
         )
         # A word that happens to name a folder is text, unless it is used as a path would be.
@@ -132,10 +132,15 @@ def given_texts(arguments: Sequence[str], advice: str, has_output: bool = False)
     return [as_typed(argument) for argument in arguments]
 
 
-def _is_an_option(argument: str) -> bool:
+def _is_an_option(argument: str, command: Callable[..., object]) -> bool:
     """One of our options with a single dash, or with the long dash that editors make of two."""
     name = re.fullmatch(r"[-–—](?:no-)?([a-z_-]+)(=.*)?", argument)
-    known = (*vars(DEFAULT_MODEL), *vars(DEFAULT_SEARCH), *_OTHER_OPTIONS.split())
+    known = (
+        *vars(DEFAULT_MODEL),
+        *vars(DEFAULT_SEARCH),
+        *inspect.signature(command).parameters,
+        "help",
+    )
     return name is not None and name[1].replace("-", "_") in known
 
 

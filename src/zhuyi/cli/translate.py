@@ -3,11 +3,10 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
-from dataclasses import asdict
 from io import BufferedIOBase
 from itertools import chain, repeat
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 from zhuyi.cli.options import (
     DEFAULT_MODEL,
@@ -25,13 +24,14 @@ from zhuyi.cli.options import (
 from zhuyi.documents.base import Source
 from zhuyi.documents.file_run import FileRun
 from zhuyi.documents.formats import ARCHIVES, Format, choose_format, source_from
-from zhuyi.errors import require
+from zhuyi.errors import as_flag, require
 from zhuyi.reading.lines import MAX_LINE_CHARACTERS, line_blocks, open_binary
+from zhuyi.resolving import resolve, table_files
 from zhuyi.translation.jobs import Result
-from zhuyi.translation.options import LanguageOptions
 from zhuyi.translation.runs import as_text
 from zhuyi.translation.sentences import paragraphs
-from zhuyi.translation.translator import LINES_PER_BLOCK, TextTranslator, checked_text
+from zhuyi.translation.session import Session
+from zhuyi.translation.translator import checked_text
 
 _USE_INPUT = "Use --input {} to translate it. To translate the name, give it on standard input."
 
@@ -77,7 +77,7 @@ def translate(
         json: Print one JSON object a line, with the translations, scores and warnings.
     """
     input, output = (None if str(path) == "-" else path for path in (input, output))
-    texts = given_texts(text, _USE_INPUT, has_output=bool(output))
+    texts = given_texts(text, translate, _USE_INPUT, has_output=bool(output))
     require(not (text and input), "Give either text or --input, not both.")
     is_json_file = json and output and output.suffix.lower() == ".json"
     format = choose_format(input, None if is_json_file else output, format)
@@ -93,18 +93,19 @@ def translate(
         f"Name the {format} file to write with --output.",
     )
     translator = model.load()
-    options: dict[str, Any] = {
-        **asdict(search),
+    keywords = {
+        **vars(search),
         **model.languages,
         "prefix": as_typed(search.prefix),
+        "split": split,
     }
-    options |= {"glossary": glossary, "glossary_columns": glossary_columns, "split": split}
-    options |= {"memory": memory, "memory_columns": memory_columns}
-    run = FileRun(
-        translator, translator._models, options, input, output, report, encoding, overwrite
-    )
+    keywords |= {"glossary": glossary, "glossary_columns": glossary_columns}
+    keywords |= {"memory": memory, "memory_columns": memory_columns}
+    session = Session(translator, resolve(translator, keywords, encoding))
+    tables = table_files(keywords)
+    run = FileRun(session, tables, input, output, report, encoding, overwrite, as_flag)
     name = str(input or "standard input")
-    with run.opened("line" if is_text and not join_lines else "passage") as documents:
+    with run.opened("line" if is_text and not join_lines else "passage"):
         if not format or (input and not is_text):
             run.translate_path(format)
         elif texts and not is_text:
@@ -117,13 +118,12 @@ def translate(
             opened = open_binary(input) if input else nullcontext(_standard_input())
             with opened as stream, results(output) as write:
                 blocks = [texts] if texts else line_blocks(stream, name, encoding)
-                for block in _slices(_unwrapped(blocks, bool(texts)) if join_lines else blocks):
-                    done = documents.summary.total
-                    found = documents.translate_lines(block)
-                    where = LanguageOptions(model.source_lang, model.target_lang, done)
-                    links = _links(translator, found, where) if align else repeat(None)
-                    shown = (_shown(*e, links, numbered, json) for e in enumerate(found, done + 1))
-                    write("".join(shown))
+                for arrived in _unwrapped(blocks, bool(texts)) if join_lines else blocks:
+                    for found in session.lines(arrived):
+                        done = session.summary.total - len(found)
+                        links = _links(session, found, done) if align else repeat(None)
+                        numbers = enumerate(found, done + 1)
+                        write("".join(_shown(*each, links, numbered, json) for each in numbers))
 
 
 def _unwrapped(blocks: Iterable[list[str]], are_arguments: bool) -> Iterator[list[str]]:
@@ -140,27 +140,18 @@ def _unwrapped(blocks: Iterable[list[str]], are_arguments: bool) -> Iterator[lis
     yield waiting
 
 
-def _links(
-    translator: TextTranslator, found: list[Result], where: LanguageOptions
-) -> Iterator[str | None]:
+def _links(session: Session, found: list[Result], first_line: int) -> Iterator[str | None]:
     each = [(result, rank) for result in found for rank in range(result.count)]
     pairs = [
         (as_text(result.layout.source), result.translation(rank).text) for result, rank in each
     ]
-    aligned = translator.align_parts(
-        pairs, [result.sentences(rank) for result, rank in each], where
-    )
+    parts = [result.sentences(rank) for result, rank in each]
+    aligned = session.translator.align_parts(pairs, parts, session.options, first_line)
     return (" ".join(f"{s}-{t}" for s, t in links) for links in aligned)
 
 
 def _standard_input() -> BufferedIOBase:
     return cast(BufferedIOBase, getattr(sys.stdin, "buffer", None))
-
-
-def _slices(blocks: Iterable[list[str]]) -> Iterator[list[str]]:
-    for block in blocks:
-        for start in range(0, len(block), LINES_PER_BLOCK):
-            yield block[start : start + LINES_PER_BLOCK]
 
 
 def _shown(
@@ -170,7 +161,7 @@ def _shown(
     if json:
         entries = [e._asdict() | ({} if link is None else {"alignment": link}) for e, link in pairs]
         found = {"line": number, "translations": entries, "confidence": result.confidence}
-        found["warnings"] = [concern._asdict() for concern in result.concerns]
+        found["warnings"] = [concern.as_json(as_flag) for concern in result.concerns]
         return jsonlib.dumps(found, ensure_ascii=False) + "\n"
     return "".join(
         (f"{number}\t{each.score:.4f}\t" if numbered else "")

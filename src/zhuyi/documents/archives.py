@@ -29,7 +29,7 @@ class Archive:
     target_lang: str | None = None
 
     def __init__(self, source: Source, kind: str) -> None:
-        self._name, self._kind = source.name, kind
+        self._source, self._name, self._kind = source, source.name, kind
         self.parts: dict[str, Patches] = {}
         self._read_bytes = self._tags = 0
         require(
@@ -70,7 +70,7 @@ class Archive:
         content = self.content(name)
         self._tags += content.count(b"<")
         require(self._tags <= MAX_TAGS, f"{self._name} is over the limit of {MAX_TAGS:,} tags.")
-        return Source(f"{self._name} ({name})", content)
+        return self._source.part(f"{self._name} ({name})", content)
 
     @property
     def passages(self) -> list[Passage]:

@@ -10,7 +10,7 @@ from functools import cached_property
 from io import BytesIO
 from typing import Any, NamedTuple, Protocol
 
-from zhuyi.errors import UserError
+from zhuyi.errors import Message, UserError
 from zhuyi.reading.lines import read_text
 from zhuyi.translation.cancellation import check_cancelled
 from zhuyi.translation.runs import Kind, Run, Runs, as_text, merged, text_run
@@ -64,6 +64,14 @@ class Source:
     encoding: str | None = None
     linked_anchors: Collection[str] = ()  # that other files of its folder link to
     only: Sequence[Span] | None = None  # a catalogue's entries to translate, sorted; None is all
+    notices: list[Message] = field(default_factory=list)  # from reading and rendering it
+
+    def part(self, name: str, content: bytes, encoding: str | None = None) -> "Source":
+        """A file that is read for this one's sake, and whose notices join this one's."""
+        return Source(name, content, encoding, notices=self.notices)
+
+    def notify(self, text: str, place: str = "") -> None:
+        self.notices.append(Message(text, code="file", place=place).at(self.name))
 
     def wants(self, position: int) -> bool:
         if self.only is None:
@@ -73,7 +81,8 @@ class Source:
 
     @cached_property
     def _decoded(self) -> tuple[str, str]:
-        text = read_text(BytesIO(self.content), self.name, MAX_DOCUMENT_BYTES, self.encoding)
+        stream, notify = BytesIO(self.content), self.notices.append
+        text = read_text(stream, self.name, MAX_DOCUMENT_BYTES, self.encoding, notify)
         if text.count("<") > MAX_TAGS or text.count("\n") > MAX_LINES:
             raise UserError(f"{self.name} is over the limit of {MAX_LINES:,} lines or tags.")
         is_crlf = "\r\n" in text and text.count("\r\n") == text.count("\n")
@@ -91,7 +100,7 @@ class Source:
         return (mark + text.replace("\n", self._decoded[1])).encode()
 
     def defect(self, line: int, problem: str) -> UserError:
-        return UserError(f"{self.name}, line {line}: {problem}")
+        return UserError(problem, place=f"{self.name}, line {line}")
 
 
 class Inline:

@@ -54,14 +54,14 @@ class CatalogueUpdate:
         existing = self._existing
         require(
             new.text == old.text,
-            f"{existing.name} is not laid out like {self._source.name}, so it can't be updated. "
-            "--overwrite replaces it.",
+            f"{existing.name} is not laid out like {self._source.name}, so it can't be updated.",
+            "{overwrite} replaces it.",
         )
         if self._format == "po" and (missing := {*(new.children or ())} - {*(old.children or ())}):
             from zhuyi.documents.po import revived
 
             content = existing.encode(revived(existing, missing))
-            existing = self._existing = Source(existing.name, content, "utf-8")
+            existing = self._existing = existing.part(existing.name, content, "utf-8")
             old = entries(existing, "po")
             self._edits.append(((0, 0), ""))  # it is written even if that was all that it lacked
         self._merge((), new, old)
@@ -74,7 +74,7 @@ class CatalogueUpdate:
             parts += [existing.text[done:start], text]
             done = end
         text = "".join(parts) + existing.text[done:]
-        merged = Source(existing.name, existing.encode(text), "utf-8")
+        merged = existing.part(existing.name, existing.encode(text), "utf-8")
         leaves = entries(merged, self._format).leaves()
         merged.only = sorted(entry.span for keys, entry in leaves if keys in self._wanted)
         self.document = parse(merged, self._format)

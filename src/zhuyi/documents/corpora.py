@@ -1,5 +1,6 @@
 """The pairs of a corpus: two aligned files, or one file, which may be a bilingual document."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -22,5 +23,8 @@ def read_corpus(
     from zhuyi.documents import po, xliff
     from zhuyi.documents.formats import read_source
 
-    entries = (po if extension(files[0]) == ".po" else xliff).pairs(read_source(files[0], encoding))
+    source = read_source(files[0], encoding)
+    entries = list((po if extension(files[0]) == ".po" else xliff).pairs(source))
+    for notice in () if quiet else source.notices:
+        logging.getLogger(__name__).warning(notice)
     return Pairs(NumberedPair(n, *map(one_line, pair)) for n, pair in enumerate(entries, 1))

@@ -17,8 +17,8 @@ from zhuyi.documents.folders import files_in, linked_anchors, unpacked_name
 from zhuyi.documents.formats import CATALOGUES, Format, known_format, parse, read_source
 from zhuyi.documents.lock import digest
 from zhuyi.documents.outputs import FileResults, Outputs
-from zhuyi.documents.translating import DocumentTranslator
-from zhuyi.errors import UserError, require
+from zhuyi.documents.translating import translate_documents
+from zhuyi.errors import Message, SettingSpeller, UserError, as_keyword, require
 from zhuyi.files import (
     check_output,
     is_a_stream,
@@ -27,46 +27,41 @@ from zhuyi.files import (
     require_writable,
     write_atomically,
 )
-from zhuyi.models.stored import StoredModel
-from zhuyi.settings import user_path
-from zhuyi.translation.report import Report, advice
-from zhuyi.translation.review import Summary
-from zhuyi.translation.translator import TextTranslator
+from zhuyi.translation.report import Report
+from zhuyi.translation.session import Session
 
 # Options that a document's translation doesn't depend on, or that count in another way.
-_NOT_SETTINGS = "source_lang target_lang first_line split glossary_columns memory_columns"
+_NOT_SETTINGS = ("source_lang", "target_lang", "split", "glossary", "memory")
 
 
 @dataclass
 class FileRun:
-    translator: TextTranslator
-    models: Sequence[StoredModel]  # all of an ensemble's or a pivot's
-    options: dict[str, Any]  # the translator's keywords
+    session: Session
+    tables: Sequence[Path]  # the glossary's and the memory's files
     input: Path | None  # None for standard input or typed text
     output: Path | None  # None for standard output
     report: Path | None = None
     encoding: str | None = None
     overwrite: bool = False
+    spell: SettingSpeller = as_keyword  # for the report, and the list of files that failed
     results: FileResults = field(default_factory=FileResults)
 
     @contextmanager
-    def opened(self, noun: str = "passage") -> Iterator[DocumentTranslator]:
+    def opened(self, noun: str = "passage") -> Iterator[None]:
         """`noun` is what the summary counts."""
-        report = Report(self.report) if self.report else None
+        report = Report(self.report, self.spell) if self.report else None
         self._check_outputs()
-        self._checked = self.translator.read_tables(self.options, self.encoding)  # type: ignore[arg-type]
-        self._documents = DocumentTranslator(self.translator, self.options, report, Summary(noun))
-        self._target = self.translator.only_target(
-            self._checked.source_lang, self._checked.target_lang
-        )
+        self.session.report, self.session.summary.noun = report, noun
         with report.opened() if report else nullcontext():
-            yield self._documents
+            yield
             if report and (self.results.skipped or self.results.failed):
                 report.is_rerun = True
-        if self.translator.notices:
-            self._documents.summary.log(self._target, advice(self.report))
-            self.results.log(is_folder=bool(self.input and self.input.is_dir()))
-        self.results.require_no_failures()
+        if report:
+            self.session.log(Message(f"See {self.report}."))
+        else:
+            self.session.log(Message("", "{report:FILE.html} shows them all."))
+        self.results.log(is_folder=bool(self.input and self.input.is_dir()))
+        self.results.require_no_failures(self.spell)
 
     def translate_path(self, format: Format | None) -> None:
         """`format` is None for a folder."""
@@ -86,7 +81,9 @@ class FileRun:
         ):
             target = output
         else:  # the user named exactly this file
-            content = self._documents.translate([(source.name, parse(source, format))])[0]
+            content = translate_documents(self.session, [(source, parse(source, format))])[
+                0
+            ].content
             write_atomically(output, content) if output else sys.stdout.buffer.write(content)
             self.results.translated.append(path)
             return
@@ -98,7 +95,7 @@ class FileRun:
     def _translate_folder(self, input: Path, output: Path) -> None:
         def unreadable(error: OSError) -> None:
             message = f"Can't read {error.filename}: {error.strerror}."
-            self.results.failed[Path(error.filename)] = message
+            self.results.failed[Path(error.filename)] = Message(message)
 
         with self._outputs(output) as outputs:
             plan: dict[Path, tuple[Path, Format | None, Path]] = {}  # by the resolved target
@@ -110,7 +107,8 @@ class FileRun:
                     require(other[0] == path, f"{path} and {other[0]} would both go to {target}.")
             require(
                 not self.report or self.report.resolve() not in plan,
-                f"--report names {self.report}, which is one of the outputs. Choose another.",
+                f"The report, {self.report}, is one of the outputs.",
+                "Choose another {report}.",
             )
             anchors = linked_anchors([path for path, *_ in plan.values()], self.encoding)
             for path, format, target in _with_progress(list(plan.values())):
@@ -125,9 +123,15 @@ class FileRun:
 
     @contextmanager
     def _outputs(self, folder: Path) -> Iterator[Outputs]:
-        language = self._target and (languages.recognise(self._target) or self._target)
+        target = self.session.translator.only_target(self.session.options)
+        language = target and (languages.recognise(target) or target)
         outputs = Outputs(
-            self._documents, folder, self.results, self._settings(), language or "", self.overwrite
+            self.session,
+            folder,
+            self.results,
+            self._settings(target),
+            language or "",
+            self.overwrite,
         )
         require_writable(outputs.lock.path)
         try:
@@ -136,21 +140,23 @@ class FileRun:
         finally:
             outputs.lock.save()  # also after Ctrl-C, so that the run resumes
 
-    def _settings(self) -> str:
+    def _settings(self, target: str | None) -> str:
         """The same however the model's path and the options were spelt."""
-        options = {k: v for k, v in vars(self._checked).items() if k not in _NOT_SETTINGS.split()}
-        tables = [getattr(self.options[key], "_targets", None) for key in ("glossary", "memory")]
-        weights = [each.weights_file and each.weights_file.digest() for each in self.models]
-        source = self._checked.source_lang
+        translator, asked = self.session.translator, self.session.options
+        options = {k: v for k, v in vars(asked).items() if k not in _NOT_SETTINGS}
+        options |= vars(asked.search(translator.model.generation))
+        options["min_length"] = asked.least_tokens(translator.model.generation)
+        tables = [table and table.targets for table in (asked.glossary, asked.memory)]
+        weights = [each.weights_file and each.weights_file.digest() for each in translator.members]
+        source = asked.source_lang
         with suppress(UserError):  # each document may declare its own
-            source = self.translator.direction(source, self._checked.target_lang).source
-        return digest(ascii((weights, source, self._target, options, tables)))
+            source = translator.direction(source, asked.target_lang).source
+        return digest(ascii((weights, source, target, options, tables)))
 
     def _check_outputs(self) -> None:
         input, output, report = self.input, self.output, self.report
-        tables = (self.options.get(key) for key in ("glossary", "memory"))
-        self._inputs = [user_path(t) for t in tables if isinstance(t, str | os.PathLike)]
-        for folder in (each.weights_file.path.parent for each in self.models if each.weights_file):
+        self._inputs, members = list(self.tables), self.session.translator.members
+        for folder in (each.weights_file.path.parent for each in members if each.weights_file):
             self._inputs += [*folder.glob("*.*"), folder / "training"]
         self._guarded = {os.path.realpath(each) for each in (*self._inputs, report) if each}
         if input and output and input.is_dir():
@@ -160,7 +166,8 @@ class FileRun:
             )
             require(
                 not report or is_within(report, output) or not is_within(report, input),
-                f"--report would overwrite or join the files of the input {input}. Choose another.",
+                f"The report would overwrite or join the files of the input {input}.",
+                "Choose another {report}.",
             )
             with naming_failures(output):
                 require(not output.is_file(), f"{output} is a file, and the input is a folder.")
@@ -168,10 +175,11 @@ class FileRun:
             input = None
         elif not (input and output and os.path.isdir(output)):  # noqa: PTH112 (never raises)
             check_output(output, *self._inputs)
-        check_output(report, input, *self._inputs, flag="--report")
+        check_output(report, input, *self._inputs, setting="report")
         require(
             not (report and output and is_within(output, report)),
-            "--report and --output name one file.",
+            "",
+            "{report} and {output} name one file.",
         )
 
     def _check_target(self, path: Path, target: Path, folder: Path) -> None:
@@ -180,7 +188,8 @@ class FileRun:
         require(not is_a_stream(target), f"Can't write {target}: it is no plain file.")
         require(
             not is_within(target, path) and os.path.realpath(target) not in self._guarded,
-            f"The output would overwrite {target}, which this run uses. Choose another --output.",
+            f"The output would overwrite {target}, which this run uses.",
+            "Choose another {output}.",
         )
 
 

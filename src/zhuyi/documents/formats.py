@@ -94,7 +94,7 @@ def known_format(path: Path) -> Format | None:
 def format_of(path: Path) -> Format:
     """Any other file is plain text, unless translating it line by line would destroy it."""
     if extension(path) == ".tmx":
-        raise UserError(f"{path} is a translation memory. Use it with --memory, or train on it.")
+        raise UserError(f"{path} is a translation memory.", "Use it with {memory}, or train on it.")
     if (format := known_format(path)) and format != "text":
         return format
     suffix, head = extension(path), _head(path)
@@ -109,13 +109,15 @@ def format_of(path: Path) -> Format:
     require(
         "an e-mail" not in kinds,
         f"{path} is an e-mail, whose headers and attachments would be damaged. Save its body as "
-        "text or HTML, and give that to --input. To translate every line, add --format text.",
+        "text or HTML.",
+        "Give that to {input}.",
+        "To translate every line, add {format:text}.",
     )
     if kinds:
         raise UserError(
             f"{path} is {kinds[0]}, which Zhuyi can't translate without damage. It reads these "
-            f"formats: {', '.join(_FORMATS)}. "
-            "To translate it line by line anyway, add --format text."
+            f"formats: {', '.join(_FORMATS)}.",
+            "To translate it line by line anyway, add {format:text}.",
         )
     return "text"
 
@@ -123,8 +125,8 @@ def format_of(path: Path) -> Format:
 def choose_format(input: Path | None, output: Path | None, given: Format | None) -> Format | None:
     """None for a folder. An `input` of None is standard input or typed text."""
     if input and os.path.isdir(input):  # noqa: PTH112 (never raises)
-        require(not given, "A folder's files go by their extensions, so --format is for one file.")
-        require(output, "Name the folder to write with --output.")
+        require(not given, "A folder's files go by their extensions.", "{format} is for one file.")
+        require(output, "The input is a folder.", "Name the folder to write with {output}.")
         return None
     format = given or (format_of(input) if input else "text")
     require(format in _FORMATS, f"Unknown format '{format}'. Choose one of {', '.join(_FORMATS)}.")
@@ -148,10 +150,11 @@ def require_fitting_name(output: Path | None, format: Format, is_given: bool = F
     else:
         fits = is_given or named in (format, "text") or (format, named) == ("text", "markdown")
     usual = (_FORMATS[format][1] or ".xml").split()[0]
+    fitting = re.sub(r"[\s{}]", "_", str(output).removesuffix(output.suffix)) + usual
     require(
         fits and suffix[1:] not in _NEVER_WRITTEN.split(),
-        f"The output is {format}, and {output} would be no real {suffix} file. Use --output "
-        f"{output.with_suffix(usual) if suffix else output}, or give such a file to --input.",
+        f"The output is {format}, and {output} would be no real {suffix} file.",
+        f"Use {{output:{fitting}}}, or give such a file to {{input}}.",
     )
 
 

@@ -1,7 +1,6 @@
 """Word, PowerPoint and Excel. All three keep text as paragraphs of formatted runs."""
 
 import html
-import logging
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -38,8 +37,6 @@ _INVISIBLE_FORMAT = re.compile(
 )
 _EMPTY_FORMAT = re.compile(r"<\w+:rFonts\s*/>|<((?:\w+:)?rPr)\s*(?:/>|></\1>)")
 
-log = logging.getLogger(__name__)
-
 
 class _Format(NamedTuple):
     """Markup that starts a stretch in this format, or with None, ends one."""
@@ -70,9 +67,9 @@ def read(source: Source) -> Archive:
             else:
                 _Paragraph(patches, paragraph).add(f"paragraph {number}")
     if kept:
-        log.warning(
-            "%s: %d text(s) are left as they are, because formulas or tables refer to them: %s",
-            *(source.name, len(kept), ", ".join(sorted(kept)[:5])),
+        source.notify(
+            f"{len(kept)} text(s) are left as they are, because formulas or tables refer to them: "
+            + ", ".join(sorted(kept)[:5])
         )
     return archive
 

@@ -11,11 +11,11 @@ from zhuyi.documents.base import Document, Source
 from zhuyi.documents.catalogues import CatalogueUpdate
 from zhuyi.documents.formats import ARCHIVES, CATALOGUES, Format, is_document, parse
 from zhuyi.documents.lock import DIGEST_LENGTH, NOT_WRITTEN, FileRecord, Lock, digest, judge
-from zhuyi.documents.translating import DocumentTranslator, Translated
-from zhuyi.errors import UserError, require
+from zhuyi.documents.translating import Translated, translate_documents
+from zhuyi.errors import Message, SettingSpeller, UserError, require, worded
 from zhuyi.files import atomic_file, file_digest, naming_failures, require_writable
-from zhuyi.translation.review import Summary
 from zhuyi.translation.runs import Runs, as_text
+from zhuyi.translation.session import Session
 from zhuyi.translation.translator import LINES_PER_BLOCK
 
 _BYTES_PER_BATCH = 2**24
@@ -31,7 +31,7 @@ class FileResults:
     translated: list[Path] = field(default_factory=list)
     copied: list[Path] = field(default_factory=list)
     skipped: list[Path] = field(default_factory=list)  # already done, by Zhuyi or by a person
-    failed: dict[Path, str] = field(default_factory=dict)
+    failed: dict[Path, Message] = field(default_factory=dict)
     kept: list[Path] = field(default_factory=list)  # skipped, since the output is a person's
     # The source has changed under a person's text. A catalogue has the names of those entries.
     outdated: dict[Path, list[str]] = field(default_factory=dict)
@@ -49,10 +49,9 @@ class FileResults:
         if documents := [str(path) for path in self.copied if is_document(path)]:
             log.warning("Copied untranslated, since Zhuyi can't read them:%s", _lines(documents))
         if kept := [str(path) for path in self.kept if path not in self.outdated]:
+            text = "The outputs of these are not as Zhuyi wrote them, so they are kept"
             log.warning(
-                "The outputs of these are not as Zhuyi wrote them, so they are kept: %s. "
-                "--overwrite replaces them.",
-                _some(kept),
+                Message(f"{text}: {_some(kept)}.", "{overwrite} replaces them.", code="kept")
             )
         if self.outdated:
             names = [f"{p}: {_some(keys)}" if keys else str(p) for p, keys in self.outdated.items()]
@@ -62,8 +61,8 @@ class FileResults:
                 _lines(names),
             )
 
-    def require_no_failures(self) -> None:
-        messages = list(self.failed.values())
+    def require_no_failures(self, spell: SettingSpeller) -> None:
+        messages = [worded(message, spell) for message in self.failed.values()]
         require(not messages, f"{len(messages)} file(s) could not be translated:{_lines(messages)}")
 
 
@@ -78,7 +77,7 @@ def _some(items: Sequence[str]) -> str:
 
 @dataclass
 class _Job:
-    name: str  # for messages and the report
+    source: Source  # for messages and the report
     path: Path
     target: Path
     found: bytes | None  # at the target, when it was judged
@@ -94,14 +93,14 @@ class Outputs:
 
     def __init__(
         self,
-        documents: DocumentTranslator,
+        session: Session,
         folder: Path,
         results: FileResults,
         settings: str,
         language: str,
         overwrite: bool,
     ) -> None:
-        self._documents, self._results, self._overwrite = documents, results, overwrite
+        self._session, self._results, self._overwrite = session, results, overwrite
         self._settings, self._language = settings, language
         self.lock = Lock(folder)
         self._waiting: list[_Job] = []
@@ -142,8 +141,8 @@ class Outputs:
         try:
             yield
         except (UserError, OSError) as error:
-            message = str(error)
-            self._results.failed[path] = message if str(path) in message else f"{path}: {message}"
+            message = error.message if isinstance(error, UserError) else Message(str(error))
+            self._results.failed[path] = message if str(path) in message else message.at(path)
 
     def _plan_document(
         self, path: Path, source: Source, format: Format, target: Path
@@ -164,14 +163,14 @@ class Outputs:
         if found is not None and not self._overwrite:
             if not recorded.digests:  # it is Zhuyi's only if Zhuyi would write just that
                 recorded = FileRecord(f"{made_from} {NOT_WRITTEN}")
-                unreported = replace(self._documents, report=None, summary=Summary())
+                unreported = Session(self._session.translator, self._session.options)
                 with suppress(UserError):
-                    trial = unreported.translate_each([(source.name, parse(source, format))])[0]
+                    trial = translate_documents(unreported, [(source, parse(source, format))])[0]
                     if of_output(trial.content) == of_output(found):
                         recorded = record(trial)
             if not self._is_stale(path, target, recorded, made_from, of_output(found), settings):
                 return None
-        return _Job(source.name, path, target, found, parse(source, format), record)
+        return _Job(source, path, target, found, parse(source, format), record)
 
     def _is_stale(
         self, path: Path, target: Path, recorded: FileRecord, source: str, found: str, settings: str
@@ -192,7 +191,7 @@ class Outputs:
         self, path: Path, source: Source, format: Format, target: Path
     ) -> _Job | None:
         found, recorded = _content(target), self.lock.get(target)
-        existing = Source(str(target), found) if found and not self._overwrite else None
+        existing = source.part(str(target), found) if found and not self._overwrite else None
         existing = existing if existing and existing.text.strip() else None
         # A bilingual file may declare its own language.
         language = "" if format in ("po", "xliff") else self._language or recorded.settings
@@ -208,11 +207,11 @@ class Outputs:
         def record(done: Translated) -> FileRecord:
             return FileRecord(settings=language, entries=update.written(done.content))
 
-        return _Job((existing or source).name, path, target, found, update.document, record)
+        return _Job(existing or source, path, target, found, update.document, record)
 
     def _write(self, jobs: Sequence[_Job]) -> None:
         try:
-            translated = self._documents.translate_each([(j.name, j.document) for j in jobs])
+            translated = translate_documents(self._session, [(j.source, j.document) for j in jobs])
         except UserError:
             if len(jobs) == 1:
                 with self.noting_failure(jobs[0].path):

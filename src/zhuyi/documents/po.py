@@ -1,11 +1,11 @@
 """gettext PO. Empty entries are filled and marked fuzzy; every other line stays as it was."""
 
 import gettext
-import logging
 import re
 from collections.abc import Iterator, Set
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from zhuyi.documents import printf
 from zhuyi.documents.base import Entry, Inline, Patches, Rendering, Source, Span
@@ -21,8 +21,6 @@ _CHARSET = re.compile(r'^"Content-Type:[^"]*charset=(?!utf-8)([\w-]+)', re.I | r
 _PLAIN_ESCAPES = {"\\n": "\n", "\\t": "\t", '\\"': '"', "\\\\": "\\"}
 _ESCAPE = re.compile(r"(\\(?:033|e|x1[bB])\[[\d;]*[A-Za-z]|\\[0-7]{1,3}|\\x[0-9a-fA-F]+|\\.)")
 _LONGEST_LABEL = 60
-
-log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -118,12 +116,9 @@ def read(source: Source) -> Patches:
         if written and not any(message.translations) and source.wants(message.start):
             _add_message(patches, message, marks, forms)
     if header is None:
-        log.warning("%s: it has no header entry, so msgfmt --check will object.", source.name)
+        source.notify("it has no header entry, so msgfmt --check will object.")
     elif not forms and any("msgid_plural" in message.fields for message in messages):
-        log.warning(
-            "%s: it has plurals, but no Plural-Forms header, so msgfmt --check will object.",
-            source.name,
-        )
+        source.notify("it has plurals, but no Plural-Forms header, so msgfmt --check will object.")
     return patches
 
 
@@ -205,7 +200,7 @@ class _String:
     def __init__(self, patches: Patches, message: _Message, keyword: str, marks: list[str]) -> None:
         start, flags = message.span(keyword)[0], message.flags
         self._inline, written, self._accelerator = Inline(), message[keyword], ""
-        self._place = f"{patches.source.name}, line {patches.line_at(start)}"
+        self._notify = partial(patches.source.notify, place=f"line {patches.line_at(start)}")
         self._can_number = not re.search(r"(?<!no-)(python|lua|awk)-format", flags)
         for mark in marks if len(written) <= _LONGEST_LABEL else ():
             found = re.search(rf"\({mark}(\w)\)|{mark}([^\W_])(?!\w*;)", written)
@@ -237,10 +232,8 @@ class _String:
                 text_run(run.text.replace("%", "%%")) if run.kind == "text" else run for run in runs
             ]
         if printf.is_reordered(runs) and not self._can_number:
-            log.warning(
-                "%s: the translation would reorder its placeholders, "
-                "which this format can't. Check it.",
-                self._place,
+            self._notify(
+                "the translation would reorder its placeholders, which this format can't. Check it."
             )
             runs = printf.in_source_order(runs)
         runs = (

@@ -32,7 +32,7 @@ def read(source: Source) -> Patches:
             _add_target(patches, unit, original, target)
 
     def with_language(rendering: Rendering) -> str:
-        require(rendering.language, f"{source.name} has no trgLang. Name it with --target-lang.")
+        require(rendering.language, f"{source.name} has no trgLang.", "Name it with {target_lang}.")
         return with_attributes(
             source.text[root.start : root.inner_start], trgLang=rendering.language
         )

@@ -20,7 +20,7 @@ def choose_device(name: str) -> torch.device:
     present = available.get(device.type, False)
     if device.type == "cuda":
         present = present and (device.index or 0) < torch.cuda.device_count()
-    require(present, f"PyTorch finds no device '{name}' here. Use --device cpu.")
+    require(present, f"PyTorch finds no device '{name}' here.", "Use {device:cpu}.")
     return device
 
 

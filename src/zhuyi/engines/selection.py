@@ -29,14 +29,6 @@ def make_engine(
     module: "Module | None" = None,
     cuda_graphs: bool = False,
 ) -> Engine:
-    require(
-        engine in ("auto", "native", "torch"),
-        f"Unknown engine '{engine}': use auto, native or torch.",
-    )
-    require(
-        precision in ("auto", "int8", "float32", *_HALF_PRECISIONS),
-        f"Unknown precision '{precision}': use auto, int8, float32, float16 or bfloat16.",
-    )
     if device == "auto":  # no GPU has been measured to translate faster, so one must be asked for
         device = "cpu"
     needs_torch = device != "cpu" or precision in _HALF_PRECISIONS or module is not None
@@ -84,7 +76,8 @@ def _torch_engine(
         precision = "float16" if not overflows else "bfloat16" if has_bfloat16(place) else "float32"
     require(
         not (overflows and precision == "float16"),
-        "T5's activations overflow float16. Use --precision bfloat16.",
+        "T5's activations overflow float16.",
+        "Use {precision:bfloat16}.",
     )
     for model in models:
         require_fit(model, precision)

@@ -8,14 +8,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from zhuyi.errors import require
+from zhuyi.api import Translator
+from zhuyi.errors import Message, require
 from zhuyi.explainer.experiments import Experiment, affordable_parts, one_part_at_a_time
 from zhuyi.explainer.history import History, replay, snapshot_folders
 from zhuyi.explainer.html import page
 from zhuyi.explainer.page_arrays import page_arrays
 from zhuyi.explainer.page_facts import page_facts
 from zhuyi.explainer.parts import read_parts
-from zhuyi.explainer.subject import Subject
+from zhuyi.explainer.subject import Subject, own_module
 from zhuyi.explainer.traced_run import TracedRun
 from zhuyi.explainer.tracing import trace_sentences
 from zhuyi.files import write_atomically
@@ -23,19 +24,19 @@ from zhuyi.keywords import text_list
 from zhuyi.models.directions import Direction, choose
 from zhuyi.models.locate import default_model, open_model
 from zhuyi.models.stored import StoredModel
-from zhuyi.nn import Transformer
 from zhuyi.nn.loading import Module
 from zhuyi.search.settings import SearchSettings
 from zhuyi.settings import build, user_path
 from zhuyi.translation.detection import with_source
 from zhuyi.translation.language_check import letters_of
-from zhuyi.translation.translator import TextTranslator
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MAX_BEAM = 8
 MAX_OPERATIONS = 5e12  # for one page's experiments: a minute or two on a CPU
+
+_FEWER = "fewer layers ({layers:1 2}) or heads ({heads:1 2})"
 
 log = logging.getLogger(__name__)
 
@@ -54,20 +55,14 @@ class Explanation(TracedRun):
         """For each text: the run as it is, and then without each part in turn."""
         parts = affordable_parts(self.subject, self.trials, self.shown_parts, MAX_OPERATIONS)
         if left_out := len(self.shown_parts) - len(parts):
-            log.warning(
-                "Leaving out %d of %d experiments, which would take too long. To run those that "
-                "you want, show fewer layers (--layers 1 2) or heads (--heads 1 2).",
-                left_out,
-                len(self.shown_parts),
-            )
+            total = len(self.shown_parts)
+            text = f"Leaving out {left_out} of {total} experiments, which would take too long."
+            log.warning(Message(text, f"To run those that you want, show {_FEWER}."))
         log.info("Running the model without each of %d parts in turn.", len(parts))
         return one_part_at_a_time(self.subject, self.trials, parts)
 
     def html(self) -> str:
-        advice = (
-            "Show fewer layers (--layers 1 2) or heads (--heads 1 2), or use fewer or shorter "
-            "sentences."
-        )
+        advice = f"Show {_FEWER}, or use fewer or shorter sentences."
         arrays = page_arrays(self, self.history, advice)
         return page(page_facts(self, self.experiments, self.history), arrays)
 
@@ -88,7 +83,7 @@ class Explanation(TracedRun):
 
 def explain(
     text: str | Sequence[str],
-    model: str | os.PathLike[str] | TextTranslator | None = None,
+    model: str | os.PathLike[str] | Translator | None = None,
     *,
     target: str | Sequence[str] | None = None,
     source_lang: str | None = None,
@@ -116,12 +111,12 @@ def explain(
         isinstance(history, bool),
         "'history' must be True or False. The training run is the folder given as 'model'.",
     )
-    if isinstance(model, TextTranslator):
+    if isinstance(model, Translator):
         require(
-            not model.engine.description.startswith("an ensemble"),
-            "Explain one model, not an ensemble.",
+            len(model._texts.members) == 1,
+            "Explain one model, not an ensemble or a pair that goes through English.",
         )
-        stored, module = model.model, module or _own_module(model)
+        stored, module = model._texts.model, module or own_module(model._texts)
     else:
         name = default_model(source_lang, target_lang) if model is None else model
         stored = open_model(name, as_subclass=module is not None)
@@ -139,16 +134,6 @@ def explain(
         module,
     )
     return replace(explanation, history=replay(explanation, folders)) if history else explanation
-
-
-def _own_module(translator: TextTranslator) -> Transformer | None:
-    """The module that it runs, unless that is only the plain model with its tables rounded."""
-    network = getattr(translator.engine, "model", None)
-    if not isinstance(network, Transformer):
-        return None
-    is_rounded = network.output_weight.element_size() < 4
-    is_own = translator.model.subclass or type(network) is not Transformer
-    return network if is_own or not is_rounded else None
 
 
 def _numbers(values: int | Iterable[int], name: str) -> list[int]:
@@ -179,7 +164,8 @@ def explain_stored(
     detected = with_source(model, direction, texts) or [direction]
     require(
         len(set(detected)) == 1,
-        "These texts seem to be in several languages. Explain them apart, or give --source-lang.",
+        "These texts seem to be in several languages.",
+        "Explain them apart, or give {source_lang}.",
     )
     subject = Subject(model, detected[0], beam, module)
     sentences, arrays = trace_sentences(subject, texts, targets or (), parts)
@@ -193,9 +179,5 @@ def _warn_of_another_language(direction: Direction, texts: Sequence[str]) -> Non
     for number, text in enumerate(texts, 1):
         has_letters = any(map(str.isalpha, text))
         if direction.source and has_letters and not letters_of(direction.source).search(text):
-            log.warning(
-                "Text %d is explained as %s, but isn't in that source language's script. "
-                "--source-lang and --target-lang choose the direction.",
-                number,
-                direction,
-            )
+            problem = f"Text {number} is explained as {direction}, but is in another script."
+            log.warning(Message(problem, "{source_lang} and {target_lang} choose the direction."))

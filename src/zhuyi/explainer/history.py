@@ -41,8 +41,8 @@ def snapshot_folders(model: StoredModel) -> list[Path]:
     folders = sorted((path for path in found if re.fullmatch(r"step-\d+", path.name)), key=_step)
     require(
         folders,
-        f"{model.name} has no snapshots, so there is no history to show. Train a model with "
-        "--keep-snapshots N, and name its folder with --model.",
+        f"{model.name} has no snapshots, so there is no history to show.",
+        "Train a model with {keep_snapshots:8}, and name its folder with {model}.",
     )
     return [folders[index] for index in _spread(len(folders), MAX_SNAPSHOTS)]
 

@@ -24,7 +24,7 @@ from zhuyi.translation.translator import checked_text
 MAX_OPERATIONS = 5e11  # for the experiments that come with a page; the rest run when asked for
 
 
-class Laboratory:
+class LiveExplainer:
     """It holds the model in float32, and threads may share it."""
 
     def __init__(self, stored_model: StoredModel, module: Module | None = None) -> None:

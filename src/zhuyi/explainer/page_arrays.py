@@ -30,7 +30,9 @@ def page_arrays(run: TracedRun, history: History | None, advice: str) -> dict[st
     count = sum(array.size for array in arrays.values())
     require(
         count <= MAX_VALUES,
-        f"The page would hold {count:,} numbers; the limit is {MAX_VALUES:,}. {advice}",
+        f"The page would hold {count:,} numbers; the limit is {MAX_VALUES:,}.",
+        advice,
+        code="too_long_to_explain",
     )
     return arrays
 

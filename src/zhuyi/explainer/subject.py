@@ -13,6 +13,7 @@ from zhuyi.nn.loading import Module, load_transformer
 from zhuyi.search.engine import Forced
 from zhuyi.search.rules import Request
 from zhuyi.search.settings import SearchSettings
+from zhuyi.translation.translator import TextTranslator
 
 MAX_TOKENS = 128
 
@@ -32,6 +33,16 @@ def load_network(model: StoredModel, module: Module | None = None) -> Transforme
     if isinstance(module, Transformer):
         module = copy.deepcopy(module).float().cpu()
     return load_transformer(model, module)
+
+
+def own_module(translator: TextTranslator) -> Transformer | None:
+    """The module that it runs, unless that is only the plain model with its tables rounded."""
+    network = getattr(translator.engine, "model", None)
+    if not isinstance(network, Transformer):
+        return None
+    is_rounded = network.output_weight.element_size() < 4
+    is_own = translator.model.subclass or type(network) is not Transformer
+    return network if is_own or not is_rounded else None
 
 
 @dataclass(frozen=True)
@@ -62,6 +73,7 @@ class Subject:
             len(ids) <= self.token_limit,
             f"That is {len(ids)} tokens, and the explainer takes {self.token_limit}. "
             "Try a shorter sentence.",
+            code="too_long_to_explain",
         )
         return ids
 

@@ -96,12 +96,12 @@ def choose(
         return found[0]
     if len(found) > _MOST_LISTED and not target:
         raise UserError(
-            f"{model} translates into many languages, which `zhuyi info` lists. "
-            "Choose one with --target-lang."
+            f"{model} translates into many languages, which `zhuyi info` lists.",
+            "Choose one with {target_lang}.",
         )
     raise UserError(
-        f"{model} offers several language pairs: {_listed(found)}. "
-        "Choose one with --target-lang (and --source-lang)."
+        f"{model} offers several language pairs: {_listed(found)}.",
+        "Choose one with {target_lang} (and {source_lang}).",
     )
 
 

@@ -168,8 +168,9 @@ def read_model(folder: Path, name: str, as_subclass: bool = False) -> StoredMode
     subclass = file.notes.get("subclass")
     require(
         as_subclass or not subclass,
-        f"{name} was trained as the class {subclass}, and gives other results "
-        "without it. Open it from Python, with zhuyi.load(folder, module=that_class).",
+        f"{name} was trained as the class {subclass}, and gives other results without it.",
+        "Name that class with {module}.",
+        code="needs_module",
     )
     for key, saved in file.notes.get("model", {}).items():
         require(

@@ -48,7 +48,8 @@ def default_model(source_lang: str | None, target_lang: str | None) -> str:
     if not (source_lang and target_lang):
         require(
             is_bundled,
-            "Name a model with --model, or give both --source-lang and --target-lang to use that "
+            "The bundled model is only for Chinese and English.",
+            "Name a model with {model}, or give both {source_lang} and {target_lang} to use that "
             "pair's OPUS-MT model.",
         )
         return str(STARTER)
@@ -59,7 +60,9 @@ def default_model(source_lang: str | None, target_lang: str | None) -> str:
     except HubError as error:
         if not is_bundled:
             raise
-        log.warning("%s The bundled model serves instead, and it is much weaker.", error)
+        log.warning(
+            "%s The bundled model serves instead, and it is much weaker.", error.message.text
+        )
         return str(STARTER)
     log.warning("No model is named, so using %s from the Hugging Face hub.", name)
     return name

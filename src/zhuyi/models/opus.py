@@ -32,8 +32,8 @@ def find_opus_model(source_lang: str, target_lang: str) -> str:
         except HubError as error:
             failure = error if isinstance(error, NoNetwork) else failure or error
     raise failure or NoSuchModel(
-        f"There is no OPUS-MT model for {source_lang} → {target_lang} (tried {', '.join(names)}). "
-        "Name another with --model, such as facebook/m2m100_418M."
+        f"There is no OPUS-MT model for {source_lang} → {target_lang} (tried {', '.join(names)}).",
+        "Name another with {model}, such as facebook/m2m100_418M.",
     )
 
 

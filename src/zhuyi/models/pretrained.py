@@ -149,7 +149,7 @@ class Checkpoint:
         try:
             tokenizer = cls.from_files(files)
         except UserError as error:
-            raise UserError(f"{self.name}: {error}") from None
+            raise error.at(self.name) from None
         except (RuntimeError, ValueError, OSError) as error:
             raise UserError(
                 f"{self.name}: a tokenizer file ({', '.join(files)}) is damaged: {error}"

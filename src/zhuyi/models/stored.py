@@ -63,7 +63,7 @@ class StoredModel:
 
     def encode(self, text: str, direction: Direction) -> list[int]:
         if direction.source_tags and text:
-            raise UserError(f"{self.name} must be told the source language. Give --source-lang.")
+            raise UserError(f"{self.name} must be told the source language.", "Give {source_lang}.")
         return self.tokenizer.encode_input(direction.prefix, text)
 
     def encode_target(self, text: str, direction: Direction) -> list[int]:
@@ -146,6 +146,6 @@ def require_fit(model: StoredModel, precision: str) -> None:
         largest = float(np.abs(model.weight(name)).max())
         require(
             largest <= float(np.finfo(np.float16).max),
-            f"{model.name} doesn't fit float16: '{name}' holds {largest:,.0f}. "
-            "Use --precision float32.",
+            f"{model.name} doesn't fit float16: '{name}' holds {largest:,.0f}.",
+            "Use {precision:float32}.",
         )

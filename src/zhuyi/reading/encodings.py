@@ -1,35 +1,36 @@
 """Bytes to text, in the encoding that chardet names."""
 
 import codecs
-import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
-from zhuyi.errors import UserError, require
+from zhuyi.errors import Message, UserError, require
 
 _BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _LONG_ASCII_START = re.compile(rb"[\x01-\x7f]{4096,}\n")
 _LEAST_CONFIDENCE = 0.01
 
-log = logging.getLogger(__name__)
+Notify = Callable[[Message], object]
 
 
 def check_name(encoding: str) -> str:
     try:
         b"\x00\x00\x00\x00".decode(encoding, "ignore")
     except (LookupError, ValueError):
-        raise UserError(f"Unknown --encoding '{encoding}'. Try utf-8, gb18030 or cp1252.") from None
+        raise UserError(f"Unknown encoding '{encoding}'. Try utf-8, gb18030 or cp1252.") from None
     return codecs.lookup(encoding).name
 
 
-def decode(chunks: Iterable[bytes], name: str, encoding: str | None, quiet: bool) -> Iterator[str]:
+def decode(
+    chunks: Iterable[bytes], name: str, encoding: str | None, notify: Notify | None
+) -> Iterator[str]:
     """ASCII passes through until a chunk holds something else, however late that comes."""
     encoding, decoder = encoding and check_name(encoding), None
     for index, chunk in enumerate(chunks):
         if index == 0 and chunk.startswith(_BYTE_ORDER_MARKS):
             encoding = None  # --encoding may be meant for another of the command's files
         if not encoding and (not chunk.isascii() or b"\x00" in chunk):
-            encoding = _detect(chunk, name, quiet)
+            encoding = _detect(chunk, name, notify)
         if encoding:
             decoder = decoder or codecs.getincrementaldecoder(encoding)()
         yield decoder.decode(chunk) if decoder else chunk.decode("ascii")
@@ -37,16 +38,17 @@ def decode(chunks: Iterable[bytes], name: str, encoding: str | None, quiet: bool
         yield decoder.decode(b"", final=True)
 
 
-def _detect(chunk: bytes, name: str, quiet: bool) -> str:
+def _detect(chunk: bytes, name: str, notify: Notify | None) -> str:
     import chardet
 
     skipped = _LONG_ASCII_START.match(chunk)  # it would outweigh the first accent
     sample = chunk[skipped.end() :] if skipped else chunk
     found = chardet.detect(sample, max_bytes=len(sample), prefer_superset=True)
     encoding = found["encoding"] or ""
-    require(encoding, f"{name} is not plain text. If it is, name its encoding with --encoding.")
+    require(encoding, f"{name} is not plain text.", "If it is, name its encoding with {encoding}.")
     if found["confidence"] < _LEAST_CONFIDENCE:
         return "utf-8"  # it fits no encoding, and decoding will name the damaged line
-    if not quiet and not encoding.lower().startswith("utf"):
-        log.warning("Reading %s as %s. If that is wrong, use --encoding.", name, encoding)
+    if notify and not encoding.lower().startswith("utf"):
+        advice = "If that is wrong, use {encoding}."
+        notify(Message(f"Reading {name} as {encoding}.", advice, code="encoding"))
     return encoding

@@ -1,6 +1,7 @@
 """Read lines from users' files, however they were saved, in bounded memory."""
 
 import importlib
+import logging
 import re
 import zlib
 from collections.abc import Iterator
@@ -49,7 +50,7 @@ def read_all_lines(
 def read_whole(path: Path, encoding: str | None, quiet: bool) -> str:
     """A file's text, however long its lines are."""
     with open_binary(path) as stream:
-        return read_text(stream, str(path), MAX_WHOLE_FILE_BYTES, encoding, quiet=quiet)
+        return read_text(stream, str(path), MAX_WHOLE_FILE_BYTES, encoding, _logged(quiet))
 
 
 def read_bytes(stream: BufferedIOBase, name: str, limit: int) -> bytes:
@@ -61,7 +62,11 @@ def read_bytes(stream: BufferedIOBase, name: str, limit: int) -> bytes:
 
 
 def read_text(
-    stream: BufferedIOBase, name: str, limit: int, encoding: str | None, *, quiet: bool = False
+    stream: BufferedIOBase,
+    name: str,
+    limit: int,
+    encoding: str | None,
+    notify: encodings.Notify | None,
 ) -> str:
     """A whole document of up to `limit` bytes. If it isn't UTF-8, it may declare its encoding."""
     content = read_bytes(stream, name, limit)
@@ -75,7 +80,7 @@ def read_text(
                 content.decode(found[1].decode())
                 encoding = found[1].decode()
     try:
-        text = "".join(encodings.decode([content], name, encoding, quiet))
+        text = "".join(encodings.decode([content], name, encoding, notify))
     except UnicodeError as error:
         raise _undecodable(name, 0, error) from None
     _refuse_zero_bytes(text, name, 0)
@@ -109,7 +114,7 @@ def line_blocks(
     """
     pending, line_end, count = "", "", 0
     try:
-        for text in encodings.decode(_chunks(stream, name), name, encoding, quiet):
+        for text in encodings.decode(_chunks(stream, name), name, encoding, _logged(quiet)):
             _refuse_zero_bytes(text, name, count)
             pending += text
             if "\n" in text:
@@ -132,6 +137,10 @@ def line_blocks(
         yield _trimmed([pending] if line_end == "\n" else pending.removesuffix("\r").split("\r"))
 
 
+def _logged(quiet: bool) -> encodings.Notify | None:
+    return None if quiet else logging.getLogger(__name__).warning
+
+
 def _trimmed(lines: list[str]) -> list[str]:
     # Files joined with `cat` carry a byte-order mark at each seam, not only at the start.
     return [line.rstrip("\r").lstrip("\ufeff") for line in lines]
@@ -141,8 +150,9 @@ def _refuse_zero_bytes(text: str, name: str, lines_before: int) -> None:
     if "\x00" in text:
         line = lines_before + text.count("\n", 0, text.index("\x00")) + 1
         raise UserError(
-            f"{name}, line {line}: a zero byte, so this is not plain text. "
-            "If it is UTF-16, say so with --encoding."
+            "a zero byte, so this is not plain text.",
+            "If it is UTF-16, say so with {encoding}.",
+            place=f"{name}, line {line}",
         )
 
 
@@ -150,8 +160,9 @@ def _undecodable(name: str, lines_before: int, error: UnicodeError) -> UserError
     seen = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
     line = lines_before + seen.count(b"\n") + 1
     return UserError(
-        f"{name}, line {line}: these bytes are not {getattr(error, 'encoding', 'text')}. "
-        "Mend the line, or name the file's encoding with --encoding."
+        f"these bytes are not {getattr(error, 'encoding', 'text')}.",
+        "Mend the line, or name the file's encoding with {encoding}.",
+        place=f"{name}, line {line}",
     )
 
 

@@ -27,14 +27,15 @@ class Selection:
     source_lang: str | None = None
     target_lang: str | None = None
     columns: tuple[int, ...] = ()  # counted from 1
-    columns_flag: str = "--columns"  # how the caller's user sets `columns`
+    setting: str = "columns"  # the one by which the caller's user gives them
 
     def __post_init__(self) -> None:
         require(
-            not self.columns or (len(set(self.columns)) == len(self.columns) == 2),
-            f"{self.columns_flag} takes two different numbers, counted from 1.",
+            not self.columns
+            or (len({*self.columns}) == len(self.columns) == 2 and min(self.columns) > 0),
+            "",
+            f"{{{self.setting}}} takes two different numbers, counted from 1.",
         )
-        require(min(self.columns, default=1) >= 1, f"{self.columns_flag} counts from 1.")
 
 
 class NumberedPair(NamedTuple):
@@ -103,8 +104,8 @@ class Table:
         require(
             not row.text or (self._header and in_place and not has_delimiter_in_prose(row)),
             f"{self._name}, line {row.line}: {len(row.cells)} cells where other rows have "
-            f"{self._width}. Put double quotes around a cell that holds the delimiter, or, if the "
-            f"extra cells are notes, add {self._flag(source, target)}.",
+            f"{self._width}. Put double quotes around a cell that holds the delimiter.",
+            f"If the extra cells are notes, add {self._setting(source, target)}.",
         )
 
     def _given_columns(self) -> tuple[int, int] | None:
@@ -198,19 +199,19 @@ class Table:
 
     def _describe(self, column: int) -> str:
         name = self._header[column] if column < len(self._header) else ""
-        return f"column {column + 1}" + f" ({name})" * bool(name)
+        return f"column {column + 1} ({name})" if name else f"column {column + 1}"
 
-    def _flag(self, source: int, target: int) -> str:
-        return f"{self._selection.columns_flag} {source + 1} {target + 1}"
+    def _setting(self, source: int, target: int) -> str:
+        return f"{{{self._selection.setting}:{source + 1} {target + 1}}}"
 
     def _ambiguous(self, problem: str, advice: str = "") -> UserError:
         columns = ", ".join(map(self._describe, range(self._width)))
         by_language = sum(bool(heading.language) for heading in self._headings) > 1
+        instead = ", or give {source_lang} and {target_lang}" if by_language else ""
         return UserError(
-            f"{self._name}: {problem}. It has {columns}; a column of numbers is not text. Name the "
-            f"source and target columns, as in {self._flag(0, 1)}"
-            + ", or give --source-lang and --target-lang" * by_language
-            + f".{advice}"
+            f"{problem}. It has {columns}; a column of numbers is not text.{advice}",
+            f"Name the source and target columns, as in {self._setting(0, 1)}{instead}.",
+            place=self._name,
         )
 
 

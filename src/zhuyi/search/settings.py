@@ -41,7 +41,8 @@ class SearchSettings:
         require(0 < self.top_p <= 1, f"'top_p' must be above 0 and at most 1, not {self.top_p}.")
         require(
             self.sampling or self.n_best <= self.beam,
-            f"--n-best {self.n_best} is above --beam {self.beam}. Raise the beam.",
+            "",
+            f"{{n_best:{self.n_best}}} is above {{beam:{self.beam}}}. Raise the beam.",
         )
 
     @property

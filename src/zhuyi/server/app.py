@@ -1,7 +1,6 @@
 """The routes."""
 
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 from urllib.parse import urlencode
@@ -18,16 +17,15 @@ from zhuyi.server.detection import detect
 from zhuyi.server.downloads import Downloads
 from zhuyi.server.explaining import Explainer
 from zhuyi.server.fields import (
+    ExperimentFields,
     ExplainFields,
     FileFields,
-    LaboratoryFields,
     PairFields,
     TextFields,
     TranslateFields,
 )
 from zhuyi.server.gate import Gate
 from zhuyi.server.monitoring import Metrics, Recorder
-from zhuyi.server.notices import diverted_notices
 from zhuyi.server.openapi import described, described_errors
 from zhuyi.server.pages import add_pages, error_page
 from zhuyi.server.refusals import Refusal, RefusingRoute, as_refusal, json_response, no_such_route
@@ -44,9 +42,7 @@ def create_app(translators: Sequence[TextTranslator], settings: ServerSettings) 
     catalogue, gate, metrics = Catalogue(translators), Gate(settings), Metrics()
     downloads = Downloads(settings.max_stored_bytes, settings.file_lifetime)
     explainer = Explainer(catalogue, settings)
-    app = FastAPI(
-        title="Zhuyi", version=__version__, lifespan=_lifespan, docs_url=None, redoc_url=None
-    )
+    app = FastAPI(title="Zhuyi", version=__version__, docs_url=None, redoc_url=None)
     app.state.gate, app.router.route_class = gate, RefusingRoute
     app.add_exception_handler(HTTPException, no_such_route)
     if settings.origins:
@@ -172,10 +168,10 @@ def _add_explainer_routes(app: FastAPI, gate: Gate, explainer: Explainer, model_
                 raise
             return error_page(as_refusal(error))
 
-    @app.post("/explain/run", **described(LaboratoryFields, replies.Experiment, 404))
+    @app.post("/explain/run", **described(ExperimentFields, replies.Experiment, 404))
     async def run_experiment(request: Request) -> Response:
         """Translate `without` some parts of the model, and score `target_ids`."""
-        fields = await gate.read(request, LaboratoryFields)
+        fields = await gate.read(request, ExperimentFields)
         return await answer(request, fields, partial(explainer.run, fields))
 
 
@@ -235,9 +231,3 @@ def _add_checks(app: FastAPI, gate: Gate, metrics: Metrics) -> None:
     async def read_metrics() -> Response:
         """Prometheus's text format."""
         return metrics.response()
-
-
-@asynccontextmanager
-async def _lifespan(_: FastAPI) -> AsyncIterator[None]:
-    with diverted_notices():
-        yield

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from zhuyi.errors import UserError, require
+from zhuyi.errors import require
 from zhuyi.server.catalogue import Catalogue, Route
 from zhuyi.server.detection import detect_sources
-from zhuyi.server.fields import ExplainFields, LaboratoryFields, PairFields
+from zhuyi.server.fields import ExperimentFields, ExplainFields, PairFields
 from zhuyi.server.queues import OneAtATime
 from zhuyi.server.refusals import Refusal
 from zhuyi.server.settings import ServerSettings
@@ -15,28 +15,28 @@ from zhuyi.server.texts import translate_texts
 from zhuyi.system import installed
 
 if TYPE_CHECKING:
-    from zhuyi.explainer.live import Laboratory
+    from zhuyi.explainer.live import LiveExplainer
 
 # More than the explainer could ever show. Such a text is refused before PyTorch is loaded.
 _MAX_CHARACTERS = 2000
-_SHORTEN = "Try a shorter sentence."
 
 
 class Explainer:
     def __init__(self, catalogue: Catalogue, settings: ServerSettings) -> None:
         self._catalogue, self._settings = catalogue, settings
         self._turn = OneAtATime()
-        self._loaded: dict[str, Laboratory] = {}  # one at most, since it is a model in float32
+        self._loaded: dict[str, LiveExplainer] = {}  # one at most, since it is a model in float32
         self.is_on = settings.explainer and installed("torch")
 
     def admit(self, fields: PairFields) -> None:
         if not self.is_on:
             reason = "has no PyTorch" if self._settings.explainer else "is set not to offer it"
             raise Refusal(404, "no_explainer", f"The explainer is off: this server {reason}.")
-        if sum(map(len, fields.texts)) > _MAX_CHARACTERS:
-            raise _too_long(
-                f"The explainer takes at most {_MAX_CHARACTERS:,} characters. {_SHORTEN}"
-            )
+        require(
+            sum(map(len, fields.texts)) <= _MAX_CHARACTERS,
+            f"The explainer takes at most {_MAX_CHARACTERS:,} characters. Try a shorter sentence.",
+            code="too_long_to_explain",
+        )
 
     def route(self, fields: PairFields) -> Route:
         source = fields.source
@@ -55,14 +55,14 @@ class Explainer:
             own = self._own_translations(texts, fields)
             translations = translations or [versions[0] for versions in own]
             is_own = all(each in versions for each, versions in zip(translations, own, strict=True))
-        with self._laboratory(route) as laboratory:
-            return laboratory.page(texts, translations, own_translation=is_own, **route.languages)
+        with self._explainer(route) as explainer:
+            return explainer.page(texts, translations, own_translation=is_own, **route.languages)
 
-    def run(self, fields: LaboratoryFields) -> dict[str, Any]:
+    def run(self, fields: ExperimentFields) -> dict[str, Any]:
         route = self.route(fields)
         pair = {"source": route.source, "target": route.target}
-        with self._laboratory(route) as laboratory:
-            return laboratory.run(fields.model_dump() | pair)
+        with self._explainer(route) as explainer:
+            return explainer.run(fields.model_dump() | pair)
 
     def _own_translations(self, texts: list[str], fields: ExplainFields) -> list[list[str]]:
         """What `/translate` gives for each text, best first."""
@@ -75,25 +75,18 @@ class Explainer:
         ]
 
     @contextmanager
-    def _laboratory(self, route: Route) -> Iterator["Laboratory"]:
+    def _explainer(self, route: Route) -> Iterator["LiveExplainer"]:
         with self._turn:
-            from zhuyi.explainer.live import Laboratory
+            from zhuyi.explainer.live import LiveExplainer
+            from zhuyi.explainer.subject import own_module
 
             if route.name not in self._loaded:
                 self._loaded.clear()
-                self._loaded[route.name] = Laboratory(route.translator.model)
-            try:
-                yield self._loaded[route.name]
-            except UserError as error:
-                if str(error).endswith(_SHORTEN):
-                    raise _too_long(str(error)) from None
-                raise
+                module = own_module(route.translator)
+                self._loaded[route.name] = LiveExplainer(route.translator.model, module)
+            yield self._loaded[route.name]
 
 
 def _as_typed(text: str) -> str:
     """A browser's form turns each line end into CRLF."""
     return text.replace("\r\n", "\n").strip()
-
-
-def _too_long(message: str) -> Refusal:
-    return Refusal(400, "too_long_to_explain", message)

@@ -92,7 +92,7 @@ class ExplainFields(TranslateFields):
         return [self.translation] if isinstance(self.translation, str) else self.translation
 
 
-class LaboratoryFields(PairFields):
+class ExperimentFields(PairFields):
     """One experiment of the explainer's live page."""
 
     media_types = ("application/json",)

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from zhuyi.errors import UserError
 from zhuyi.server.catalogue import Route
-from zhuyi.server.refusals import without_flags
+from zhuyi.server.refusals import for_clients
 from zhuyi.server.replies import Link, Span, TextWarning
 from zhuyi.translation.alignment import WORD, Links, Pair
 from zhuyi.translation.cancellation import check_cancelled
 from zhuyi.translation.checks import Concern
 from zhuyi.translation.glossary import whole_words
 from zhuyi.translation.jobs import Result
-from zhuyi.translation.options import LanguageOptions
+from zhuyi.translation.options import Options
 from zhuyi.translation.runs import as_text
 
 _SENTENCES_AT_ONCE = 32  # each holds every head's attention while it is aligned
@@ -37,7 +37,7 @@ class _Sentence(NamedTuple):
 
 
 def unplaced_warning(concern: Concern) -> TextWarning:
-    return TextWarning(kind=concern.kind, message=without_flags(concern.message), text=concern.text)
+    return TextWarning(kind=concern.kind, message=for_clients(concern.message), text=concern.text)
 
 
 def placed_warnings(text: str, result: Result) -> list[TextWarning]:
@@ -94,7 +94,7 @@ def _links(pairs: Sequence[Pair], route: Route) -> list[Links]:
     """With its addresses written out, a sentence may be too long to align. It gets no links."""
     with suppress(UserError):
         parts = [[pair] for pair in pairs]
-        return route.translator.align_parts(pairs, parts, LanguageOptions(**route.languages))
+        return route.translator.align_parts(pairs, parts, Options(**route.languages))
     return [_links([pair], route)[0] for pair in pairs] if len(pairs) > 1 else [[]]
 
 

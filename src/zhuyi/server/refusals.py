@@ -2,7 +2,6 @@
 
 import json
 import logging
-import re
 import traceback
 from collections.abc import Callable, Coroutine, Mapping
 from typing import Any
@@ -12,7 +11,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from zhuyi.errors import UserError
+from zhuyi.errors import UserError, worded
+
+_FIELDS = {"encoding": "encoding", "source_lang": "source", "target_lang": "target"}
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +58,7 @@ def as_refusal(error: Exception) -> Refusal:
     if isinstance(error, Refusal):
         return error
     if isinstance(error, UserError):
-        return Refusal(400, "invalid", without_flags(str(error)))
+        return Refusal(400, error.message.code, for_clients(error.message))
     # The message might quote the user's text, so only the place is logged.
     log.error("%s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
     return Refusal(500, "failed", "The server failed. Its log says where.")
@@ -83,10 +84,9 @@ async def no_such_route(_: Request, error: Exception) -> Response:
     return json_response({"error": error.detail, "code": "route"}, error.status_code, error.headers)
 
 
-def without_flags(message: str) -> str:
-    """Drops the sentences that advise the command's flags, which an HTTP client doesn't have."""
-    first, *others = re.split(r"(?<=\.) ", message.replace("--encoding", "'encoding'"))
-    return " ".join([first, *(each for each in others if not re.search(r"(^|[ (])--\w", each))])
+def for_clients(message: object) -> str:
+    """Without advice on the settings that an HTTP client doesn't have."""
+    return worded(message, lambda name, _: f"'{_FIELDS[name]}'")
 
 
 def json_response(

@@ -18,6 +18,7 @@ from zhuyi.tokenizing.chinese import to_simplified, to_traditional
 from zhuyi.translation.cancellation import check_cancelled
 from zhuyi.translation.glossary import Glossary
 from zhuyi.translation.jobs import Result
+from zhuyi.translation.options import Options
 from zhuyi.translation.runs import Run, Runs, as_text, outline, text_run
 from zhuyi.translation.translator import checked_text
 
@@ -70,16 +71,14 @@ def translate_texts(fields: TranslateFields, catalogue: Catalogue, beam: int) ->
             catalogue.route(source, fields.target, fields.model),
             fields.alternatives + 1,
         )
-        results = iter(
-            route.translator.run(
-                [part for text in group for part in text.parts],
-                glossary=glossary,
-                split=True if is_html else None,
-                beam=max(beam, n_best),
-                n_best=n_best,
-                **route.languages,
-            )
+        options = Options(
+            beam=max(beam, n_best),
+            n_best=n_best,
+            split=True if is_html else None,
+            glossary=glossary,
+            **route.languages,
         )
+        results = iter(route.translator.run([p for text in group for p in text.parts], options))
         for text in group:
             _fill_in(text, list(islice(results, len(text.parts))), route, fields)
 

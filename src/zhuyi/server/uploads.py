@@ -9,20 +9,21 @@ from tempfile import TemporaryDirectory
 from zhuyi import languages
 from zhuyi.documents.base import Document, Passage
 from zhuyi.documents.formats import ARCHIVES, BY_EXTENSION, format_of, parse, read_source
-from zhuyi.documents.translating import DocumentTranslator
+from zhuyi.documents.translating import translate_documents
 from zhuyi.errors import UserError
 from zhuyi.reading.lines import extension
 from zhuyi.server.catalogue import Catalogue, language_code
 from zhuyi.server.detection import detect_sources
 from zhuyi.server.fields import FileFields
-from zhuyi.server.notices import collect_notices
 from zhuyi.server.queues import OneAtATime
-from zhuyi.server.refusals import Refusal, without_flags
+from zhuyi.server.refusals import Refusal, for_clients
 from zhuyi.server.replies import Detection, FileWarning, TranslatedFile
 from zhuyi.server.settings import ServerSettings
 from zhuyi.translation.glossary import Glossary
 from zhuyi.translation.jobs import Result
+from zhuyi.translation.options import Options
 from zhuyi.translation.runs import as_text, outline
+from zhuyi.translation.session import Session
 
 EXTENSIONS = sorted([*BY_EXTENSION, ".xml"])  # the last is Android's, or XLIFF
 
@@ -40,7 +41,6 @@ class Upload:
         self._name = _safe_name(fields.name)
         self._detected: Detection | None = None
         self._warnings: list[FileWarning] = []
-        self._notices = collect_notices()
         self.done = self.total = 0  # characters
 
     @property
@@ -62,8 +62,10 @@ class Upload:
                     format = format_of(path)
                     source = read_source(path, self._fields.encoding, format)
                 except UserError as error:
-                    raise UserError(str(error).replace(folder + os.sep, "")) from None
-            source.name = self._name
+                    raise UserError(
+                        for_clients(error.message).replace(folder + os.sep, "")
+                    ) from None
+            source.name, self._read = self._name, source
             if format not in ARCHIVES:  # parsing one far too long would take a minute
                 written = len(_EMBEDDED_DATA.sub("", source.text))
                 self._require_within_limit(written, _MAX_MARKUP_FACTOR, " with its markup")
@@ -76,23 +78,21 @@ class Upload:
         fields = self._fields
         route = self._catalogue.route(self._source(document), fields.target, fields.model)
         glossary = Glossary(fields.glossary) if fields.glossary else None
-        documents = DocumentTranslator(
-            route.translator,
-            {"glossary": glossary, "beam": self._settings.beam, **route.languages},
-            characters_per_block=max(self.total // _PROGRESS_STEPS, _MIN_BLOCK_CHARACTERS),
-            on_block=self._advance,
-        )
-        return documents.translate([(self._name, document)])[0]
+        options = Options(beam=self._settings.beam, glossary=glossary, **route.languages)
+        block = max(self.total // _PROGRESS_STEPS, _MIN_BLOCK_CHARACTERS)
+        session = Session(route.translator, options, characters_per_block=block)
+        [translated] = translate_documents(session, [(self._read, document)], self._advance)
+        self._warnings[:0] = [
+            FileWarning(kind="file", message=for_clients(notice), text="", place="")
+            for notice in session.notices
+        ]
+        return translated.content
 
     def reply(self, url: str) -> TranslatedFile:
         reply = TranslatedFile(translatedFileUrl=url, name=self.translated_name)
         if self._detected:
             reply["detectedLanguage"] = self._detected
-        notices = [
-            FileWarning(kind="file", message=without_flags(notice), text="", place="")
-            for notice in self._notices
-        ]
-        if warnings := notices + self._warnings:
+        if warnings := self._warnings:
             reply["warnings"], reply["warningCount"] = (
                 warnings[:_MAX_LISTED_WARNINGS],
                 len(warnings),
@@ -121,11 +121,10 @@ class Upload:
             raise Refusal(400, "same_language", message, language=source)
         return source
 
-    def _advance(self, passages: Sequence[Passage], results: Sequence[Result]) -> None:
-        self.done += _characters(passages)
+    def _advance(self, passage: Passage, result: Result) -> None:
+        self.done += _characters([passage])
         self._warnings += [
-            FileWarning(kind=kind, message=without_flags(message), text=text, place=passage.place)
-            for passage, result in zip(passages, results, strict=True)
+            FileWarning(kind=kind, message=for_clients(message), text=text, place=passage.place)
             for kind, message, text in result.concerns
         ]
 

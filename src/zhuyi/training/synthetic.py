@@ -13,7 +13,7 @@ from pathlib import Path
 
 from zhuyi.errors import UserError, require
 from zhuyi.files import atomic_file, naming_failures
-from zhuyi.loading import load
+from zhuyi.loading import LoadSettings, open_translator
 from zhuyi.models.directions import Direction, matching
 from zhuyi.models.folder import read_json, write_json
 from zhuyi.models.locate import open_model
@@ -24,6 +24,8 @@ from zhuyi.training.corpus import SAMPLE_PAIRS, Corpus, Origin, inherit, require
 from zhuyi.training.settings import SHAPE_KEYS, CorpusSettings, TrainSettings
 from zhuyi.training.task import WORD, main_language
 from zhuyi.translation.language_check import language_group
+from zhuyi.translation.options import Options
+from zhuyi.translation.session import Session
 from zhuyi.translation.translator import TextTranslator
 
 _CHUNK_LINES = 2000  # a killed run loses at most this many translations
@@ -186,12 +188,10 @@ class Synthesiser:
             device = self.settings.device or "auto"
             is_subclass = model and model == self.settings.init and open_model(name, True).subclass
             module = self.module if is_subclass else None
-            self._translators[model] = load(name, threads=threads, device=device, module=module)
-        translator = self._translators[model]
-        translator.notices = False
-        return translator.translate(
-            lines, source_lang=direction.source, target_lang=direction.target
-        )
+            asked = LoadSettings((str(name),), threads=threads, device=device)
+            self._translators[model] = open_translator(asked, module)
+        options = Options(source_lang=direction.source, target_lang=direction.target)
+        return Session(self._translators[model], options).translate(lines)
 
 
 def _key(*parts: object) -> str:

@@ -15,6 +15,8 @@ from zhuyi.nn import Transformer
 from zhuyi.tokenizing.symbols import Symbols
 from zhuyi.training.dataset import ValidationPair
 from zhuyi.training.process_group import ProcessGroup
+from zhuyi.translation.options import Options
+from zhuyi.translation.session import Session
 from zhuyi.translation.translator import Score, TextTranslator
 
 
@@ -79,11 +81,13 @@ class Validator:
         found: dict[int, tuple[Score, str]] = {}
         for place, rows in self._rows.items():
             stored = replace(self._stored, directions=(self._stored.directions[place],))
-            translator = TextTranslator(stored, engine, notices=False)
+            session = Session(TextTranslator(stored, engine), Options(beam=1))
             sources = [self._pairs[row].source for row in rows[share]]
-            scores = translator.score(sources, [self._pairs[row].target for row in rows[share]])
+            scores = session.translator.score(
+                [self._pairs[row][:2] for row in rows[share]], session.options
+            )
             if not math.isfinite(sum(score.log_prob for score in scores)):
                 break
-            results = zip(scores, translator.translate(sources, beam=1), strict=True)
+            results = zip(scores, session.translate(sources), strict=True)
             found.update(zip(rows[share], results, strict=True))
         return found

@@ -4,12 +4,15 @@ import re
 from typing import Literal, NamedTuple
 
 from zhuyi import languages
+from zhuyi.errors import SettingSpeller, worded
 from zhuyi.models.directions import Direction
 from zhuyi.tokenizing.spacing import UNSPACED
 from zhuyi.translation.language_check import language_group, other_language
 from zhuyi.translation.numbers import missing_numbers
 
-Kind = Literal["number", "term", "span", "character", "loop", "short", "long", "language", "parts"]
+Kind = Literal[
+    "number", "term", "span", "character", "loop", "short", "long", "language", "parts", "file"
+]
 
 _UNIT = re.compile(rf"[{UNSPACED}](?<=\w)|[^\W{UNSPACED}]+")
 _STUTTER = re.compile(r"([^\W\d]{1,6})\1{7}")
@@ -28,6 +31,9 @@ class Concern(NamedTuple):
     kind: Kind
     message: str
     text: str = ""  # the words that it concerns: the source's, or for a loop the translation's
+
+    def as_json(self, spell: SettingSpeller) -> dict[str, str]:
+        return self._asdict() | {"message": worded(self.message, spell)}
 
 
 def find_loop(text: str) -> str | None:

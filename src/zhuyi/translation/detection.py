@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 
 from zhuyi import languages
-from zhuyi.errors import UserError
+from zhuyi.errors import Message, UserError
 from zhuyi.models.directions import Direction, describe, matching, narrow
 from zhuyi.models.stored import StoredModel
 from zhuyi.tokenizing.chinese import to_simplified
@@ -41,7 +41,9 @@ def with_source(
         if sample and (source := found[-1].source) and source not in announced:
             announced.add(source)
             name = languages.with_name(source)
-            log.warning("Detected %s as a source language. --source-lang overrules.", name)
+            log.warning(
+                Message(f"Detected {name} as a source language.", "{source_lang} overrules.")
+            )
     return found
 
 
@@ -55,7 +57,8 @@ def _main_language(model: StoredModel, direction: Direction, samples: Sequence[s
     ):
         raise UserError(
             f"The text seems to be in {languages.english_name(best)}, which {model.name} doesn't "
-            "translate. If it isn't, give --source-lang."
+            "translate.",
+            "If it isn't, give {source_lang}.",
         )
     # In doubt, a text isn't in the target language already. Chinese may be in the other script.
     if main != "zh" and matching([direction], None, main):
@@ -84,8 +87,9 @@ def _spread(texts: Sequence[str]) -> str:
     return "\n".join(text[: max(_SAMPLE_CHARACTERS // len(few), 40)] for text in few)
 
 
-def target_of(references: Sequence[str], directions: Sequence[Direction], model: str) -> str | None:
+def target_of(references: Sequence[str], model: StoredModel) -> str | None:
     """The one of the model's targets that the references are in. None leaves it to the model."""
+    directions = model.directions
     targets = {language_group(d.target): d.target for d in directions if d.target}
     targets |= {language_group(d.target): d.target for d in directions if d.target and d.default}
     scores = language_scores(_spread(references), targets) if targets else {}
@@ -95,7 +99,8 @@ def target_of(references: Sequence[str], directions: Sequence[Direction], model:
     is_a_source = any(language_group(d.source) == found for d in directions if d.source)
     if is_a_source and all(scores[best] - scores.get(t, scores[best]) >= MARGIN for t in targets):
         raise UserError(
-            f"The references seem to be in {languages.english_name(found)}, but {model} offers "
-            f"{describe(directions)}. If they aren't, give --target-lang."
+            f"The references seem to be in {languages.english_name(found)}, but "
+            f"{model.name} offers {describe(directions)}.",
+            "If they aren't, give {target_lang}.",
         )
     return None

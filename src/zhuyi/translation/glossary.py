@@ -37,7 +37,7 @@ class Glossary:
     def __init__(
         self, terms: Mapping[str, str] | Iterable[Iterable[str]], name: str = "The glossary"
     ) -> None:
-        self._targets: dict[str, str] = {}
+        self.targets: dict[str, str] = {}
         for pair in terms.items() if isinstance(terms, Mapping) else terms:
             pair = () if isinstance(pair, str) or not isinstance(pair, Iterable) else tuple(pair)
             require(
@@ -55,16 +55,16 @@ class Glossary:
                 f"{name}: a term holds characters that are not valid text.",
             )
             for spelling in {unicodedata.normalize(form, source) for form in ("NFC", "NFD")}:
-                earlier = self._targets.setdefault(spelling, target)
+                earlier = self.targets.setdefault(spelling, target)
                 require(
                     earlier == target,
                     f"{name} gives '{source}' as both '{earlier}' and '{target}'.",
                 )
             require(
-                len(self._targets) <= MAX_TERMS, f"{name} is over the limit of {MAX_TERMS:,} terms."
+                len(self.targets) <= MAX_TERMS, f"{name} is over the limit of {MAX_TERMS:,} terms."
             )
         self._lengths: dict[str, set[int]] = {}  # of the terms that start with each character
-        for source in self._targets:
+        for source in self.targets:
             self._lengths.setdefault(_folded(source[0]), set()).add(len(source))
 
     def find(self, text: str) -> Iterator[tuple[int, int, Run]]:
@@ -75,14 +75,14 @@ class Glossary:
                 continue
             for end in (start + length for length in self._lengths[character]):
                 written = re.sub(r"\s", " ", text[start:end])
-                key = written if written in self._targets else folded[start:end]
-                if end <= len(text) and key in self._targets and not _inside_a_word(text, end):
+                key = written if written in self.targets else folded[start:end]
+                if end <= len(text) and key in self.targets and not _inside_a_word(text, end):
                     matches.append((start, end, key))
         taken, chosen = bytearray(len(text)), []
         for start, end, key in sorted(matches, key=lambda match: match[0] - match[1]):
             if not any(taken[start:end]):
                 taken[start:end] = b"\x01" * (end - start)
-                target = self._targets[key]
+                target = self.targets[key]
                 is_kept = target == key  # mapped to itself: don't translate
                 run = Run("word", target) if is_kept else Run("term", target, None, text[start:end])
                 chosen.append((start, end, run))

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from zhuyi.search.rules import Hypothesis, Request
-from zhuyi.search.settings import SearchSettings
 from zhuyi.tokenizing.spacing import needs_space
 from zhuyi.translation.checks import Concern
 from zhuyi.translation.layout import Layout
@@ -98,15 +97,6 @@ class Result:
         tokens = sum(len(h.ids) + 1 for h in found) - sum(t.request.unscored for t in self.tasks)
         own = math.exp(sum(h.log_prob for h in found) / max(tokens, 1))
         return own * self.earlier.confidence if self.earlier else own
-
-
-@dataclass
-class Job:
-    """Texts laid out for translation. Their tasks may run in any batches, with other jobs'."""
-
-    settings: SearchSettings
-    results: list[Result]
-    tasks: list[Task]
 
 
 def _joined(last: str, between: Runs, following: str) -> Runs:

@@ -1,66 +1,43 @@
-"""The keywords of the translator's methods. None, or leaving one out, means its default."""
+"""How to translate, once a caller's keywords or flags have been checked and its tables read."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import TypedDict
+from dataclasses import dataclass, fields, replace
 
-from zhuyi.keywords import PathName
+from zhuyi.models.generation import GenerationDefaults
 from zhuyi.search.settings import SearchSettings
-from zhuyi.settings import require_range
+from zhuyi.settings import given, require_range
 from zhuyi.translation.glossary import Glossary
 from zhuyi.translation.memory import Memory
 
-Terms = Glossary | Mapping[str, str] | Iterable[tuple[str, str]] | PathName
-
-
-class LanguageKeywords(TypedDict, total=False):
-    source_lang: str | None
-    target_lang: str | None
-    first_line: int  # how many texts came before these, for messages and for sampling's seeds
-
-
-class TranslateKeywords(LanguageKeywords, total=False):
-    split: bool | None
-    glossary: Terms | None
-    glossary_columns: tuple[int, ...]
-    memory: Memory | Mapping[str, str] | Iterable[tuple[str, str]] | PathName | None
-    memory_columns: tuple[int, ...]
-    beam: int
-    n_best: int
-    length_penalty: float
-    max_extra_tokens: int | None
-    no_repeat_ngram: int | None
-    min_length: int | None
-    ignore_model_settings: bool
-    prefix: str
-    sample: bool
-    temperature: float
-    top_k: int
-    top_p: float
-    seed: int
-
 
 @dataclass(frozen=True)
-class LanguageOptions:
-    source_lang: str | None = None
-    target_lang: str | None = None
-    first_line: int = 0
+class SearchOptions(SearchSettings):
+    """A search as it is asked for. A model's own generation settings fill in what is unset."""
 
-
-@dataclass(frozen=True)
-class TranslateOptions(SearchSettings, LanguageOptions):
-    """`TranslateKeywords` once checked, apart from the glossary and the memory."""
-
-    split: bool | None = None  # None: as the model was trained
-    glossary_columns: tuple[int, ...] = ()
-    memory_columns: tuple[int, ...] = ()
-    min_length: int = 0
+    max_extra_tokens: int | None = None  # type: ignore[assignment]
+    """A translation may be this many tokens longer than its source (50; a summariser has a cap)."""
+    no_repeat_ngram: int | None = None  # type: ignore[assignment]
+    """Never repeat a run of this many tokens; 0 allows any. Unset, the model says."""
+    min_length: int | None = None
+    """The fewest tokens in a translation. Unset, the model says."""
     ignore_model_settings: bool = False
+    """Leave out the model's own lengths, repeat block, and forced and banned tokens."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_range(self, "min_length", 0)
 
-    @property
-    def search(self) -> SearchSettings:
-        return SearchSettings(**{key: getattr(self, key) for key in SearchSettings.__match_args__})
+    def search(self, own: GenerationDefaults) -> SearchSettings:
+        asked = {field.name: getattr(self, field.name) for field in fields(SearchSettings)}
+        return replace(SearchSettings(no_repeat_ngram=own.no_repeat_ngram), **given(asked))
+
+    def least_tokens(self, own: GenerationDefaults) -> int:
+        return own.min_length if self.min_length is None else self.min_length
+
+
+@dataclass(frozen=True)
+class Options(SearchOptions):
+    source_lang: str | None = None
+    target_lang: str | None = None
+    split: bool | None = None  # None: as the model was trained
+    glossary: Glossary | None = None
+    memory: Memory | None = None

@@ -1,16 +1,15 @@
 """Two models in a row, for a pair that has none of its own: into English, and out of it."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import NoReturn, Unpack
+from typing import NoReturn
 
 from zhuyi.errors import UserError
 from zhuyi.models.directions import Direction
 from zhuyi.translation.alignment import Pair
 from zhuyi.translation.glossary import Glossary
-from zhuyi.translation.jobs import Job, Result
-from zhuyi.translation.memory import Memory
-from zhuyi.translation.options import TranslateKeywords
+from zhuyi.translation.jobs import Result
+from zhuyi.translation.options import Options
 from zhuyi.translation.runs import Runs, carved, merged, text_run
 from zhuyi.translation.segments import Segment
 from zhuyi.translation.translator import TextTranslator
@@ -19,35 +18,33 @@ PIVOT = "en"
 
 
 class PivotTranslator(TextTranslator):
-    """A job's tasks are the second model's. The first has run by the time that they exist."""
+    """Its results are the second translator's, each with the first one's as `earlier`."""
 
     def __init__(self, first: TextTranslator, second: TextTranslator, target_lang: str) -> None:
         self._first, self._second = first, second
         direction = replace(second.direction(None, None), source=first.direction(None, None).source)
         name = f"{first.model.name}, then {second.model.name}"
         front = replace(second.model, name=name, directions=(direction,), read=self._refuse)
-        super().__init__(front, second.engine, target_lang=target_lang)
+        super().__init__(front, second.engine, target_lang, [first.model, second.model])
         self.runner = second.runner
 
-    def prepare(self, texts: Iterable[Runs], **keywords: Unpack[TranslateKeywords]) -> Job:
-        options = self.read_tables(keywords)
+    def run(self, texts: Sequence[Runs], options: Options, first_line: int = 0) -> list[Result]:
         self.direction(options.source_lang, options.target_lang)  # refuses any other pair
-        keywords["source_lang"] = keywords["target_lang"] = None
-        best_only: TranslateKeywords = {"n_best": 1, "prefix": "", "min_length": None}
-        english = self._first.run(texts, **keywords | best_only)
+        options = replace(options, source_lang=None, target_lang=None)
+        best_only = replace(options, n_best=1, prefix="", min_length=None)
+        english = self._first.run(texts, best_only, first_line)
         # What the tables have settled is already in the target language, and passes through.
-        memory = keywords["memory"]
-        keywords["memory"] = memory.keeping_targets if isinstance(memory, Memory) else None
-        keywords["glossary"] = None
-        job = self._second.prepare(map(_as_a_source, english), **keywords)
-        for before, after in zip(english, job.results, strict=True):
+        memory = options.memory and options.memory.keeping_targets
+        onward = replace(options, glossary=None, memory=memory)
+        results = self._second.run([*map(_as_a_source, english)], onward, first_line)
+        for before, after in zip(english, results, strict=True):
             after.layout.source, after.earlier = before.layout.source, before
-        return job
+        return results
 
     def _refuse(self, *_: object) -> NoReturn:
         raise UserError(
-            f"This pair goes through English ({self.model.name}), so it can only be translated. "
-            "Name one model with --model."
+            f"This pair goes through English ({self.model.name}), so it can only be translated.",
+            "Name one model with {model}.",
         )
 
     def _encode_pair(self, pair: Pair, direction: Direction, line: int) -> NoReturn:

@@ -4,11 +4,12 @@ import html
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 from typing import BinaryIO
 
-from zhuyi.errors import require
+from zhuyi.errors import SettingSpeller, require, worded
 from zhuyi.files import atomic_file
 from zhuyi.translation.review import Review
 
@@ -17,20 +18,16 @@ MAX_PAGE_ROWS = 5000
 Entry = tuple[Mapping[str, object], Review]  # where it stands, such as {"line": 3}, and the review
 
 
-def advice(report: object) -> str:
-    """Where to read all the warnings, given the report's name as the user wrote it, if any."""
-    return f"See {report}." if report else "--report FILE.html shows them all."
-
-
 class Report:
     """The file appears when the block of `opened` ends."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, spell: SettingSpeller) -> None:
         require(
             path.suffix.lower() in (".html", ".htm", ".jsonl"),
-            f"--report takes a file that ends in .html or .jsonl, not {path}.",
+            f"A report's name must end in .html or .jsonl, unlike {path}.",
         )
         self._path, self._is_page = path, path.suffix.lower() != ".jsonl"
+        self._spell = spell
         self._entries: list[Entry] = []
         self._total = self._flagged = 0
         self._file: BinaryIO | None = None
@@ -51,6 +48,8 @@ class Report:
 
     def add(self, entries: Iterable[Entry]) -> None:
         for place, review in entries:
+            warnings = [w._replace(message=worded(w.message, self._spell)) for w in review.warnings]
+            review = replace(review, warnings=warnings)
             if not self._is_page:
                 self._write(json.dumps({**place, **review.as_json()}, ensure_ascii=False) + "\n")
             elif review.source.strip() or review.warnings:
@@ -77,14 +76,14 @@ def _row(place: Mapping[str, object], review: Review) -> str:
     return (
         f'<tr><th scope="row">{where}</th><td dir="auto" class="source">{source}</td>'
         f'<td><div dir="auto">{_marked(review.text, review.doubtful)}</div>'
-        f"{f'<ul>{warnings}</ul>' * bool(warnings)}</td>"
+        f"{f'<ul>{warnings}</ul>' if warnings else ''}</td>"
         f'<td class="confidence"><meter value="{review.confidence:.2f}" low="0.4" high="0.6" '
         f'optimum="1"></meter> {review.confidence:.0%}</td></tr>'
     )
 
 
 def _page(entries: Sequence[Entry], total: int, flagged: int) -> str:
-    shown = f" The first {len(entries):,} are shown." * (len(entries) < total)
+    shown = f" The first {len(entries):,} are shown." if len(entries) < total else ""
     before, _, after = (
         (files("zhuyi.translation") / "report.html").read_text("utf-8").partition("<!--rows-->")
     )

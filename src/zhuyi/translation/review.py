@@ -1,13 +1,12 @@
 """Translations with what to check in them."""
 
-import logging
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import count
 
 from zhuyi import languages
+from zhuyi.errors import Message
 from zhuyi.translation.checks import Concern
 from zhuyi.translation.jobs import Result
 from zhuyi.translation.runner import Runner
@@ -26,8 +25,6 @@ _SUMMARIES = {
     "language": "the wrong language",
     "parts": "cut into parts",
 }
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -83,38 +80,39 @@ class Summary:
     total: int = 0
     flagged: int = 0
     kinds: Counter[str] = field(default_factory=Counter)
-    first: tuple[str, ...] = ()  # the first warning's place and message
+    first: Message | None = None  # the first warning, with its place
     translated: int = 0
     already_translated: int = 0
 
-    def add(self, results: Sequence[Result], places: Iterable[str] = ()) -> None:
-        numbered = (f"{self.noun.capitalize()} {number}" for number in count(self.total + 1))
-        for place, result in zip(places or numbered, results, strict=False):
+    def add(self, results: Sequence[Result], places: Iterable[Mapping[str, object]]) -> None:
+        for place, result in zip(places, results, strict=True):
             self.translated += len(result.tasks)
             self.already_translated += result.layout.already_translated
             any_concern = result.layout.concerns or any(t.concerns for t in result.tasks)
             if (any_concern or result.earlier) and (concerns := result.concerns):
                 self.flagged += 1
                 self.kinds.update({concern.kind for concern in concerns})
-                self.first = self.first or (place, concerns[0].message)
+                self.first = self.first or Message(concerns[0].message, place=self._named(place))
         self.total += len(results)
 
-    def log(self, target: str | None, advice: str) -> None:
-        parts = []
-        if self.flagged and self.total == 1:
-            parts.append(self.first[1])
-        elif self.flagged:
-            counts = ", ".join(f"{_SUMMARIES[kind]}: {n}" for kind, n in self.kinds.most_common())
-            parts += [
-                f"Check {self.flagged} of {self.total} {self.noun}s ({counts}).",
-                ": ".join(self.first),
-            ]
-        if self.kinds.total() > 1:
-            parts.append(advice)
+    def _named(self, place: Mapping[str, object]) -> str:
+        if self.noun in place:
+            return f"{self.noun.capitalize()} {place[self.noun]}"
+        return ", ".join(map(str, place.values()))
+
+    def notices(self, target: str | None, details: Message) -> Iterator[Message]:
+        if first := self.first:
+            text, advice = first.text, first.advice
+            if self.total > 1:
+                counts = ", ".join(f"{_SUMMARIES[k]}: {n}" for k, n in self.kinds.most_common())
+                lead = f"Check {self.flagged} of {self.total} {self.noun}s ({counts})."
+                text = f"{lead} {first.place}: {text}"
+            if self.kinds.total() > 1:
+                text, advice = f"{text} {details.text}".rstrip(), (*advice, *details.advice)
+            yield Message(text, *advice, code="warnings")
         if self.already_translated > self.translated and target:
-            parts.append(
-                f"Most of the text is already in {languages.english_name(target)}, and is copied. "
-                "--target-lang chooses the language to translate into."
+            yield Message(
+                f"Most of the text is already in {languages.english_name(target)}, and is copied.",
+                "{target_lang} chooses the language to translate into.",
+                code="same_language",
             )
-        if parts:
-            log.warning("%s", " ".join(parts))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from zhuyi.errors import require
+from zhuyi.errors import Message, require
 from zhuyi.search.rules import Hypothesis, Phrase, Request
 from zhuyi.search.settings import SearchSettings
 from zhuyi.tokenizing.tokenizer import Tokenizer
@@ -117,7 +117,7 @@ class _Solver:
         found = self._searched_once(drafts, settings)
         empty = {i: d for i, d in enumerate(found) if not all(map(_VISIBLE.search, d.texts))}
         if empty:
-            invisible = _invisible_ids(self._tokenizer)
+            invisible = _invisible_ids(self._tokenizer, self._runner.model.config.vocab_size)
             spares = self._searched_once([d.banning(*invisible) for d in empty.values()], settings)
             for (index, draft), spare in zip(empty.items(), spares, strict=True):
                 found[index] = _filled_from(spare, draft)
@@ -286,11 +286,11 @@ def _text(draft: _Draft, ids: Sequence[int]) -> str:
     return text
 
 
-def _invisible_ids(tokenizer: Tokenizer) -> list[int]:
+def _invisible_ids(tokenizer: Tokenizer, vocab_size: int) -> list[int]:
     """Tokens that show nothing on their own, apart from the space and the end token."""
     return [
         id_
-        for id_ in range(len(tokenizer.target_pieces))
+        for id_ in range(min(len(tokenizer.target_pieces), vocab_size))
         if not _VISIBLE.search(tokenizer.decode_line([id_]))
         and id_ != tokenizer.eos_id
         and tokenizer.spell(id_) != b" "
@@ -330,14 +330,15 @@ def _concerns(draft: _Draft) -> Iterator[Concern]:
     if presenter.summarises and len(draft.request.source) < draft.request.min_length:
         yield Concern(
             "long",
-            "The text is shorter than the shortest summary allowed, so the model may make things "
-            "up. Each line of a file is a text of its own; --min-length 0 allows any length.",
+            Message(
+                "The text is shorter than the shortest summary allowed, so the model may make "
+                "things up. Each line of a file is a text of its own.",
+                "{min_length:0} allows any length.",
+            ),
         )
     if draft.is_capped:
-        advice = "--max-extra-tokens raises it."
-        yield Concern(
-            "long", f"The translation reached the length cap, and may be cut short. {advice}"
-        )
+        problem = "The translation reached the length cap, and may be cut short."
+        yield Concern("long", Message(problem, "{max_extra_tokens} raises it."))
     if UNKNOWN in text:
         yield Concern("character", "The model wrote a character that it can't spell.")
     for target in missing_terms(draft.segment, text) if draft.segment.terms else ():

@@ -178,7 +178,7 @@ export function experimentsView() {
     prose(t(facts.live ? "experiments-live" : "experiments-offline"), "lead"),
     el(
       "div",
-      { class: "laboratory" },
+      { class: "explainer" },
       el("div", { class: "cards" }, wholeModelSwitches(runs)),
       outcome(),
       el(
