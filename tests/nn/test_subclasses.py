@@ -186,3 +186,10 @@ def test_the_explainer_runs_a_subclass_and_never_the_plain_model_in_its_place(te
     assert without.sentences[0].log_probs != explanation.sentences[0].log_probs
     with pytest.raises(zhuyi.UserError, match="class Tempered"):
         zhuyi.explain("七", tempered)
+
+
+def test_a_class_that_lacks_some_of_the_weights_is_refused():
+    model = random_model()
+    shapes = {**model.shapes, "gate.weight": (1,)}
+    with pytest.raises(zhuyi.UserError, match="no place for its weights gate"):
+        load_transformer(replace(model, subclass="Gated", subclass_shapes=shapes), nn.Transformer)

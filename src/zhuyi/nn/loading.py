@@ -37,6 +37,12 @@ def load_transformer(
     stored: StoredModel, module: Module | None = None, *, may_add_weights: bool = False
 ) -> Transformer:
     model = make_module(module, stored.config)
+    unused = sorted({*(stored.subclass_shapes or ())} - {*model.state_dict()})
+    require(
+        may_add_weights or not unused,
+        f"{stored.name} was trained as the class {stored.subclass}, and {type(model).__name__} has "
+        f"no place for its weights {', '.join(unused[:3])}.",
+    )
     for name, tensor in model.state_dict().items():
         try:
             array = stored.weight(name)

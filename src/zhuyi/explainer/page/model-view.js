@@ -1,5 +1,5 @@
 // The two stacks. Data flows upward, as in the paper's figure.
-import { config, facts, isRemoved } from "./data.js";
+import { config, facts, isRemoved, isTraced } from "./data.js";
 import { classes, el, section } from "./dom.js";
 import { range } from "./numbers.js";
 import { current, joinSentences, t, update } from "./state.js";
@@ -45,7 +45,7 @@ function stackDiagram(stack, kinds, top, input) {
       kinds.map((kind) => sublayer(stack, layer, kind)),
     ),
   );
-  const embedding = t(config.positions === "relative" ? "embeddings" : "embeddings-positions");
+  const embedding = t(isTraced(`${stack}.positions`) ? "embeddings-positions" : "embeddings");
   return el(
     "div",
     { class: `stack ${stack}` },

@@ -2,7 +2,7 @@
 import { sumOfCells } from "./arithmetic.js";
 import { paddingNote, pathOf, tracedMatrix, valuesOf } from "./blocks.js";
 import { controls, headPicker, picker, slider } from "./controls.js";
-import { config, facts, isRemoved } from "./data.js";
+import { config, facts, isRemoved, isTraced } from "./data.js";
 import { el, fill, formula, prose, section, sideBySide, svg } from "./dom.js";
 import { matrix } from "./matrix.js";
 import { added, decimals, digits, range } from "./numbers.js";
@@ -87,11 +87,11 @@ function relativePositions(stack, tokens) {
   );
 }
 
-// Embeddings, plus positions unless they are relative, and then a norm if the model has one here.
+// Embeddings, plus positions unless attention takes care of them, and then a norm if the model has one here.
 function firstInput(stack, tokens) {
   const show = (name, rows = tokens, more = {}) => tracedMatrix(`${stack}.${name}`, t(name), rows, more);
   const normed = config.embedding_norm && ["→", show("input")];
-  if (config.positions === "relative") return sideBySide(show("embeddings"), normed);
+  if (!isTraced(`${stack}.positions`)) return sideBySide(show("embeddings"), normed);
   const terms = ["embeddings", "positions"].map((name) => valuesOf(`${stack}.${name}`));
   const places = tokens.map((_, position) => ({ text: `pos ${position}` }));
   const sum = sumOfCells(...terms);
@@ -111,11 +111,12 @@ export function positionsView() {
   const { stack } = state;
   const tokens = paddedTokens(stack);
   const isRelative = config.positions === "relative";
+  const addsPositions = isTraced(`${stack}.positions`);
   const start = stack === "decoder" && t(config.start_id === null ? "start-zero" : "start-token");
   const intro = joinSentences(
     t("embeddings-intro", config.d_model),
     config.scale_embeddings && t("embeddings-scaled", config.d_model),
-    !isRelative && t(`positions-${config.positions}`),
+    addsPositions && t(`positions-${config.positions}`),
     config.embedding_norm && t("embedding-norm"),
   );
   const sides = ["encoder", "decoder"].map((each) => [each, t(each)]);
@@ -132,12 +133,12 @@ export function positionsView() {
     isRemoved("positions") && prose(t("positions-removed"), "warning"),
     section(
       "embeddings",
-      t(isRelative ? "embeddings" : "embeddings-positions"),
+      t(addsPositions ? "embeddings-positions" : "embeddings"),
       intro,
       firstInput(stack, tokens),
       paddingNote(stack),
     ),
     isRelative && relativePositions(stack, tokens),
-    config.positions === "sinusoidal" && !isRemoved("positions") && rotation(stack),
+    addsPositions && config.positions === "sinusoidal" && !isRemoved("positions") && rotation(stack),
   ];
 }
