@@ -3,6 +3,7 @@ pointer on a dark phone."""
 
 import math
 import re
+import runpy
 from importlib.resources import files
 
 import numpy as np
@@ -12,7 +13,7 @@ from playwright.sync_api import expect
 
 import zhuyi
 from foreign_checkpoints import FAMILIES
-from helpers import VARIANTS, random_model
+from helpers import ROOT, VARIANTS, random_model
 from zhuyi.explainer.explanation import explain_stored
 from zhuyi.explainer.parts import ATTENTION_KINDS
 
@@ -433,3 +434,13 @@ def test_both_languages_have_the_same_keys_and_slots():
         return {key: sorted(re.findall(r"\{\d\}", text)) for key, text in entries}
 
     assert slots("english.js") == slots("chinese.js") != {}
+
+
+def test_a_subclass_without_a_table_of_positions_shows_its_embeddings_alone(page, tmp_path):
+    rotary = runpy.run_path(str(ROOT / "examples" / "rotary.py"))["Rotary"]
+    explanation = explain_stored(random_model(max_length=6), ["s4"], ["s5"], beam=1, module=rotary)
+    explanation.save(tmp_path / "page.html")
+    reader = Reader(page, DESKTOP, "en", "light")
+    reader.open(tmp_path / "page.html", view="positions")
+    assert page.locator('[data-name="encoder.embeddings"]').count() == 1
+    assert page.locator('[data-name="encoder.positions"]').count() == 0

@@ -188,8 +188,10 @@ def test_a_pretrained_family_is_searched_and_scored_as_the_translator_does(famil
     languages = {} if family == "bart" else {"source_lang": "en", "target_lang": "de"}
     translator = zhuyi.load(FAMILIES[family](tmp_path / family), "torch", **languages)
     text = "The house is small."
-    [result] = translator._texts.run([as_runs(text, 1)], Options(split=False))
-    best, explanation = result.answers()[0].hypothesis, zhuyi.explain(text, translator)
+    texts, options = translator._texts, Options(split=False)
+    [task] = texts.prepare([as_runs(text, 1)], options)[0].tasks
+    [[best]] = texts.runner.search([task.request], options.search(texts.model.generation))
+    explanation = zhuyi.explain(text, translator)
     sentence = explanation.sentences[0]
     assert sentence.target_ids[:-1] == best.ids
     assert sum(sentence.log_probs) == pytest.approx(best.log_prob, abs=1e-2)

@@ -63,7 +63,7 @@ def assert_parity(family, ours, theirs):
         zhuyi.load(ours, engine, precision="float32", device="cpu", **EN_DE)
         for engine in ("torch", "native")
     ]
-    stored, direction = translators[0].model, translators[0].direction(None, None)
+    stored, direction = translators[0]._texts.model, translators[0]._texts.direction(None, None)
     forced, pad = stored.forced_ids(direction), tokenizer.pad_token_id
     for source, target in zip(PLAIN, TARGETS, strict=False):
         expected = tokenizer(prefix + source, text_target=target, return_tensors="pt")
@@ -72,7 +72,7 @@ def assert_parity(family, ours, theirs):
         assert stored.encode_target(target, direction) == labels[0].tolist()
         logits = model(ids, labels=labels).logits
         torch.testing.assert_close(
-            translators[0].engine.model(ids, labels), logits, atol=1e-3, rtol=0
+            translators[0]._texts.engine.model(ids, labels), logits, atol=1e-3, rtol=0
         )
         log_prob = logits.log_softmax(-1).gather(2, labels[..., None])[0, len(forced) :].sum()
         first = {"forced_bos_token_id": labels[0, 0].item()} if settings else {}
