@@ -20,7 +20,7 @@ from sacrebleu.metrics import CHRF
 import zhuyi
 from zhuyi.evaluation import bleu_metric
 from zhuyi.reading.lines import read_all_lines
-from zhuyi.translation.checks import check
+from zhuyi.translation.checking.checks import check
 
 
 def numbers(text: str) -> set[str]:

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import zhuyi
 from zhuyi.reading.lines import read_all_lines
-from zhuyi.translation.glossary import Glossary
+from zhuyi.translation.protecting.glossary import Glossary
 
 
 def reference_terms(sources: list[str], references: list[str]) -> dict[str, str]:

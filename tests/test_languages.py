@@ -2,7 +2,7 @@ import pytest
 
 from zhuyi import languages
 from zhuyi.server import detection
-from zhuyi.translation import language_check
+from zhuyi.translation.checking import detector
 
 
 @pytest.mark.parametrize(
@@ -28,7 +28,7 @@ def test_other_words_are_no_languages(word):
     "text", ["Ciao bella", "Merci beaucoup", "Guten Morgen", "机器学习 Python"]
 )
 def test_the_checks_and_the_server_agree_on_a_language(text):
-    assert language_check.detect(text) == detection.detect(text, ())["language"]
+    assert detector.detect(text) == detection.detect(text, ())["language"]
 
 
 def test_varieties_are_named():

@@ -11,11 +11,11 @@ from zhuyi.keywords import PathName, each_text, named_keywords, text_list
 from zhuyi.loading import LoadSettings, open_translator
 from zhuyi.resolving import LanguageKeywords, TranslateKeywords, resolve, table_files
 from zhuyi.settings import build, check_values, given, user_path
-from zhuyi.translation.alignment import Links, Pair
-from zhuyi.translation.cancellation import run_cancellable
+from zhuyi.translation.aligning.alignment import Links, Pair
 from zhuyi.translation.jobs import Result, Translation
 from zhuyi.translation.options import Options
 from zhuyi.translation.review import Review, reviews
+from zhuyi.translation.scheduling.cancellation import run_cancellable
 from zhuyi.translation.session import Session
 from zhuyi.translation.translator import Score, TextTranslator
 

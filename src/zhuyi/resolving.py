@@ -12,9 +12,9 @@ from zhuyi.keywords import PathName
 from zhuyi.reading.pairs import complete_pairs
 from zhuyi.reading.tables import Selection
 from zhuyi.settings import build, check_values, given, user_path
-from zhuyi.translation.glossary import Glossary
-from zhuyi.translation.memory import Memory
 from zhuyi.translation.options import Options
+from zhuyi.translation.protecting.glossary import Glossary
+from zhuyi.translation.protecting.memory import Memory
 from zhuyi.translation.translator import TextTranslator
 
 Table = Mapping[str, str] | Iterable[tuple[str, str]] | PathName

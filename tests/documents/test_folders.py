@@ -5,7 +5,7 @@ import os
 import pytest
 
 import zhuyi
-from zhuyi.translation.runner import Runner
+from zhuyi.translation.scheduling.runner import Runner
 
 NUMBER, WORDS = "三百四十二", "three hundred forty two"
 

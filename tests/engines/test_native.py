@@ -18,7 +18,7 @@ from zhuyi.models.folder import write_model, write_weights
 from zhuyi.models.locate import open_model
 from zhuyi.search.rules import Request
 from zhuyi.search.settings import SearchSettings
-from zhuyi.translation.scheduler import Scheduler
+from zhuyi.translation.scheduling.scheduler import Scheduler
 
 
 def sentences(lengths, vocab_size, seed=0):

@@ -18,7 +18,7 @@ from zhuyi.search.beam import beam_search
 from zhuyi.search.rules import Phrase, Request, run_to_the_end
 from zhuyi.search.sampling import sampling_steps
 from zhuyi.search.settings import SearchSettings
-from zhuyi.translation.scheduler import Scheduler
+from zhuyi.translation.scheduling.scheduler import Scheduler
 
 pytestmark = pytest.mark.parametrize("device", DEVICES)
 SEARCHES = [

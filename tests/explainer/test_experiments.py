@@ -21,7 +21,7 @@ from zhuyi.search.beam import beam_search
 from zhuyi.search.engine import select
 from zhuyi.search.rules import Request
 from zhuyi.search.settings import SearchSettings
-from zhuyi.translation.cancellation import cancellation
+from zhuyi.translation.scheduling.cancellation import cancellation
 
 MIX = [
     "positions",

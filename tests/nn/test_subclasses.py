@@ -32,7 +32,7 @@ from zhuyi.training import run as running
 from zhuyi.training.batches import make_batch
 from zhuyi.training.loss import TranslationLoss
 from zhuyi.training.packing import Packer
-from zhuyi.translation.scheduler import Scheduler
+from zhuyi.translation.scheduling.scheduler import Scheduler
 
 Rotary = runpy.run_path(str(ROOT / "examples" / "rotary.py"))["Rotary"]
 RUN = SMALL | {"corpus": toy_pairs(200), "steps": 4, "valid_size": 1}

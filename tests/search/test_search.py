@@ -13,7 +13,7 @@ from zhuyi.search.beam import beam_search
 from zhuyi.search.rules import Request, finish, run_to_the_end
 from zhuyi.search.sampling import sampling_steps
 from zhuyi.search.settings import SearchSettings
-from zhuyi.translation.scheduler import Scheduler
+from zhuyi.translation.scheduling.scheduler import Scheduler
 
 engines = pytest.mark.parametrize("kind", ["torch", "float32", "int8"])
 sources = st.lists(st.integers(2, 4), min_size=1, max_size=6).map(lambda ids: [*ids, 0])

@@ -15,7 +15,7 @@ import zhuyi
 from helpers import FIXTURES, ZHUYI
 from zhuyi.server.run import configure
 from zhuyi.server.settings import ServerSettings
-from zhuyi.translation.cancellation import check_cancelled
+from zhuyi.translation.scheduling.cancellation import check_cancelled
 from zhuyi.translation.translator import TextTranslator
 
 PATIENCE = 60  # seconds; only a failing test waits this long

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from zhuyi.tokenizing.subwords import Subwords
 from zhuyi.tokenizing.symbols import Symbols
-from zhuyi.translation.cutting import cut_to_fit as cut_runs
 from zhuyi.translation.runs import as_text, text_run
+from zhuyi.translation.segmenting.cutting import cut_to_fit as cut_runs
 
 
 def cut_to_fit(text, fits):

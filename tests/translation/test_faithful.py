@@ -14,10 +14,10 @@ from helpers import engine_for, random_model
 from zhuyi.models.directions import Direction
 from zhuyi.search.rules import finish
 from zhuyi.tokenizing.subwords import Subwords
-from zhuyi.translation.checks import check
-from zhuyi.translation.numbers import find_numbers, missing_numbers, spell_for
-from zhuyi.translation.sentences import paragraphs
-from zhuyi.translation.spelling import UNKNOWN, Spelling
+from zhuyi.translation.checking.checks import check
+from zhuyi.translation.checking.numbers import find_numbers, missing_numbers, spell_for
+from zhuyi.translation.protecting.spelling import UNKNOWN, Spelling
+from zhuyi.translation.segmenting.sentences import paragraphs
 from zhuyi.translation.translator import TextTranslator
 
 TEXT = """The shop is closed today. Where is my blue coat? This is very important, says NASA.

@@ -9,7 +9,7 @@ from helpers import engine_for, random_model
 from zhuyi.models.directions import Direction
 from zhuyi.search.rules import finish
 from zhuyi.tokenizing.subwords import Subwords
-from zhuyi.translation.alignment import Attention
+from zhuyi.translation.aligning.alignment import Attention
 from zhuyi.translation.translator import TextTranslator
 
 

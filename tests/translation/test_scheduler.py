@@ -26,8 +26,8 @@ from zhuyi.search.rules import Forcing, Phrase, Request
 from zhuyi.search.settings import SearchSettings
 from zhuyi.search.stepping import SteppedGeneration
 from zhuyi.tokenizing.symbols import Symbols
-from zhuyi.translation.cancellation import run_cancellable
-from zhuyi.translation.scheduler import Scheduler
+from zhuyi.translation.scheduling.cancellation import run_cancellable
+from zhuyi.translation.scheduling.scheduler import Scheduler
 from zhuyi.translation.translator import TextTranslator
 
 CONFIG = ModelConfig(600, 1, 1, d_model=128, d_ff=256, heads=2, max_length=64, norm="pre")

@@ -11,10 +11,10 @@ from zhuyi.search.constrained import constrained_steps
 from zhuyi.search.rules import Phrase, Request, run_to_the_end
 from zhuyi.search.settings import SearchSettings
 from zhuyi.tokenizing.subwords import Subwords
-from zhuyi.translation.glossary import Glossary, whole_words
 from zhuyi.translation.options import Options
+from zhuyi.translation.protecting.glossary import Glossary, whole_words
+from zhuyi.translation.protecting.spans import find_spans
 from zhuyi.translation.runs import text_run
-from zhuyi.translation.spans import find_spans
 from zhuyi.translation.translator import TextTranslator
 
 SPANS = [

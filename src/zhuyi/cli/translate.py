@@ -29,7 +29,7 @@ from zhuyi.reading.lines import MAX_LINE_CHARACTERS, line_blocks, open_binary
 from zhuyi.resolving import resolve, table_files
 from zhuyi.translation.jobs import Result
 from zhuyi.translation.runs import as_text
-from zhuyi.translation.sentences import paragraphs
+from zhuyi.translation.segmenting.sentences import paragraphs
 from zhuyi.translation.session import Session
 from zhuyi.translation.translator import checked_text
 

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple, Protocol
 
 from zhuyi.errors import Message, UserError
 from zhuyi.reading.lines import read_text
-from zhuyi.translation.cancellation import check_cancelled
 from zhuyi.translation.runs import Kind, Run, Runs, as_text, merged, text_run
+from zhuyi.translation.scheduling.cancellation import check_cancelled
 
 MAX_DOCUMENT_BYTES = 50 * 2**20
 MAX_PASSAGES = 200_000

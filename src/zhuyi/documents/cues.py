@@ -9,7 +9,7 @@ from typing import NamedTuple
 from zhuyi.documents.base import Inline, Patches, Rendering, Span
 from zhuyi.tokenizing.spacing import UNSPACED
 from zhuyi.translation.runs import Runs, as_text, text_run
-from zhuyi.translation.sentences import unwrap
+from zhuyi.translation.segmenting.sentences import unwrap
 
 _LONGEST_PAUSE = 1.5  # seconds, within a sentence
 _MOST_LINES = 12  # of one sentence

@@ -12,7 +12,7 @@ from zhuyi import languages
 from zhuyi.documents.base import Inline, Patches, Rendering, Source
 from zhuyi.documents.xml_tree import xml_patches
 from zhuyi.translation.runs import Runs
-from zhuyi.translation.sentences import unwrap
+from zhuyi.translation.segmenting.sentences import unwrap
 
 
 def _names(text: str) -> frozenset[str]:

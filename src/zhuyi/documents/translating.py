@@ -9,10 +9,10 @@ from typing import NamedTuple
 from zhuyi import languages
 from zhuyi.documents.base import Document, Passage, Source
 from zhuyi.errors import UserError, require
-from zhuyi.translation.cancellation import check_cancelled
 from zhuyi.translation.jobs import Result
 from zhuyi.translation.options import Options
 from zhuyi.translation.runs import Runs
+from zhuyi.translation.scheduling.cancellation import check_cancelled
 from zhuyi.translation.session import Session
 
 

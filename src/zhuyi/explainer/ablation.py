@@ -17,7 +17,7 @@ from zhuyi.nn import MultiHeadAttention, Transformer
 from zhuyi.nn.positions import Positions
 from zhuyi.nn.variants import RelativeBias
 from zhuyi.search.engine import Candidates, Decoding, Forced, Ids, Sentences, select
-from zhuyi.translation.cancellation import check_cancelled
+from zhuyi.translation.scheduling.cancellation import check_cancelled
 
 
 def whole_model_parts(parts: Parts) -> Parts:

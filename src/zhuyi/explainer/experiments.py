@@ -9,7 +9,7 @@ from zhuyi.explainer.ablation import AblatedEngine, whole_model_parts
 from zhuyi.explainer.parts import Part, Parts, names_of
 from zhuyi.explainer.subject import Subject
 from zhuyi.search.beam import beam_search
-from zhuyi.translation.cancellation import check_cancelled
+from zhuyi.translation.scheduling.cancellation import check_cancelled
 
 _CACHE_BYTES_PER_BATCH = 2**26
 

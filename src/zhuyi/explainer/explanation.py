@@ -27,8 +27,8 @@ from zhuyi.models.stored import StoredModel
 from zhuyi.nn.loading import Module
 from zhuyi.search.settings import SearchSettings
 from zhuyi.settings import build, user_path
+from zhuyi.translation.checking.detector import letters_of
 from zhuyi.translation.detection import with_source
-from zhuyi.translation.language_check import letters_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

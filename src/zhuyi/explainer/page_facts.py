@@ -14,7 +14,7 @@ from zhuyi.explainer.predictions import predictions
 from zhuyi.explainer.subject import Subject, shown_name
 from zhuyi.explainer.traced_run import TracedRun, label
 from zhuyi.explainer.words import spellings, words_of
-from zhuyi.translation.alignment import aligning_weights
+from zhuyi.translation.aligning.alignment import aligning_weights
 
 
 def page_facts(

@@ -32,7 +32,7 @@ from zhuyi.server.refusals import Refusal, RefusingRoute, as_refusal, json_respo
 from zhuyi.server.settings import ServerSettings
 from zhuyi.server.texts import translate_texts
 from zhuyi.server.uploads import EXTENSIONS, Upload
-from zhuyi.translation.cancellation import run_cancellable
+from zhuyi.translation.scheduling.cancellation import run_cancellable
 from zhuyi.translation.translator import TextTranslator
 
 _TYPING_PAUSE_MILLISECONDS = 250

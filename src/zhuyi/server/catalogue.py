@@ -10,7 +10,7 @@ from zhuyi.models.directions import Direction, matching
 from zhuyi.server.monitoring import note
 from zhuyi.server.refusals import Refusal
 from zhuyi.server.replies import DefaultLanguages, Language, Model, NamedLanguage
-from zhuyi.translation.language_check import known_languages
+from zhuyi.translation.checking.detector import known_languages
 from zhuyi.translation.translator import TextTranslator
 
 UNNAMED = "und"  # the standard code for a language that isn't stated

@@ -9,8 +9,8 @@ from zhuyi.server.catalogue import Catalogue, language_code
 from zhuyi.server.fields import PairFields
 from zhuyi.server.refusals import Refusal
 from zhuyi.server.replies import Detection
-from zhuyi.translation.cancellation import check_cancelled
-from zhuyi.translation.language_check import language_scores, letters_of, main_script
+from zhuyi.translation.checking.detector import language_scores, letters_of, main_script
+from zhuyi.translation.scheduling.cancellation import check_cancelled
 
 _SENTENCE_END = re.compile(r"(?<=[。！？\n])|(?<=[.!?])\s")
 

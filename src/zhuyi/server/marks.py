@@ -8,13 +8,13 @@ from zhuyi.errors import UserError
 from zhuyi.server.catalogue import Route
 from zhuyi.server.refusals import for_clients
 from zhuyi.server.replies import Link, Span, TextWarning
-from zhuyi.translation.alignment import WORD, Links, Pair
-from zhuyi.translation.cancellation import check_cancelled
-from zhuyi.translation.checks import Concern
-from zhuyi.translation.glossary import whole_words
+from zhuyi.translation.aligning.alignment import WORD, Links, Pair
+from zhuyi.translation.checking.checks import Concern
 from zhuyi.translation.jobs import Result
 from zhuyi.translation.options import Options
+from zhuyi.translation.protecting.glossary import whole_words
 from zhuyi.translation.runs import as_text
+from zhuyi.translation.scheduling.cancellation import check_cancelled
 
 _SENTENCES_AT_ONCE = 32  # each holds every head's attention while it is aligned
 

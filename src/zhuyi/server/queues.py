@@ -8,7 +8,7 @@ from functools import partial
 
 from zhuyi.server.deadlines import Deadline
 from zhuyi.server.refusals import busy
-from zhuyi.translation.cancellation import check_cancelled
+from zhuyi.translation.scheduling.cancellation import check_cancelled
 
 
 @dataclass

@@ -5,7 +5,7 @@ from typing import Annotated, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
-from zhuyi.translation.checks import Kind
+from zhuyi.translation.checking.checks import Kind
 
 Span = Annotated[tuple[int, int], Field(description="A start and an end, in code points.")]
 

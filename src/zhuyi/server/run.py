@@ -15,7 +15,7 @@ from zhuyi.server.app import create_app
 from zhuyi.server.connections import Connection
 from zhuyi.server.gate import Gate
 from zhuyi.server.settings import ServerSettings
-from zhuyi.translation.language_check import known_languages
+from zhuyi.translation.checking.detector import known_languages
 from zhuyi.translation.translator import TextTranslator
 
 # The end of the grace period is kept for sending the last refusals, and for exiting.

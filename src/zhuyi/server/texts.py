@@ -15,11 +15,11 @@ from zhuyi.server.detection import detect_sources
 from zhuyi.server.fields import TranslateFields
 from zhuyi.server.replies import Link, TextWarning
 from zhuyi.tokenizing.chinese import to_simplified, to_traditional
-from zhuyi.translation.cancellation import check_cancelled
-from zhuyi.translation.glossary import Glossary
 from zhuyi.translation.jobs import Result
 from zhuyi.translation.options import Options
+from zhuyi.translation.protecting.glossary import Glossary
 from zhuyi.translation.runs import Run, Runs, as_text, outline, text_run
+from zhuyi.translation.scheduling.cancellation import check_cancelled
 from zhuyi.translation.translator import checked_text
 
 _CHINESE_SCRIPTS = {"zh": to_simplified, "zt": to_traditional}

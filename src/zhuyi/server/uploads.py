@@ -19,9 +19,9 @@ from zhuyi.server.queues import OneAtATime
 from zhuyi.server.refusals import Refusal, for_clients
 from zhuyi.server.replies import Detection, FileWarning, TranslatedFile
 from zhuyi.server.settings import ServerSettings
-from zhuyi.translation.glossary import Glossary
 from zhuyi.translation.jobs import Result
 from zhuyi.translation.options import Options
+from zhuyi.translation.protecting.glossary import Glossary
 from zhuyi.translation.runs import as_text, outline
 from zhuyi.translation.session import Session
 

@@ -13,7 +13,7 @@ from zhuyi.tokenizing.spacing import needs_space
 from zhuyi.tokenizing.tokenizer import SPACE_MARK
 from zhuyi.training.corpus import Pair
 from zhuyi.training.dataset import Example, encode_pair
-from zhuyi.translation.segments import STAND_IN_LETTERS
+from zhuyi.translation.segmenting.segments import STAND_IN_LETTERS
 
 # Each is a share of the pairs to which it applies.
 JOINED, SWAPPED, NOISY, TRADITIONAL = 0.03, 0.4, 0.08, 0.08

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from zhuyi.training.corpus import Corpus, Pair
 from zhuyi.training.task import WORD, main_language, stays_in_one_language
-from zhuyi.translation.language_check import detect
+from zhuyi.translation.checking.detector import detect
 
 COPY, DUPLICATE = "copied from the source", "duplicated"
 LANGUAGE, RATIO = "in the wrong language", "with a wild length ratio"

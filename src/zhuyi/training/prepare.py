@@ -30,7 +30,7 @@ from zhuyi.training.resuming import continued_plan, has_ended, require_same_run
 from zhuyi.training.run_folder import RunFolder
 from zhuyi.training.settings import SHAPE_KEYS, CorpusSettings, TrainSettings, flag
 from zhuyi.training.synthetic import Synthesiser
-from zhuyi.translation.language_check import detect, language_group
+from zhuyi.translation.checking.detector import detect, language_group
 
 _TASK_SAMPLE_PAIRS = 2000
 

@@ -16,7 +16,7 @@ from zhuyi.training.directions import taught_by, with_models_languages
 from zhuyi.training.settings import CorpusSettings
 from zhuyi.training.synthetic import Synthesiser, offers
 from zhuyi.training.task import main_language
-from zhuyi.translation.language_check import language_group, letters_of
+from zhuyi.translation.checking.detector import language_group, letters_of
 
 MAX_PAIRS = 100_000  # training on more is a further stage, and not tuning
 MIN_VOCABULARY = 2000  # a model with fewer tokens has never learned general text

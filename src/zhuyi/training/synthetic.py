@@ -23,7 +23,7 @@ from zhuyi.reading.lines import read_lines
 from zhuyi.training.corpus import SAMPLE_PAIRS, Corpus, Origin, inherit, require_a_file
 from zhuyi.training.settings import SHAPE_KEYS, CorpusSettings, TrainSettings
 from zhuyi.training.task import WORD, main_language
-from zhuyi.translation.language_check import language_group
+from zhuyi.translation.checking.detector import language_group
 from zhuyi.translation.options import Options
 from zhuyi.translation.session import Session
 from zhuyi.translation.translator import TextTranslator

@@ -7,11 +7,11 @@ from statistics import median
 
 from zhuyi.tokenizing.spacing import UNSPACED
 from zhuyi.training.corpus import Pair
-from zhuyi.translation.copying import is_only_data
-from zhuyi.translation.language_check import detect, language_group
-from zhuyi.translation.numbers import missing_numbers
-from zhuyi.translation.sentences import split_sentences
-from zhuyi.translation.spans import find_spans
+from zhuyi.translation.checking.detector import detect, language_group
+from zhuyi.translation.checking.numbers import missing_numbers
+from zhuyi.translation.protecting.copying import is_only_data
+from zhuyi.translation.protecting.spans import find_spans
+from zhuyi.translation.segmenting.sentences import split_sentences
 
 WORD = re.compile(rf"[{UNSPACED}]|[^\W\d_{UNSPACED}]+")
 

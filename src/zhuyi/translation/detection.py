@@ -8,8 +8,8 @@ from zhuyi.errors import Message, UserError
 from zhuyi.models.directions import Direction, describe, matching, narrow
 from zhuyi.models.stored import StoredModel
 from zhuyi.tokenizing.chinese import to_simplified
-from zhuyi.translation.cancellation import check_cancelled
-from zhuyi.translation.language_check import MARGIN, language_group, language_scores, letters_of
+from zhuyi.translation.checking.detector import MARGIN, language_group, language_scores, letters_of
+from zhuyi.translation.scheduling.cancellation import check_cancelled
 
 _SAMPLE_TEXTS, _SAMPLE_CHARACTERS = 50, 500
 

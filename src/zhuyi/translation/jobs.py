@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from zhuyi.search.rules import Hypothesis, Request
 from zhuyi.tokenizing.spacing import needs_space
-from zhuyi.translation.checks import Concern
-from zhuyi.translation.layout import Layout
+from zhuyi.translation.checking.checks import Concern
 from zhuyi.translation.runs import Run, Runs, as_text, as_written, merged, text_run
-from zhuyi.translation.segments import Presenter, Segment
+from zhuyi.translation.segmenting.layout import Layout
+from zhuyi.translation.segmenting.segments import Presenter, Segment
 
 
 class Translation(NamedTuple):

@@ -5,8 +5,8 @@ from dataclasses import dataclass, fields, replace
 from zhuyi.models.generation import GenerationDefaults
 from zhuyi.search.settings import SearchSettings
 from zhuyi.settings import given, require_range
-from zhuyi.translation.glossary import Glossary
-from zhuyi.translation.memory import Memory
+from zhuyi.translation.protecting.glossary import Glossary
+from zhuyi.translation.protecting.memory import Memory
 
 
 @dataclass(frozen=True)

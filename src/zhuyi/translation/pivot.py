@@ -6,12 +6,12 @@ from typing import NoReturn
 
 from zhuyi.errors import UserError
 from zhuyi.models.directions import Direction
-from zhuyi.translation.alignment import Pair
-from zhuyi.translation.glossary import Glossary
+from zhuyi.translation.aligning.alignment import Pair
 from zhuyi.translation.jobs import Result
 from zhuyi.translation.options import Options
+from zhuyi.translation.protecting.glossary import Glossary
 from zhuyi.translation.runs import Runs, carved, merged, text_run
-from zhuyi.translation.segments import Segment
+from zhuyi.translation.segmenting.segments import Segment
 from zhuyi.translation.translator import TextTranslator
 
 PIVOT = "en"

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 
 from zhuyi import languages
 from zhuyi.errors import Message
-from zhuyi.translation.checks import Concern
+from zhuyi.translation.aligning.tags import UNIT
+from zhuyi.translation.checking.checks import Concern
 from zhuyi.translation.jobs import Result
-from zhuyi.translation.runner import Runner
 from zhuyi.translation.runs import as_text
-from zhuyi.translation.tags import UNIT
+from zhuyi.translation.scheduling.runner import Runner
 
 _DOUBTFUL_BELOW = 0.25  # a token's probability
 _SUMMARIES = {

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from zhuyi.errors import Message
-from zhuyi.translation.checks import Concern
+from zhuyi.translation.checking.checks import Concern
 from zhuyi.translation.jobs import Result
 from zhuyi.translation.options import Options
 from zhuyi.translation.report import Report

@@ -8,19 +8,19 @@ from zhuyi.errors import Message, require
 from zhuyi.search.rules import Hypothesis, Phrase, Request
 from zhuyi.search.settings import SearchSettings
 from zhuyi.tokenizing.tokenizer import Tokenizer
-from zhuyi.translation.alignment import Attention
-from zhuyi.translation.cancellation import check_cancelled
-from zhuyi.translation.checks import Concern, Kind, check, new_loop
-from zhuyi.translation.glossary import whole_words
+from zhuyi.translation.aligning.alignment import Attention
+from zhuyi.translation.aligning.restoring import has_stand_ins, missing_terms, restore
+from zhuyi.translation.aligning.tags import UNIT
+from zhuyi.translation.checking.checks import Concern, Kind, check, new_loop
+from zhuyi.translation.checking.numbers import Number, find_numbers, missing_numbers, spell_for
 from zhuyi.translation.jobs import Answer, Task
-from zhuyi.translation.numbers import Number, find_numbers, missing_numbers, spell_for
-from zhuyi.translation.restoring import has_stand_ins, missing_terms, restore
-from zhuyi.translation.runner import Runner
+from zhuyi.translation.protecting.glossary import whole_words
+from zhuyi.translation.protecting.spans import find_spans
+from zhuyi.translation.protecting.spelling import UNKNOWN
 from zhuyi.translation.runs import as_written, outline, text_run
-from zhuyi.translation.segments import Segment
-from zhuyi.translation.spans import find_spans
-from zhuyi.translation.spelling import UNKNOWN
-from zhuyi.translation.tags import UNIT
+from zhuyi.translation.scheduling.cancellation import check_cancelled
+from zhuyi.translation.scheduling.runner import Runner
+from zhuyi.translation.segmenting.segments import Segment
 
 _LOOP_NGRAM = 3
 _MAX_FORCED_NUMBERS = 8

@@ -16,18 +16,18 @@ from zhuyi.search.generation import Engine
 from zhuyi.search.rules import Request, length_penalty
 from zhuyi.search.settings import SearchSettings
 from zhuyi.tokenizing.symbols import Symbols
-from zhuyi.translation.alignment import Attention, Links, Pair, join_links
-from zhuyi.translation.cancellation import check_cancelled
+from zhuyi.translation.aligning.alignment import Attention, Links, Pair, join_links
 from zhuyi.translation.detection import with_source
 from zhuyi.translation.jobs import Result, Task
-from zhuyi.translation.layout import Planner
 from zhuyi.translation.options import Options
-from zhuyi.translation.runner import IdPair, Runner
+from zhuyi.translation.protecting.spelling import Spelling
 from zhuyi.translation.runs import Runs, outline, text_run
-from zhuyi.translation.segments import Presenter
-from zhuyi.translation.sentences import split_sentences
+from zhuyi.translation.scheduling.cancellation import check_cancelled
+from zhuyi.translation.scheduling.runner import IdPair, Runner
+from zhuyi.translation.segmenting.layout import Planner
+from zhuyi.translation.segmenting.segments import Presenter
+from zhuyi.translation.segmenting.sentences import split_sentences
 from zhuyi.translation.solving import solve
-from zhuyi.translation.spelling import Spelling
 
 LINES_PER_BLOCK = 2000
 _SURROGATE = re.compile("[\ud800-\udfff]")

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from zhuyi.search.engine import Forced
 from zhuyi.tokenizing.spacing import UNSPACED
-from zhuyi.translation.segments import Presenter
+from zhuyi.translation.segmenting.segments import Presenter
 
 WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")  # in unspaced scripts, each character
 

@@ -7,7 +7,7 @@ from zhuyi.search.engine import Forced
 from zhuyi.search.generation import Engine
 from zhuyi.search.rules import Forcing, Hypothesis, Request
 from zhuyi.search.settings import SearchSettings
-from zhuyi.translation.scheduler import Scheduler
+from zhuyi.translation.scheduling.scheduler import Scheduler
 
 IdPair = tuple[Sequence[int], Sequence[int]]
 

@@ -15,7 +15,7 @@ from zhuyi.search.generation import Engine, Generation
 from zhuyi.search.rules import Forcing, Kind, Request
 from zhuyi.search.settings import SearchSettings
 from zhuyi.tokenizing.tokenizer import Tokenizer
-from zhuyi.translation.cancellation import cancellation, check_cancelled
+from zhuyi.translation.scheduling.cancellation import cancellation, check_cancelled
 
 _Key = tuple[SearchSettings, Kind]  # what the requests of one generation share
 _TURN_SECONDS = 0.02  # so that a generation with short steps isn't starved by one with long ones

@@ -7,8 +7,9 @@ from zhuyi import languages
 from zhuyi.errors import SettingSpeller, worded
 from zhuyi.models.directions import Direction
 from zhuyi.tokenizing.spacing import UNSPACED
-from zhuyi.translation.language_check import language_group, other_language
-from zhuyi.translation.numbers import missing_numbers
+from zhuyi.translation.checking.detector import language_group
+from zhuyi.translation.checking.language_check import other_language
+from zhuyi.translation.checking.numbers import missing_numbers
 
 Kind = Literal[
     "number", "term", "span", "character", "loop", "short", "long", "language", "parts", "file"

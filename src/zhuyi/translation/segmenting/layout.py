@@ -9,14 +9,14 @@ from typing import NamedTuple
 from zhuyi import languages
 from zhuyi.errors import UserError, require
 from zhuyi.tokenizing.symbols import Symbols
-from zhuyi.translation.cancellation import check_cancelled
-from zhuyi.translation.checks import Concern
-from zhuyi.translation.copying import is_only_data, list_marker
-from zhuyi.translation.cutting import cut_to_fit
-from zhuyi.translation.glossary import Glossary
-from zhuyi.translation.icu import Message, find_messages
-from zhuyi.translation.language_check import language_group, other_language
-from zhuyi.translation.memory import Memory
+from zhuyi.translation.checking.checks import Concern
+from zhuyi.translation.checking.detector import language_group
+from zhuyi.translation.checking.language_check import other_language
+from zhuyi.translation.protecting.copying import is_only_data, list_marker
+from zhuyi.translation.protecting.glossary import Glossary
+from zhuyi.translation.protecting.icu import Message, find_messages
+from zhuyi.translation.protecting.memory import Memory
+from zhuyi.translation.protecting.spans import find_spans
 from zhuyi.translation.runs import (
     Finder,
     Run,
@@ -29,9 +29,10 @@ from zhuyi.translation.runs import (
     tag_pairs,
     text_run,
 )
-from zhuyi.translation.segments import Presenter, Segment
-from zhuyi.translation.sentences import split_sentences
-from zhuyi.translation.spans import find_spans
+from zhuyi.translation.scheduling.cancellation import check_cancelled
+from zhuyi.translation.segmenting.cutting import cut_to_fit
+from zhuyi.translation.segmenting.segments import Presenter, Segment
+from zhuyi.translation.segmenting.sentences import split_sentences
 
 MAX_SPANS_PER_LINE = 100_000
 MAX_BRANCHES = 500  # of the plurals and selects in one text, multiplied out

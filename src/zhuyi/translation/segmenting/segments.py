@@ -11,10 +11,10 @@ from zhuyi import languages
 from zhuyi.models.directions import Direction
 from zhuyi.models.stored import StoredModel
 from zhuyi.tokenizing.chinese import to_simplified, to_traditional
-from zhuyi.translation import capitals
-from zhuyi.translation.language_check import letters_of
+from zhuyi.translation.checking.detector import letters_of
+from zhuyi.translation.protecting import capitals
+from zhuyi.translation.protecting.spelling import Spelling
 from zhuyi.translation.runs import MARKUP, Run, Runs, merged, tag_pairs, text_run
-from zhuyi.translation.spelling import Spelling
 
 STAND_IN_LETTERS = "XYZQKJWV"
 CAPITALS = "capitals"  # the key of a pair of tags that stand for a stretch in capitals

@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterator, Sequence
 
 from zhuyi.tokenizing.chinese import to_traditional
 from zhuyi.tokenizing.spacing import needs_space
-from zhuyi.translation.alignment import Attention
-from zhuyi.translation.glossary import whole_words
+from zhuyi.translation.aligning.alignment import Attention
+from zhuyi.translation.aligning.tags import place_marks
+from zhuyi.translation.protecting.glossary import whole_words
+from zhuyi.translation.protecting.spelling import UNKNOWN
 from zhuyi.translation.runs import Run, Runs, merged, text_run
-from zhuyi.translation.segments import CAPITALS, Segment
-from zhuyi.translation.spelling import UNKNOWN
-from zhuyi.translation.tags import place_marks
+from zhuyi.translation.segmenting.segments import CAPITALS, Segment
 
 Edit = tuple[int, int, Runs]  # replace text[start:end]
 

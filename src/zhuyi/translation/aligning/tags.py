@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from zhuyi.translation.alignment import Attention
+from zhuyi.translation.aligning.alignment import Attention
 from zhuyi.translation.runs import Runs, text_run
-from zhuyi.translation.segments import Mark, Segment
+from zhuyi.translation.segmenting.segments import Mark, Segment
 
 Span = tuple[int, int]
 Placed = tuple[int, bool, Runs]  # where in the translation, whether it needs spaces, and what

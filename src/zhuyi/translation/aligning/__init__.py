@@ -1,0 +1,1 @@
+"""From the model's answer back to runs, guided by cross-attention."""

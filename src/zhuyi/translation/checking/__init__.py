@@ -1,0 +1,1 @@
+"""What two texts show about a translation: its numbers, its length and its language."""

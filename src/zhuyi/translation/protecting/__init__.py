@@ -1,0 +1,1 @@
+"""What must not be left to the model: spans, terms, memories, capitals and rare characters."""

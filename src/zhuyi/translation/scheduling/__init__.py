@@ -1,0 +1,1 @@
+"""How callers share an engine, and how their work is cancelled."""
