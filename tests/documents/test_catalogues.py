@@ -171,3 +171,65 @@ def test_xliff_gains_a_missing_segment_of_a_unit(update):
     source = unit.format(segment.format(1, "") + segment.format(2, ""))
     output = update("a.xlf", source, unit.format(kept))
     assert output.count("<segment") == 2 and f"seven</target></segment>{kept}" in output
+
+
+@pytest.mark.parametrize(
+    ("source", "kept"),
+    [
+        ('<string name="a">七</string>', '<string name="a" translatable="false">A</string>'),
+        ('<string name="a">七</string>', '<string name="a" translatable="false"/>'),
+        ('<string name="a">七</string>', '<item name="a" type="string">A</item>'),
+        ('<string-array name="a"><item>七</item></string-array>', '<array name="a"><item>A</item></array>'),
+        ('<string-array name="a"><item>七</item></string-array>', '<string-array name="a" translatable="false"/>'),
+    ],
+)  # fmt: skip
+def test_android_never_gains_a_second_resource_of_one_name(update, source, kept):
+    existing = f"<resources>{kept}</resources>"
+    assert update("a.xml", f"<resources>{source}</resources>", existing) == existing
+    assert not update.results.outdated
+
+
+def test_android_strings_that_zhuyi_copied_follow_their_source(update):
+    source = '<resources><string name="a"{}>{}</string></resources>'
+    update("a.xml", source.format(' translatable="false"', "九"))
+    changed = source.format(' translatable="false"', "七")
+    assert update("a.xml", changed) == changed
+    assert update("a.xml", source.format("", "七")) == source.format("", "seven")
+
+
+def test_translations_into_another_language_are_not_copied_in(update, tmp_path):
+    header = 'msgid ""\nmsgstr "Language: {}\\n"\n\n'
+    source = header.format("de") + 'msgid "七"\nmsgstr "{}"\n'
+    with pytest.raises(zhuyi.UserError, match="translations into de"):
+        update("a.po", source.format("sieben"), header.format("en"))
+    assert (tmp_path / "out-a.po").read_text() == header.format("en")
+    assert "seven" in update("a.po", source.format(""))
+
+
+def test_a_guessed_encoding_never_rewrites_a_persons_entries(update, tmp_path):
+    source, existing = '{"a": "7", "b": "8"}', '{"a": "Größe der Tür"}'.encode("cp1252")
+    with pytest.raises(zhuyi.UserError, match="'encoding'"):
+        update("a.json", source, existing)
+    assert (tmp_path / "out-a.json").read_bytes() == existing
+    assert "Größe der Tür" in update("a.json", source, encoding="cp1252")
+    assert "Größe der Tür" in update("a.json", source.replace("b", "c"), encoding="cp1252")
+
+
+def test_xliff_matches_files_by_name_unless_both_have_just_one(update):
+    def xliff(*files):
+        units = (
+            f'<file original="{name}"><trans-unit id="a"><source>七</source>{target}</trans-unit></file>'
+            for name, target in files
+        )
+        return f'<xliff version="1.2">{"".join(units)}</xliff>'
+
+    existing = xliff(("one", "<target>Seven!</target>"))
+    assert update("a.xlf", xliff(("renamed", "")), existing) == existing
+    output = update("a.xlf", xliff(("one", ""), ("two", "")))
+    assert [output.count(each) for each in ("<file", "Seven!", "seven")] == [2, 1, 1]
+
+
+def test_xliff_2_translates_a_changed_source_whose_target_is_a_copy(update):
+    unit = '<unit id="{}"><segment state="initial"><source>{}</source>{}</segment></unit>'
+    update("a.xlf", as_xliff([("a", "七", "七")], unit, "2.0"))
+    assert WORDS in update("a.xlf", as_xliff([("a", NUMBER, NUMBER)], unit, "2.0"))

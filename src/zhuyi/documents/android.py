@@ -13,7 +13,7 @@ _SPECIAL = re.compile(r'\\u([0-9a-fA-F]{4})|\\(.)|"|\s+', re.S)
 
 def read(source: Source) -> Patches:
     patches = xml_patches(source)
-    for resource in _resources(source)[1]:
+    for resource in filter(_is_translatable, _root(source).elements()):
         for element in resource.elements("item") if resource.name != "string" else [resource]:
             is_reference = re.fullmatch(r"[@?][\w.:+]+/[\w.]+", element.text.strip())
             if source.wants(element.start) and not is_reference:
@@ -30,20 +30,33 @@ def entries(source: Source) -> Entry:
         text = " ".join(source.text[element.inner_start : element.inner_end].split())
         return Entry(element.span, element.span, text, not text)
 
+    def resource(element: Element) -> Entry:
+        if _is_translatable(element):
+            return entry(element)
+        written = " ".join(source.text[element.start : element.end].split())
+        return Entry(element.span, element.span, written, is_translatable=False)
+
     def key(element: Element) -> str:
+        """An `<item type="string">` takes a string's name, and an `<array>` a string array's."""
+        kind = element.attributes.get("type", element.name)
         name, product = element.attributes.get("name"), element.attributes.get("product")
-        return f"{element.name}/{name}/{product}" if product else f"{element.name}/{name}"
+        kind = "string-array" if kind == "array" else kind
+        return f"{kind}/{name}/{product}" if product else f"{kind}/{name}"
 
-    root, resources = _resources(source)
-    return group(root, root.name, ((key(each), entry(each)) for each in resources))
+    root = _root(source)
+    named = (each for each in root.elements() if "name" in each.attributes)
+    return group(root, root.name, ((key(each), resource(each)) for each in named))
 
 
-def _resources(source: Source) -> tuple[Element, list[Element]]:
-    """The root, and those of its elements that are to be translated."""
+def _root(source: Source) -> Element:
     root = parse_xml(source)
     require(root.name == "resources", f"{source.name} is not an Android resource file.")
-    found = root.elements("string", "string-array", "plurals")
-    return root, [each for each in found if each.attributes.get("translatable") != "false"]
+    return root
+
+
+def _is_translatable(resource: Element) -> bool:
+    is_text = resource.name in ("string", "string-array", "plurals")
+    return is_text and resource.attributes.get("translatable") != "false"
 
 
 def _add_string(patches: Patches, element: Element, name: str) -> None:

@@ -38,6 +38,7 @@ class Entry(NamedTuple):
     is_empty: bool = False
     original: str = ""  # its source text in a bilingual file; of ARB's root, its locale
     children: "dict[str | int, Entry] | None" = None  # a list's keys are numbers
+    is_translatable: bool = True
 
     def leaves(self, keys: Keys = ()) -> Iterator[tuple[Keys, "Entry"]]:
         if self.children is None:

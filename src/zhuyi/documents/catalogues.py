@@ -7,6 +7,7 @@ are missing or stale are copied in from the source, and then only those are tran
 import re
 from collections.abc import Mapping
 
+from zhuyi import languages
 from zhuyi.documents.base import Document, Entry, Keys, Source, Span
 from zhuyi.documents.formats import Format, entries, parse
 from zhuyi.documents.lock import NOT_WRITTEN, State, digest, judge
@@ -64,6 +65,10 @@ class CatalogueUpdate:
             existing = self._existing = existing.part(existing.name, content, "utf-8")
             old = entries(existing, "po")
             self._edits.append(((0, 0), ""))  # it is written even if that was all that it lacked
+        ours, theirs = new.children or {}, old.children or {}
+        if self._format == "xliff" and len(ours) == len(theirs) == 1:
+            # The name of its only <file> may differ from language to language.
+            new = new._replace(children=dict(zip(theirs, ours.values(), strict=True)))
         self._merge((), new, old)
         if not self._edits:
             return
@@ -81,6 +86,19 @@ class CatalogueUpdate:
         if self._format == "json":  # ARB's @@locale is that of the file which it stands in
             self.document.source_lang = new.original or None
             self.document.target_lang = old.original or None
+        elif self._format != "android" and not all(e.is_empty for e in self._wanted.values()):
+            self._require_one_language(self.document)
+
+    def _require_one_language(self, merged: Document) -> None:
+        """A bilingual source may have translations of its own, which have been copied in."""
+        if copied := parse(self._source, self._format).target_lang:
+            merged.target_lang = merged.target_lang or copied
+            distance = languages.distance(copied, merged.target_lang)
+            require(
+                distance is not None and distance < languages.OTHER_SCRIPT,
+                f"{self._source.name} has translations into {copied}, which would be copied into "
+                f"{self._existing.name}, in {merged.target_lang}. Use a template with none.",
+            )
 
     def _merge(self, keys: Keys, new: Entry, old: Entry) -> None:
         if new.children is None and old.children is None:
@@ -95,7 +113,7 @@ class CatalogueUpdate:
                 self._copy(keys, new, new.value, old.value)
         elif all(self._is_ours(each, entry) for each, entry in old.leaves(keys)):
             self._copy(keys, new, new.span, old.span)  # a text has become a group, or the reverse
-        else:
+        elif new.is_translatable and old.is_translatable:
             self.outdated.append(_name(keys))
 
     def _merge_children(
@@ -108,6 +126,8 @@ class CatalogueUpdate:
         for key, entry in new.items():
             if key in old:
                 self._merge((*keys, key), entry, previous := old[key])
+                continue
+            if not entry.is_translatable:
                 continue
             self._wanted.update(entry.leaves((*keys, key)))
             text = self._source.text[slice(*entry.span)]

@@ -191,8 +191,7 @@ class Outputs:
         self, path: Path, source: Source, format: Format, target: Path
     ) -> _Job | None:
         found, recorded = _content(target), self.lock.get(target)
-        existing = source.part(str(target), found) if found and not self._overwrite else None
-        existing = existing if existing and existing.text.strip() else None
+        existing = _existing(source, target, found) if found and not self._overwrite else None
         # A bilingual file may declare its own language.
         language = "" if format in ("po", "xliff") else self._language or recorded.settings
         is_another_language = recorded.settings not in ("", language)
@@ -233,6 +232,20 @@ class Outputs:
                 self.lock.set(job.target, record)
                 is_done = done.content == job.found and not done.runs
                 (self._results.skipped if is_done else self._results.translated).append(job.path)
+
+
+def _existing(source: Source, target: Path, content: bytes) -> Source | None:
+    """None for a blank catalogue. It is rewritten as UTF-8, so its encoding is never guessed."""
+    trial = Source(str(target), content)
+    if not trial.text.strip():
+        return None
+    is_guessed = any(notice.code == "encoding" for notice in trial.notices)
+    require(
+        source.encoding or not is_guessed,
+        f"{target} is not UTF-8, and a wrong guess would garble its translations.",
+        "Name its encoding with {encoding}.",
+    )
+    return source.part(str(target), content, source.encoding if is_guessed else None)
 
 
 def _of_file(path: Path) -> str:

@@ -50,19 +50,18 @@ def entries(source: Source) -> Entry:
     def entry(element: Element) -> Entry:
         if element.name not in ("segment", "trans-unit"):
             members = element.elements(*_STRUCTURE)
-            return group(element, element.name, ((key(m, members), entry(m)) for m in members))
+            return group(element, element.name, ((key(each), entry(each)) for each in members))
         _, original, target = _unit(source, element)
         texts = element.elements("source", "seg-source", "target")
         states = [each.attributes.get("state") for each in (element, target) if each]
         text = repr((inside(original), inside(target), states, element.attributes.get("approved")))
         # Tools fill a new target with a copy of its source.
         is_copy = inside(target) == inside(original) and not _is_finished(element, target)
-        value = texts[0].start, texts[-1].end
+        # A segment's state is on its own tag, and has to be replaced along with its target.
+        value = element.span if element.name == "segment" else (texts[0].start, texts[-1].end)
         return Entry(element.span, value, text, is_copy or not inside(target), inside(texts[0]))
 
-    def key(element: Element, siblings: list[Element]) -> str:
-        if element.name == "file" and len(siblings) == 1:
-            return ""  # its name may differ from language to language
+    def key(element: Element) -> str:
         names = (element.attributes.get(name) for name in ("id", "original", "resname"))
         return next(filter(None, names), "")
 
