@@ -76,3 +76,8 @@ class UserError(ValueError):
 def require(condition: object, text: str, *advice: str, code: str = "invalid") -> None:
     if not condition:
         raise UserError(text, *advice, code=code)
+
+
+def require_within(name: object, count: float, limit: int, unit: str) -> None:
+    if count > limit:
+        raise UserError(f"{name} is over the limit of {limit:,} {unit}.")

@@ -84,9 +84,11 @@ def evaluate(
     """
     translations = text_list(translations, "translations")
     references = text_list(references, "references")
-    baseline = None if baseline is None else text_list(baseline, "baseline")
+    systems: dict[str, Sequence[str]] = {"system": translations}
+    if baseline is not None:
+        systems = {"baseline": text_list(baseline, "baseline"), **systems}
     require(references, "There are no references to score against.")
-    for lines in (translations, translations if baseline is None else baseline):
+    for lines in reversed(systems.values()):
         require(
             len(lines) == len(references),
             f"There are {len(lines)} translations for {len(references)} references.",
@@ -104,12 +106,8 @@ def evaluate(
 
     report = scores(translations) | {"lines": len(references)}
     report["signatures"] = {name: str(metric.get_signature()) for name, metric in metrics.items()}
-    if baseline is not None:
-        systems: list[tuple[str, Sequence[str]]] = [
-            ("baseline", baseline),
-            ("system", translations),
-        ]
-        test = PairedTest(systems, metrics, [references], "bs", BOOTSTRAP_SAMPLES)
+    if baseline := systems.get("baseline"):
+        test = PairedTest(list(systems.items()), metrics, [references], "bs", BOOTSTRAP_SAMPLES)
         columns: list[Any] = list(test()[1].values())[1:]
         theirs = report["baseline"] = scores(baseline)
         report["p_values"] = {

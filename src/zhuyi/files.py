@@ -60,25 +60,20 @@ def is_within(path: Path, place: Path) -> bool:
     return False
 
 
-def require_not_an_input(
-    output: Path | None, *inputs: Path | None, setting: str = "output"
-) -> None:
-    """`inputs` are files, or folders whose files are all inputs."""
-    if output and os.path.isfile(output):  # noqa: PTH113 (never raises)
-        for path in filter(None, inputs):
-            # A model's files are often links into a cache.
-            for each in [path, *path.glob("*")]:
-                require(
-                    not is_within(output, each),
-                    f"The {setting} would overwrite the input {output}.",
-                    f"Choose another {{{setting}}}.",
-                )
-
-
 def check_output(output: Path | None, *inputs: Path | None, setting: str = "output") -> None:
-    """Before any work, refuse a named output that is one of the inputs, or can't be written."""
+    """Before any work, refuse a named output that is one of the inputs, or can't be written.
+
+    `inputs` are files, or folders whose files are all inputs.
+    """
     if output and str(output) != "-":
-        require_not_an_input(output, *inputs, setting=setting)
+        # A folder's files are checked one by one, since a model's are often links into a cache.
+        files = (each for path in inputs if path for each in [path, *path.glob("*")])
+        is_a_file = os.path.isfile(output)  # noqa: PTH113 (never raises)
+        require(
+            not (is_a_file and any(is_within(output, each) for each in files)),
+            f"The {setting} would overwrite the input {output}.",
+            f"Choose another {{{setting}}}.",
+        )
         require_writable(output)
         is_read_only = output.exists() and not os.access(output, os.W_OK)
         require(not is_read_only, f"Can't write {output}: it is read-only.")

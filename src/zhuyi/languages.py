@@ -86,12 +86,8 @@ def canonical(language: str) -> str:
         return language  # the usual case, which needs no import at start-up
     tag = recognise(language) or re.sub(r"[_ ]", "-", language.strip())
     tag = re.sub(r"^fil\b", "tl", tag)  # models and clients know Filipino by its two-letter code
-    if tag.startswith("zh-"):
-        import langcodes
-
-        with suppress(ValueError):
-            script = langcodes.get(tag).maximize().script
-            return "zh" if script == "Hans" else f"zh-{script}".lower()
+    if tag.startswith("zh-") and (script := script_of(tag)):
+        return "zh" if script == "Hans" else f"zh-{script}".lower()
     if found := re.fullmatch(r"([a-z]{2,3})-([A-Z][a-z]{3})(-\w+)?", tag):
         code, script, region = found.groups("")
         tag = code + region if script == script_of(code) else tag

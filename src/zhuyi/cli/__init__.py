@@ -3,6 +3,7 @@
 import gc
 import importlib
 import io
+import logging
 import os
 import signal
 import sys
@@ -25,6 +26,15 @@ _COMMANDS = (
 )
 
 
+class _StandardError(logging.Handler):
+    """For progress and warnings. It looks the stream up each time, as a progress bar swaps it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        label = "note: " if record.levelno >= logging.WARNING else ""
+        text = record.getMessage() if record.args else worded(record.msg, as_flag)
+        print(label + text, file=sys.stderr, flush=True)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exit status: 0; 2 for a user's mistake; 130 after Ctrl-C; 143 after SIGTERM; else 1."""
     try:
@@ -39,16 +49,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _run(arguments: list[str], owns_process: bool) -> int:
     if owns_process:  # imports make many objects and no garbage, so collecting only slows the start
         gc.disable()
-    import logging
-
     import cyclopts
-
-    from zhuyi.cli.notices import StandardError
 
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    log, handler = logging.getLogger("zhuyi"), StandardError()
+    log, handler = logging.getLogger("zhuyi"), _StandardError()
     log.setLevel(logging.INFO)
     log.addHandler(handler)
 

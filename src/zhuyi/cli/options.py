@@ -135,12 +135,8 @@ def given_texts(
 def _is_an_option(argument: str, command: Callable[..., object]) -> bool:
     """One of our options with a single dash, or with the long dash that editors make of two."""
     name = re.fullmatch(r"[-–—](?:no-)?([a-z_-]+)(=.*)?", argument)
-    known = (
-        *vars(DEFAULT_MODEL),
-        *vars(DEFAULT_SEARCH),
-        *inspect.signature(command).parameters,
-        "help",
-    )
+    known = [*vars(DEFAULT_MODEL), *vars(DEFAULT_SEARCH), "help"]
+    known += inspect.signature(command).parameters
     return name is not None and name[1].replace("-", "_") in known
 
 

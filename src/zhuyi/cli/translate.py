@@ -93,12 +93,7 @@ def translate(
         f"Name the {format} file to write with --output.",
     )
     translator = model.load()
-    keywords = {
-        **vars(search),
-        **model.languages,
-        "prefix": as_typed(search.prefix),
-        "split": split,
-    }
+    keywords = vars(search) | model.languages | {"prefix": as_typed(search.prefix), "split": split}
     keywords |= {"glossary": glossary, "glossary_columns": glossary_columns}
     keywords |= {"memory": memory, "memory_columns": memory_columns}
     session = Session(translator, resolve(translator, keywords, encoding))

@@ -27,7 +27,7 @@ def entries(source: Source) -> Entry:
     def entry(element: Element) -> Entry:
         if element.name == "string-array":
             return group(element, element.name, enumerate(map(entry, element.elements("item"))))
-        text = " ".join(source.text[element.inner_start : element.inner_end].split())
+        text = " ".join(source.text[slice(*element.inside)].split())
         return Entry(element.span, element.span, text, not text)
 
     def resource(element: Element) -> Entry:
@@ -60,18 +60,17 @@ def _is_translatable(resource: Element) -> bool:
 
 
 def _add_string(patches: Patches, element: Element, name: str) -> None:
-    inline = Inline()
-    _add_content(element, inline, is_quoted=element.text.strip().startswith('"'))
+    inline, is_quoted = Inline(), element.text.strip().startswith('"')
+    _add_content(element, inline, is_quoted)
 
     def write(runs: Runs, rendering: Rendering) -> str:
         text = rendering.join(inline.pieces(numbered(runs)), _escape).strip()
-        spaces = [" " * run.text.endswith(" ") * (run.kind == "text") for run in runs[-1:]]
-        is_quoted = element.text.strip().startswith('"')
-        lead = " " * (runs[0].kind == "text" and runs[0].text.startswith(" "))
         text = re.sub(r"^[@?]", r"\\\g<0>", text)
-        return f'"{lead}{text}{spaces[0]}"' if is_quoted else text
+        before = " " if runs[0].kind == "text" and runs[0].text.startswith(" ") else ""
+        after = " " if runs[-1].kind == "text" and runs[-1].text.endswith(" ") else ""
+        return f'"{before}{text}{after}"' if is_quoted else text
 
-    patches.add(element.inner_start, element.inner_end, inline, write, name)
+    patches.add(element.inside, inline, write, name)
 
 
 def _add_content(element: Element, inline: Inline, is_quoted: bool) -> None:
@@ -84,11 +83,8 @@ def _add_content(element: Element, inline: Inline, is_quoted: bool) -> None:
 
     for child in element.children:
         if isinstance(child, str):
-            text = (
-                _SPECIAL.sub(plain, child)
-                .encode("utf-16", "surrogatepass")
-                .decode("utf-16", "replace")
-            )
+            halves = _SPECIAL.sub(plain, child)  # an escape may be half of a character
+            text = halves.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
             inline.add(*printf_runs(text, first=10_000 * len(inline.markup)))
         elif child.name == "g" or not child.children:  # xliff:g marks what is not to be translated
             inline.add_markup("word" if child.children else "point", child.span)

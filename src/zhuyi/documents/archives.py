@@ -7,15 +7,9 @@ from contextlib import contextmanager
 from io import BytesIO
 from shutil import copyfileobj
 
-from zhuyi.documents.base import (
-    MAX_DOCUMENT_BYTES,
-    MAX_PASSAGES,
-    MAX_TAGS,
-    Passage,
-    Patches,
-    Source,
-)
-from zhuyi.errors import UserError, require
+from zhuyi.documents import base
+from zhuyi.documents.base import Passage, Patches, Source
+from zhuyi.errors import UserError, require, require_within
 from zhuyi.translation.runs import Runs
 
 MAX_UNPACKED_BYTES = 500 * 2**20
@@ -40,20 +34,16 @@ class Archive:
             self._zip = zipfile.ZipFile(BytesIO(source.content))
         members = self._zip.infolist()
         self.names = [member.filename for member in members]
-        require(
-            len(members) <= MAX_MEMBERS,
-            f"{source.name} is over the limit of {MAX_MEMBERS:,} members.",
-        )
+        require_within(source.name, len(members), MAX_MEMBERS, "members")
         require(
             sum(member.file_size for member in members) <= MAX_UNPACKED_BYTES,
             f"{source.name} unpacks to over the limit of {MAX_UNPACKED_BYTES // 2**20} MB.",
         )
         require(len(set(self.names)) == len(members), f"{source.name} has two members of one name.")
         # The other methods are unpacked with no bound on memory, and no such format allows them.
-        plain = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
-        require(
-            all(m.compress_type in plain for m in members), f"{source.name} is not a valid {kind}."
-        )
+        methods = {member.compress_type for member in members}
+        is_plain = methods <= {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}
+        require(is_plain, f"{source.name} is not a valid {kind}.")
 
     def content(self, name: str) -> bytes:
         with self._naming_damage(), self._zip.open(name) as member:
@@ -63,13 +53,11 @@ class Archive:
         """A member that is to be parsed. Together they have the limits of one document."""
         with self._naming_damage():
             self._read_bytes += self._zip.getinfo(name).file_size
-        require(
-            self._read_bytes <= MAX_DOCUMENT_BYTES,
-            f"{self._name} has over the limit of 50 MB of text.",
-        )
+        limit = base.MAX_DOCUMENT_BYTES // 2**20
+        require_within(self._name, self._read_bytes / 2**20, limit, "MB of text")
         content = self.content(name)
         self._tags += content.count(b"<")
-        require(self._tags <= MAX_TAGS, f"{self._name} is over the limit of {MAX_TAGS:,} tags.")
+        require_within(self._name, self._tags, base.MAX_TAGS, "tags")
         return self._source.part(f"{self._name} ({name})", content)
 
     @property
@@ -79,10 +67,7 @@ class Archive:
             for name, part in self.parts.items()
             for runs, place in part.passages
         ]
-        require(
-            len(found) <= MAX_PASSAGES,
-            f"{self._name} is over the limit of {MAX_PASSAGES:,} passages.",
-        )
+        require_within(self._name, len(found), base.MAX_PASSAGES, "passages")
         return found
 
     def render(self, translations: Sequence[Runs], language: str | None) -> bytes:
@@ -93,10 +78,8 @@ class Archive:
         with self._naming_damage(), zipfile.ZipFile(out := BytesIO(), "w") as archive:
             for member in self._zip.infolist():
                 copied = zipfile.ZipInfo(member.filename, member.date_time)
-                copied.compress_type, copied.external_attr = (
-                    member.compress_type,
-                    member.external_attr,
-                )
+                copied.compress_type = member.compress_type
+                copied.external_attr = member.external_attr
                 if member.filename in rendered:
                     archive.writestr(copied, rendered[member.filename])
                 else:

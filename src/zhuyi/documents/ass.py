@@ -31,7 +31,7 @@ def _cues(source: Source) -> Iterator[Cue]:
         try:
             text, start, end = values["text"], seconds(values["start"]), seconds(values["end"])
         except (KeyError, ValueError):
-            number = source.text.count("\n", 0, line.start()) + 1
+            number = source.line_at(line.start())
             raise source.defect(number, "this Dialogue doesn't fit the Format line.") from None
         if not re.search(r"\\p[1-9]", text):  # a drawing
             parts = re.compile(r"(?:(?!\\[Nn]).)+").finditer(re.sub(r"\\[Nn]", "\n\n", text))

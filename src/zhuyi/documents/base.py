@@ -7,11 +7,10 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from io import BytesIO
 from typing import Any, NamedTuple, Protocol
 
-from zhuyi.errors import Message, UserError
-from zhuyi.reading.lines import read_text
+from zhuyi.errors import Message, UserError, require_within
+from zhuyi.reading.lines import whole_text
 from zhuyi.translation.runs import Kind, Run, Runs, as_text, merged, text_run
 from zhuyi.translation.scheduling.cancellation import check_cancelled
 
@@ -66,6 +65,7 @@ class Source:
     linked_anchors: Collection[str] = ()  # that other files of its folder link to
     only: Sequence[Span] | None = None  # a catalogue's entries to translate, sorted; None is all
     notices: list[Message] = field(default_factory=list)  # from reading and rendering it
+    _counted: Span = (0, 1)  # a position in the text, and its line
 
     def part(self, name: str, content: bytes, encoding: str | None = None) -> "Source":
         """A file that is read for this one's sake, and whose notices join this one's."""
@@ -82,10 +82,9 @@ class Source:
 
     @cached_property
     def _decoded(self) -> tuple[str, str]:
-        stream, notify = BytesIO(self.content), self.notices.append
-        text = read_text(stream, self.name, MAX_DOCUMENT_BYTES, self.encoding, notify)
-        if text.count("<") > MAX_TAGS or text.count("\n") > MAX_LINES:
-            raise UserError(f"{self.name} is over the limit of {MAX_LINES:,} lines or tags.")
+        text = whole_text(self.content, self.name, self.encoding, self.notices.append)
+        require_within(self.name, text.count("<"), MAX_TAGS, "tags")
+        require_within(self.name, text.count("\n"), MAX_LINES, "lines")
         is_crlf = "\r\n" in text and text.count("\r\n") == text.count("\n")
         line_end = "\r\n" if is_crlf else "\r" if "\r" in text and "\n" not in text else "\n"
         return text.replace(line_end, "\n"), line_end
@@ -97,8 +96,14 @@ class Source:
 
     def encode(self, text: str) -> bytes:
         """As UTF-8, with the original's line ends and its byte-order mark."""
-        mark = "\ufeff" * self.content.startswith(b"\xef\xbb\xbf")
+        mark = "\ufeff" if self.content.startswith(b"\xef\xbb\xbf") else ""
         return (mark + text.replace("\n", self._decoded[1])).encode()
+
+    def line_at(self, position: int) -> int:
+        done, line = self._counted
+        line += self.text.count("\n", done, position) - self.text.count("\n", position, done)
+        self._counted = position, line
+        return line
 
     def defect(self, line: int, problem: str) -> UserError:
         return UserError(problem, place=f"{self.name}, line {line}")
@@ -107,8 +112,8 @@ class Source:
 class Inline:
     """A passage in the making. The key of a run is the number of its markup."""
 
-    def __init__(self) -> None:
-        self._runs: list[Run] = []
+    def __init__(self, text: str = "") -> None:
+        self._runs = [text_run(text)]
         self.markup: list[Any] = []
 
     @property
@@ -146,6 +151,8 @@ class Inline:
 
 
 Writer = Callable[["Rendering"], str | None]  # None leaves its stretch as it was
+PassageWriter = Callable[[Runs, "Rendering"], str]
+Escape = Callable[[str], str]
 
 
 @dataclass
@@ -157,56 +164,40 @@ class Patches:
     target_lang: str | None = None
     passages: list[Passage] = field(default_factory=list)
     edits: list[tuple[int, int, Writer]] = field(default_factory=list)
-    _counted: Span = (0, 1)  # a place in the text, and its line
 
     def passage(self, runs: Runs, start: int, place: str = "") -> int:
         """Returns its number."""
         check_cancelled()
-        if len(self.passages) == MAX_PASSAGES:
-            raise UserError(f"{self.source.name} is over the limit of {MAX_PASSAGES:,} passages.")
-        self.passages.append(Passage(runs, place or f"line {self.line_at(start)}"))
+        require_within(self.source.name, len(self.passages) + 1, MAX_PASSAGES, "passages")
+        self.passages.append(Passage(runs, place or f"line {self.source.line_at(start)}"))
         return len(self.passages) - 1
-
-    def line_at(self, start: int) -> int:
-        (done, line), text = self._counted, self.source.text
-        line += text.count("\n", done, start) - text.count("\n", start, done)
-        self._counted = start, line
-        return line
 
     def edit(self, start: int, end: int, write: Writer) -> None:
         self.edits.append((start, end, write))
 
-    def add(
-        self,
-        start: int,
-        end: int,
-        inline: Inline,
-        write: Callable[[Runs, "Rendering"], str],
-        place: str = "",
-    ) -> None:
+    def replace(self, span: Span, text: str) -> None:
+        self.edit(*span, lambda _: text)
+
+    def add(self, span: Span, inline: Inline, write: PassageWriter, place: str = "") -> None:
         """A passage whose translation replaces one stretch."""
         if not inline.has_words:
             return
-        number = self.passage(runs := inline.runs, start, place)
+        number = self.passage(runs := inline.runs, span[0], place)
 
         def changed(rendering: Rendering) -> str | None:
             translation = rendering.translations[number]
             is_same = inline.pieces(translation) == inline.pieces(runs)
             return None if is_same else write(translation, rendering)
 
-        self.edit(start, end, changed)
+        self.edit(*span, changed)
 
-    def add_escaped(
-        self, start: int, end: int, inline: Inline, escape: Callable[[str], str], place: str = ""
-    ) -> None:
-        self.add(start, end, inline, lambda runs, r: r.join(inline.pieces(runs), escape), place)
+    def add_escaped(self, span: Span, inline: Inline, escape: Escape, place: str = "") -> None:
+        self.add(span, inline, lambda runs, r: r.join(inline.pieces(runs), escape), place)
 
     def render(self, translations: Sequence[Runs], language: str | None) -> bytes:
         self.edits.sort(key=lambda edit: (edit[0], edit[1] > edit[0], -edit[1]))
-        text = self.source.text
-        return self.source.encode(
-            Rendering(self, translations, language).stretch(0, len(text), True)
-        )
+        rendering = Rendering(self, translations, language)
+        return self.source.encode(rendering.stretch(0, len(self.source.text), is_whole=True))
 
 
 class Rendering:
@@ -235,5 +226,5 @@ class Rendering:
     def markup(self, markup: str | Span) -> str:
         return markup if isinstance(markup, str) else self.stretch(*markup)
 
-    def join(self, pieces: Sequence[tuple[bool, Any]], escape: Callable[[str], str]) -> str:
+    def join(self, pieces: Sequence[tuple[bool, Any]], escape: Escape) -> str:
         return "".join(escape(each) if is_text else self.markup(each) for is_text, each in pieces)

@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping
 
 from zhuyi import languages
-from zhuyi.documents.base import Document, Entry, Keys, Source, Span
+from zhuyi.documents.base import Document, Entry, Keys, Patches, Source, Span
 from zhuyi.documents.formats import Format, entries, parse
 from zhuyi.documents.lock import NOT_WRITTEN, State, digest, judge
 from zhuyi.errors import require
@@ -31,12 +31,10 @@ class CatalogueUpdate:
         self.records = dict(records) if existing else {}
         self.outdated: list[str] = []  # the names of people's entries whose source has changed
         self._wanted: dict[Keys, Entry] = {}
-        self._edits: list[tuple[Span, str]] = []
         self.document: Document | None = None  # None if there is nothing to do
         root = entries(source, format)
         if existing:
-            self._existing = existing
-            self._update(root, entries(existing, format))
+            self._update(root, existing)
         else:
             self._wanted, self.document = dict(root.leaves()), parse(source, format)
 
@@ -51,35 +49,31 @@ class CatalogueUpdate:
                 records[_key(keys)] = self.records[_key(keys)]
         return records
 
-    def _update(self, new: Entry, old: Entry) -> None:
-        existing = self._existing
+    def _update(self, new: Entry, existing: Source) -> None:
+        old = entries(existing, self._format)
         require(
             new.text == old.text,
             f"{existing.name} is not laid out like {self._source.name}, so it can't be updated.",
             "{overwrite} replaces it.",
         )
-        if self._format == "po" and (missing := {*(new.children or ())} - {*(old.children or ())}):
+        missing = {*(new.children or ())} - {*(old.children or ())}
+        if self._format == "po" and missing:
             from zhuyi.documents.po import revived
 
             content = existing.encode(revived(existing, missing))
-            existing = self._existing = existing.part(existing.name, content, "utf-8")
+            existing = existing.part(existing.name, content, "utf-8")
             old = entries(existing, "po")
-            self._edits.append(((0, 0), ""))  # it is written even if that was all that it lacked
+        self._existing, self._patches = existing, Patches(existing)
         ours, theirs = new.children or {}, old.children or {}
         if self._format == "xliff" and len(ours) == len(theirs) == 1:
             # The name of its only <file> may differ from language to language.
             new = new._replace(children=dict(zip(theirs, ours.values(), strict=True)))
         self._merge((), new, old)
-        if not self._edits:
+        if not (self._patches.edits or (self._format == "po" and missing)):
             return
         if self._format in ("android", "xliff"):
             self._declare_namespaces(new, old)
-        parts, done = [], 0
-        for (start, end), text in sorted(self._edits, key=lambda edit: edit[0]):
-            parts += [existing.text[done:start], text]
-            done = end
-        text = "".join(parts) + existing.text[done:]
-        merged = existing.part(existing.name, existing.encode(text), "utf-8")
+        merged = existing.part(existing.name, self._patches.render([], None), "utf-8")
         leaves = entries(merged, self._format).leaves()
         merged.only = sorted(entry.span for keys, entry in leaves if keys in self._wanted)
         self.document = parse(merged, self._format)
@@ -137,12 +131,12 @@ class CatalogueUpdate:
                 place, text = first.span[0], text + comma + gap
             else:
                 place, text = end, gap + text + "\n"
-            self._edits.append(((place, place), text))
+            self._patches.replace((place, place), text)
         # A list that has become shorter loses its last items, if Zhuyi wrote them.
         surplus = [(key, old[key]) for key in old if isinstance(key, int) and key not in new]
         leaves = (leaf for key, entry in surplus for leaf in entry.leaves((*keys, key)))
         if surplus and previous and all(self._is_ours(*leaf) for leaf in leaves):
-            self._edits.append(((previous.span[1], surplus[-1][1].span[1]), ""))
+            self._patches.replace((previous.span[1], surplus[-1][1].span[1]), "")
 
     def _gap(self, start: int) -> str:
         """The white space that sets the existing file's entries apart."""
@@ -151,7 +145,7 @@ class CatalogueUpdate:
 
     def _copy(self, keys: Keys, new: Entry, copied: Span, replaced: Span) -> None:
         self._wanted.update(new.leaves(keys))
-        self._edits.append((replaced, self._source.text[slice(*copied)]))
+        self._patches.replace(replaced, self._source.text[slice(*copied)])
 
     def _judge(self, keys: Keys, new: Entry, old: Entry) -> State:
         # With no record, only a bilingual file can show that it was made from another source.
@@ -170,7 +164,7 @@ class CatalogueUpdate:
         tag, place = self._existing.text[old.span[0] : old.value[0]], old.value[0] - 1
         for found in _NAMESPACE.finditer(self._source.text, new.span[0], new.value[0]):
             if found[1] not in tag and not old.is_empty:
-                self._edits.append(((place, place), found[0]))
+                self._patches.replace((place, place), found[0])
 
 
 def _key(keys: Keys) -> str:

@@ -65,20 +65,16 @@ def add_cues(patches: Patches, cues: Iterable[Cue], dialect: Dialect) -> Patches
 
 def _turns(text: str, span: Span, cue: Cue, dialect: Dialect) -> Iterator[_Line]:
     plain = dialect.markup.sub(lambda found: " " * len(found[0]), text[slice(*span)])
-    cuts = (
-        [found.end() for found in _SECOND_SPEAKER.finditer(plain)]
-        if plain.lstrip()[:1] in "-–—"
-        else []
-    )
+    is_dialogue = plain.lstrip()[:1] in "-–—"
+    cuts = [found.end() for found in _SECOND_SPEAKER.finditer(plain)] if is_dialogue else []
     for first, last in zip([0, *cuts], [*cuts, len(plain)], strict=True):
         start = last - len(plain[first:last].lstrip())
         is_a_new_turn = "<v" in text[span[0] + first : span[0] + start]
-        while (speaker := _SPEAKER.match(plain, start, last)) and _is_outside(
-            speaker[0], plain[start:last]
-        ):
+        while (speaker := _SPEAKER.match(plain, start, last)) and _is_outside(speaker):
             start, is_a_new_turn = speaker.end(), True
         whole = plain[start:last].rstrip()
-        words = whole.rstrip("♪♫ " + "])）" * (plain[:start].rstrip()[-1:] in ("[", "(", "（")))
+        is_bracketed = plain[:start].rstrip().endswith(("[", "(", "（"))
+        words = whole.rstrip("♪♫ ])）" if is_bracketed else "♪♫ ")
         if words.strip():
             found = span[0] + start, span[0] + start + len(words)
             written = text[slice(*found)]
@@ -86,9 +82,10 @@ def _turns(text: str, span: Span, cue: Cue, dialect: Dialect) -> Iterator[_Line]
             yield _Line(found, written, cue, is_a_new_turn, ends, written != words)
 
 
-def _is_outside(opening: str, line: str) -> bool:
-    """A bracket is, only if it holds the whole line."""
-    return opening[0] not in "[(（" or bool(re.fullmatch(r".[^\[\]()（）]*[\])）]\s*", line))
+def _is_outside(opening: re.Match[str]) -> bool:
+    """A bracket stands outside the words only if it holds the whole line."""
+    line = opening.string[opening.start() : opening.endpos]
+    return line[0] not in "[(（" or bool(re.fullmatch(r".[^\[\]()（）]*[\])）]\s*", line))
 
 
 def _goes_on(sentence: Sequence[_Line], line: _Line) -> bool:
@@ -99,21 +96,14 @@ def _goes_on(sentence: Sequence[_Line], line: _Line) -> bool:
     is_marked = line.has_markup or any(each.has_markup for each in sentence)
     if line.cue is last.cue:
         return not is_marked or sentence[0].cue is line.cue
-    is_close = (
-        0 <= line.cue.start - last.cue.end + 0.05 <= _LONGEST_PAUSE
-        and line.cue.voice == last.cue.voice
-    )
-    reads_on = line.text[0].islower() or line.text[:2] in ("I ", "I'") or last.text[-1] in ",，、"
-    return (
-        is_close
-        and not is_marked
-        and (reads_on or (last.text.split()[-1].islower() and _is_prose(last.text, line.text)))
-    )
-
-
-def _is_prose(before: str, after: str) -> bool:
-    """Where the second cue ends a sentence, a first that doesn't is likely to be its start."""
-    return bool(_ENDS_A_THOUGHT.search(after)) and len(before.split()) > 2
+    pause = line.cue.start - last.cue.end + 0.05
+    if is_marked or line.cue.voice != last.cue.voice or not 0 <= pause <= _LONGEST_PAUSE:
+        return False
+    if line.text[0].islower() or line.text[:2] in ("I ", "I'") or last.text[-1] in ",，、":
+        return True
+    # Where the second cue ends a sentence, a first that doesn't is likely to be its start.
+    words = last.text.split()
+    return len(words) > 2 and words[-1].islower() and bool(_ENDS_A_THOUGHT.search(line.text))
 
 
 def _add_sentence(patches: Patches, lines: Sequence[_Line], dialect: Dialect) -> None:
@@ -170,4 +160,4 @@ def _add_with_markup(patches: Patches, start: int, end: int, dialect: Dialect) -
         lines = rendering.join(inline.pieces(runs), dialect.escape).split(dialect.line_break)
         return dialect.line_break.join(filter(None, map(str.strip, lines)))
 
-    patches.add(start, end, inline, write)
+    patches.add((start, end), inline, write)

@@ -5,27 +5,21 @@ from urllib.parse import unquote
 
 from zhuyi.documents import html
 from zhuyi.documents.archives import Archive
-from zhuyi.documents.base import Inline, Patches, Source
+from zhuyi.documents.base import Inline, Source
 from zhuyi.documents.xml_tree import Element, escape, parse_xml, xml_patches
 from zhuyi.errors import require
+
+_ENCRYPTION = "META-INF/encryption.xml"
 
 
 def read(source: Source) -> Archive:
     archive = Archive(source, "EPUB")
-    locked = (
-        archive.content("META-INF/encryption.xml")
-        if "META-INF/encryption.xml" in archive.names
-        else b""
-    )
+    locked = archive.content(_ENCRYPTION) if _ENCRYPTION in archive.names else b""
     for root_file in parse_xml(archive.source("META-INF/container.xml")).walk("rootfile"):
         path = root_file.attributes.get("full-path", "")
         package = _add_texts(archive, path, "title", "description", "subject")
-        for language in [*package.walk("language")][:1]:
-            archive.parts[path].edit(
-                language.inner_start,
-                language.inner_end,
-                lambda r: r.language and escape(r.language),
-            )
+        if language := next(package.walk("language"), None):
+            archive.parts[path].edit(*language.inside, lambda r: r.language and escape(r.language))
         for item in package.walk("item"):
             href, kind = (item.attributes.get(key, "") for key in ("href", "media-type"))
             name = posixpath.normpath(posixpath.join(posixpath.dirname(path), unquote(href)))
@@ -41,10 +35,9 @@ def read(source: Source) -> Archive:
 def _add_texts(archive: Archive, name: str, *elements: str) -> Element:
     part = archive.source(name)
     root = parse_xml(part)
-    patches: Patches = archive.parts.setdefault(name, xml_patches(part))
+    patches = archive.parts.setdefault(name, xml_patches(part))
     authors = {text.start for author in root.walk("docAuthor") for text in author.walk("text")}
     for element in root.walk(*elements):
         if element.start not in authors and not element.elements():
-            (inline := Inline()).add_text(" ".join(element.text.split()))
-            patches.add_escaped(element.inner_start, element.inner_end, inline, escape)
+            patches.add_escaped(element.inside, Inline(" ".join(element.text.split())), escape)
     return root

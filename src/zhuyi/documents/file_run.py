@@ -6,32 +6,20 @@ Both the command and `Translator.translate_file` go through here.
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from zhuyi import languages
 from zhuyi.documents.base import Source
 from zhuyi.documents.folders import files_in, linked_anchors, unpacked_name
 from zhuyi.documents.formats import CATALOGUES, Format, known_format, parse, read_source
-from zhuyi.documents.lock import digest
 from zhuyi.documents.outputs import FileResults, Outputs
 from zhuyi.documents.translating import translate_documents
 from zhuyi.errors import Message, SettingSpeller, UserError, as_keyword, require
-from zhuyi.files import (
-    check_output,
-    is_a_stream,
-    is_within,
-    naming_failures,
-    require_writable,
-    write_atomically,
-)
+from zhuyi.files import check_output, is_a_stream, is_within, naming_failures, write_atomically
 from zhuyi.translation.report import Report
 from zhuyi.translation.session import Session
-
-# Options that a document's translation doesn't depend on, or that count in another way.
-_NOT_SETTINGS = ("source_lang", "target_lang", "split", "glossary", "memory")
 
 
 @dataclass
@@ -81,13 +69,14 @@ class FileRun:
         ):
             target = output
         else:  # the user named exactly this file
-            content = translate_documents(self.session, [(source, parse(source, format))])[
-                0
-            ].content
-            write_atomically(output, content) if output else sys.stdout.buffer.write(content)
+            [done] = translate_documents(self.session, [(source, parse(source, format))])
+            if output:
+                write_atomically(output, done.content)
+            else:
+                sys.stdout.buffer.write(done.content)
             self.results.translated.append(path)
             return
-        with self._outputs(target.parent) as outputs:
+        with Outputs(self.session, target.parent, self.results, self.overwrite) as outputs:
             outputs.translate(path, source, format, target)
         if self.results.failed:
             raise UserError(self.results.failed[path])
@@ -97,7 +86,7 @@ class FileRun:
             message = f"Can't read {error.filename}: {error.strerror}."
             self.results.failed[Path(error.filename)] = Message(message)
 
-        with self._outputs(output) as outputs:
+        with Outputs(self.session, output, self.results, self.overwrite) as outputs:
             plan: dict[Path, tuple[Path, Format | None, Path]] = {}  # by the resolved target
             for path in files_in(input, output, unreadable):  # a.md comes before a.md.gz
                 with outputs.noting_failure(path):
@@ -120,38 +109,6 @@ class FileRun:
                         outputs.translate(path, source, format, target)
                     else:
                         outputs.copy(path, target)
-
-    @contextmanager
-    def _outputs(self, folder: Path) -> Iterator[Outputs]:
-        target = self.session.translator.only_target(self.session.options)
-        language = target and (languages.recognise(target) or target)
-        outputs = Outputs(
-            self.session,
-            folder,
-            self.results,
-            self._settings(target),
-            language or "",
-            self.overwrite,
-        )
-        require_writable(outputs.lock.path)
-        try:
-            yield outputs
-            outputs.flush()
-        finally:
-            outputs.lock.save()  # also after Ctrl-C, so that the run resumes
-
-    def _settings(self, target: str | None) -> str:
-        """The same however the model's path and the options were spelt."""
-        translator, asked = self.session.translator, self.session.options
-        options = {k: v for k, v in vars(asked).items() if k not in _NOT_SETTINGS}
-        options |= vars(asked.search(translator.model.generation))
-        options["min_length"] = asked.least_tokens(translator.model.generation)
-        tables = [table and table.targets for table in (asked.glossary, asked.memory)]
-        weights = [each.weights_file and each.weights_file.digest() for each in translator.members]
-        source = asked.source_lang
-        with suppress(UserError):  # each document may declare its own
-            source = translator.direction(source, asked.target_lang).source
-        return digest(ascii((weights, source, target, options, tables)))
 
     def _check_outputs(self) -> None:
         input, output, report = self.input, self.output, self.report

@@ -1,53 +1,39 @@
 """Which module reads which file, and which files are refused."""
 
-import importlib
 import os
+import pkgutil
 import re
 from contextlib import suppress
 from io import BufferedIOBase
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal, get_args
 
 from zhuyi.documents.base import MAX_DOCUMENT_BYTES, Document, Entry, Source
 from zhuyi.errors import UserError, require
 from zhuyi.reading.lines import extension, open_binary, read_bytes
 
-Format = Literal[
-    "text",
-    "markdown",
-    "html",
-    "docx",
-    "pptx",
-    "xlsx",
-    "epub",
-    "json",
-    "android",
-    "po",
-    "xliff",
-    "srt",
-    "vtt",
-    "ass",
-]
+ArchiveFormat = Literal["docx", "pptx", "xlsx", "epub"]
+CatalogueFormat = Literal["json", "android", "po", "xliff"]
+Format = Literal["text", "markdown", "html", ArchiveFormat, CatalogueFormat, "srt", "vtt", "ass"]
 
 # Each format's reader and its extensions.
 _FORMATS: dict[Format, tuple[str, str]] = {
-    "text": ("text.read", ".txt .text"),
-    "markdown": ("markdown.read", ".md .markdown .mdx"),
-    "html": ("html.read", ".html .htm .xhtml"),
-    "docx": ("office.read", ".docx .docm .dotx"),
-    "pptx": ("office.read", ".pptx .pptm"),
-    "xlsx": ("office.read", ".xlsx .xlsm"),
-    "epub": ("epub.read", ".epub"),
-    "json": ("json_strings.read", ".json .arb"),
-    "android": ("android.read", ""),
-    "po": ("po.read", ".po .pot"),
-    "xliff": ("xliff.read", ".xlf .xliff"),
-    "srt": ("subtitles.read_srt", ".srt"),
-    "vtt": ("subtitles.read_vtt", ".vtt"),
-    "ass": ("ass.read", ".ass .ssa"),
+    "text": ("text:read", ".txt .text"),
+    "markdown": ("markdown:read", ".md .markdown .mdx"),
+    "html": ("html:read", ".html .htm .xhtml"),
+    "docx": ("office:read", ".docx .docm .dotx"),
+    "pptx": ("office:read", ".pptx .pptm"),
+    "xlsx": ("office:read", ".xlsx .xlsm"),
+    "epub": ("epub:read", ".epub"),
+    "json": ("json_strings:read", ".json .arb"),
+    "android": ("android:read", ""),
+    "po": ("po:read", ".po .pot"),
+    "xliff": ("xliff:read", ".xlf .xliff"),
+    "srt": ("subtitles:read_srt", ".srt"),
+    "vtt": ("subtitles:read_vtt", ".vtt"),
+    "ass": ("ass:read", ".ass .ssa"),
 }
-ARCHIVES = ("docx", "pptx", "xlsx", "epub")
-CATALOGUES = ("json", "android", "po", "xliff")
+ARCHIVES, CATALOGUES = get_args(ArchiveFormat), get_args(CatalogueFormat)
 MAX_ARCHIVE_BYTES = 200 * 2**20
 
 BY_EXTENSION = {suffix: name for name, (_, all_) in _FORMATS.items() for suffix in all_.split()}
@@ -60,17 +46,13 @@ _OTHER_DOCUMENTS = {
 _REFUSED = _OTHER_DOCUMENTS | {
     "XML": "xml svg plist tbx",
     "YAML or another configuration": "yaml yml toml ini cfg conf",
+    "a program's configuration": "json",  # the JSON files that `known_format` doesn't claim
     "source code": "py js jsx mjs tsx vue c h cc cpp hpp java kt go "
     "rs rb php swift lua css scss sql bat",
 }
-_ALSO_LANGUAGES = (
-    ".cs",
-    ".pl",
-    ".sh",
-    ".ts",
-    ".ml",
-    ".el",
-)  # as in train.cs, so the content decides
+# These also name languages, as in train.cs, so the content decides.
+_ALSO_LANGUAGES = (".cs", ".pl", ".sh", ".ts", ".ml", ".el")
+_CODE = re.compile(rb"[;{}]\r?\n|\w=[\"$\w]|\w\(\)")
 _BY_CONTENT = {
     rb"\A%PDF-": "a PDF",
     rb"\A(\xef\xbb\xbf)?\s*<\?xml": "XML",
@@ -99,12 +81,8 @@ def format_of(path: Path) -> Format:
         return format
     suffix, head = extension(path), _head(path)
     kinds = [kind for kind, suffixes in _REFUSED.items() if suffix[1:] in suffixes.split()]
-    kinds += ["a program's configuration"] * (suffix == ".json")
     kinds += [kind for start, kind in _BY_CONTENT.items() if re.match(start, head)]
-    if (
-        suffix in _ALSO_LANGUAGES
-        and len(re.findall(rb"[;{}]\r?\n|\w=[\"$\w]|\w\(\)", head)) > head.count(b"\n") / 5
-    ):
+    if suffix in _ALSO_LANGUAGES and len(_CODE.findall(head)) > head.count(b"\n") / 5:
         kinds.append("source code")
     require(
         "an e-mail" not in kinds,
@@ -140,7 +118,7 @@ def is_document(path: Path) -> bool:
 
 
 def require_fitting_name(output: Path | None, format: Format, is_given: bool = False) -> None:
-    """Refuse an output whose extension says that it is something else. `is_given`: by --format."""
+    """Refuse an output whose extension names something else. A given format may overrule it."""
     if not output or os.path.isdir(output):  # noqa: PTH112 (never raises)
         return
     suffix = output.suffix.lower()
@@ -167,18 +145,15 @@ def _head(path: Path) -> bytes:
 
 
 def parse(source: Source, format: Format) -> Document:
-    document: Document = getattr(_module(format), _FORMATS[format][0].split(".")[1])(source)
+    document: Document = pkgutil.resolve_name(f"zhuyi.documents.{_FORMATS[format][0]}")(source)
     return document
 
 
 def entries(source: Source, format: Format) -> Entry:
     """All of a catalogue, as a tree."""
-    root: Entry = _module(format).entries(source)
+    module = _FORMATS[format][0].partition(":")[0]
+    root: Entry = pkgutil.resolve_name(f"zhuyi.documents.{module}:entries")(source)
     return root
-
-
-def _module(format: Format) -> Any:
-    return importlib.import_module(f"zhuyi.documents.{_FORMATS[format][0].split('.')[0]}")
 
 
 def read_source(path: Path, encoding: str | None, format: Format = "text") -> Source:

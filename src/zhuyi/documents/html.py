@@ -3,6 +3,7 @@
 import html
 import re
 from collections import Counter
+from collections.abc import Sequence
 from functools import partial
 from html.parser import HTMLParser
 from itertools import accumulate
@@ -52,9 +53,12 @@ _TEXT_ATTRIBUTES = _names("alt title placeholder aria-label aria-description")
 _DESCRIPTIONS = _names("description og:title og:description twitter:title twitter:description")
 _RIGHT_TO_LEFT = _names("ar he fa ur yi ps sd ug dv ckb")
 _ATTRIBUTE = re.compile(r"""([^\s"'<>/=]++)\s*+=\s*+("[^"]*+"|'[^']*+'|[^\s>]++)""")
+_OTHER_CHARSET = re.compile(r"""charset\s*=\s*["']?(?!utf-8)([\w-]+)""", re.I)
 _TEMPLATE_ENDS = {"{%": "%}", "{{": "}}", "{#": "#}", "<?": "?>", "<%": "%>"}
 _MASK = "\ue000"
 _DEEPEST_SEARCH = 50  # open elements that an implied end tag looks through
+
+_Attribute = tuple[str, str | None]
 
 
 class _Open(NamedTuple):
@@ -100,16 +104,11 @@ class _Reader(HTMLParser):
 
     def __init__(self, patches: Patches, start: int, end: int) -> None:
         super().__init__()
-        self._patches, self._text, self._offset, self._end = (
-            patches,
-            patches.source.text,
-            start,
-            end,
-        )
+        self._patches, self._text = patches, patches.source.text
+        self._offset, self._end = start, end
         self.masked, self._templates = _masked(self._text[start:end])
-        self._line_starts = [
-            *accumulate((len(n) + 1 for n in self.masked.split("\n")), initial=start)
-        ]
+        lengths = (len(line) + 1 for line in self.masked.split("\n"))
+        self._line_starts = list(accumulate(lengths, initial=start))
         self._waiting: tuple[int, str, str, dict[str, str]] = (start, "text", "", {})
         self._stack = [_Open("", True, False, False)]
         self._counts: Counter[str] = Counter()
@@ -117,18 +116,16 @@ class _Reader(HTMLParser):
         self._kept: tuple[int, int] | None = None  # an inline element's start and depth
         self._language = ""
 
-    def _note(self, kind: str, tag: str = "", values: dict[str, str] | None = None) -> None:
+    def _note(self, kind: str, tag: str = "", attrs: Sequence[_Attribute] = ()) -> None:
         line, column = self.getpos()
         self._handle(here := self._line_starts[line - 1] + column)
-        self._waiting = here, kind, tag, values or {}
+        self._waiting = here, kind, tag, {name: (value or "").lower() for name, value in attrs}
 
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self._note(
-            "void" if tag in _VOID else "start", tag, {k: (v or "").lower() for k, v in attrs}
-        )
+    def handle_starttag(self, tag: str, attrs: list[_Attribute]) -> None:
+        self._note("void" if tag in _VOID else "start", tag, attrs)
 
-    def handle_startendtag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self._note("void", tag, {k: (v or "").lower() for k, v in attrs})
+    def handle_startendtag(self, tag: str, attrs: list[_Attribute]) -> None:
+        self._note("void", tag, attrs)
 
     def handle_endtag(self, tag: str) -> None:
         self._note("end", tag)
@@ -220,9 +217,9 @@ class _Reader(HTMLParser):
         del self._stack[depth:]
 
     def _break(self, start: int, end: int) -> None:
-        """The passage in hand ends at `start`, and the next begins at `end`."""
+        """The passage being read ends at `start`, and the next begins at `end`."""
         start, self._kept = self._kept[0] if self._kept else start, None
-        self._patches.add_escaped(self._inline_start, start, self._inline, _escape)
+        self._patches.add_escaped((self._inline_start, start), self._inline, _escape)
         self._inline, self._inline_start = Inline(), end
 
     def _add_text(self, start: int, end: int, inline: Inline | None = None) -> None:
@@ -243,25 +240,19 @@ class _Reader(HTMLParser):
         patches, offset, names = self._patches, self._offset, {*_TEXT_ATTRIBUTES}
         if tag == "meta" and {values.get("name"), values.get("property")} & _DESCRIPTIONS:
             names.add("content")
-        if (
-            tag == "input"
-            and values.get("type") in ("button", "reset", "submit")
-            and "name" not in values
-        ):
+        is_button = tag == "input" and values.get("type") in ("button", "reset", "submit")
+        if is_button and "name" not in values:
             names.add("value")
-        for found in (
-            _ATTRIBUTE.finditer(self.masked, start - offset, end - offset) if values else ()
-        ):
+        stop = end if values else start  # a comment has no attributes
+        for found in _ATTRIBUTE.finditer(self.masked, start - offset, stop - offset):
             name, is_quoted = found[1].lower(), found[2][0] in "\"'"
             first, last = found.start(2) + offset + is_quoted, found.end(2) + offset - is_quoted
-            if tag == "meta" and (
-                charset := re.search(r"(?i)charset\s*=\s*[\"']?(?!utf-8)([\w-]+)", found[0])
-            ):
+            if tag == "meta" and (charset := _OTHER_CHARSET.search(found[0])):
                 first, last = (found.start() + offset + n for n in charset.span(1))
-                patches.edit(first, last, lambda _: "utf-8")
+                patches.replace((first, last), "utf-8")
             elif wanted and name in names:
                 self._add_text(first, last, inline := Inline())
-                patches.add(first, last, inline, partial(_attribute, inline, is_quoted))
+                patches.add((first, last), inline, partial(_attribute, inline, is_quoted))
             elif wanted and name in ("lang", "xml:lang") and _MASK not in found[2]:
                 patches.edit(first, last, lambda r: r.language and html.escape(r.language))
             elif name == "dir" and tag in ("html", "body") and values["dir"] in ("ltr", "rtl"):

@@ -5,7 +5,8 @@ import re
 
 from zhuyi.documents.base import MAX_DEPTH, Entry, Inline, Patches, Source
 from zhuyi.documents.printf import numbered, printf_runs
-from zhuyi.errors import require
+from zhuyi.errors import require_within
+from zhuyi.reading.records import parse_json
 from zhuyi.translation.runs import Run, Runs, as_text
 
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]|[\w.+-]+')
@@ -36,11 +37,7 @@ def read(source: Source) -> Patches:
 
 
 def entries(source: Source) -> Entry:
-    try:
-        whole = json.loads(source.text)
-    except (ValueError, RecursionError) as error:
-        problem = getattr(error, "msg", "nested too deeply")
-        raise source.defect(getattr(error, "lineno", 1), f"not valid JSON ({problem}).") from None
+    whole = parse_json(source.text, source.name)
     tokens = _TOKEN.finditer(source.text)
 
     def entry(start: int, token: re.Match[str], depth: int) -> Entry:
@@ -48,7 +45,7 @@ def entries(source: Source) -> Entry:
             # A string keeps its opening quote, to tell it from a number or null.
             text = f'"{json.loads(token[0])}' if token[0][0] == '"' else token[0]
             return Entry((start, token.end()), token.span(), text, text in ('"', "null"))
-        require(depth < MAX_DEPTH, f"{source.name} is over the limit of {MAX_DEPTH} levels.")
+        require_within(source.name, depth + 1, MAX_DEPTH, "levels")
         children: dict[str | int, Entry] = {}
         while (inner := next(tokens))[0] not in "]}":
             if token[0] == "[":
@@ -67,9 +64,8 @@ def entries(source: Source) -> Entry:
 def _add_value(patches: Patches, entry: Entry, place: str) -> None:
     inline, text = Inline(), entry.text[1:]
     if re.search("[\ud800-\udfff]", text):
-        raise patches.source.defect(
-            patches.line_at(entry.value[0]), "an escape is half a character."
-        )
+        line = patches.source.line_at(entry.value[0])
+        raise patches.source.defect(line, "an escape is half a character.")
     is_icu = re.search(r",\s*(plural|select)", text)  # the pipeline must see that whole
     for index, part in enumerate([text] if is_icu else _PLACEHOLDER.split(text)):
         if part == " | ":
@@ -84,4 +80,4 @@ def _add_value(patches: Patches, entry: Entry, place: str) -> None:
         written = written.replace("\t\t", " | ") if " | " in text else written
         return json.dumps(written, ensure_ascii=False)
 
-    patches.add(*entry.value, inline, write, place)
+    patches.add(entry.value, inline, write, place)

@@ -51,6 +51,11 @@ class FileRecord:
     passages: list[str] = field(default_factory=list)  # of a text document, in its order
     entries: dict[str, str] = field(default_factory=dict)  # of a catalogue, by their keys' digests
 
+    def __post_init__(self) -> None:
+        lines = filter(None, [self.digests, *self.passages, *self.entries.values()])
+        if not all(map(_DIGESTS.fullmatch, lines)):
+            raise ValueError
+
 
 class Lock:
     def __init__(self, folder: Path) -> None:
@@ -86,7 +91,7 @@ class Lock:
         try:
             content = json.loads(self.path.read_bytes())
             if content["format_version"] <= FORMAT_VERSION:
-                return {name: _checked(FileRecord(**v)) for name, v in content["files"].items()}
+                return {name: FileRecord(**v) for name, v in content["files"].items()}
         except FileNotFoundError:
             return {}
         except OSError as error:
@@ -97,10 +102,3 @@ class Lock:
                 "the translations that are there will then be kept as a person's."
             ) from None
         raise UserError(f"{self.path} was written by a later Zhuyi. Upgrade to use this folder.")
-
-
-def _checked(record: FileRecord) -> FileRecord:
-    lines = filter(None, [record.digests, *record.passages, *record.entries.values()])
-    if not all(map(_DIGESTS.fullmatch, lines)):
-        raise ValueError
-    return record

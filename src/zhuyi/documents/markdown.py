@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from markdown_it.token import Token
 from zhuyi.documents.base import Inline, Patches, Rendering, Source
 from zhuyi.documents.html import add_html
 from zhuyi.documents.markdown_syntax import MAX_NESTING, masked, parser
-from zhuyi.errors import require
+from zhuyi.errors import require_within
 from zhuyi.tokenizing.spacing import needs_space
 from zhuyi.translation.runs import Runs
 
@@ -28,6 +28,11 @@ _AT_THE_EDGES = re.compile(r"(\[[ xX]\] +)?(?s:(.*?))( {1,9}\{(?:[#.][^{}\n]*|: 
 _CODE_TAG = re.compile(
     r"<(code|kbd|samp|var|script|style|pre|textarea)\b|<(\w+)[^>]*translate=.?no", re.I
 )
+_LIKELY_MARKUP = re.compile(r"[\\`*\[\]<~$]|(?<!\w)_|_(?!\w)|&(?=#?\w+;)")
+_ANY_MARKUP = re.compile(r"[\\`*\[\]<~$_&!(]")
+# From the plainest on: what is escaped in text, and whether emphasis is written as HTML.
+_SPELLINGS = [(None, False), (_LIKELY_MARKUP, False), (_ANY_MARKUP, False)]
+_SPELLINGS += [(_LIKELY_MARKUP, True), (_ANY_MARKUP, True)]
 
 
 class _Markup(NamedTuple):
@@ -42,17 +47,13 @@ def links_to_anchors(text: str) -> Iterator[tuple[str, str]]:
 
 def read(source: Source) -> Patches:
     text, patches = source.text.replace("\r", " "), Patches(source)
-    require(
-        text.count("\n") <= MAX_LINES, f"{source.name} is over the limit of {MAX_LINES:,} lines."
-    )
+    require_within(source.name, text.count("\n"), MAX_LINES, "lines")
     # Blanking the front matter keeps the line numbers, and keeps it from reading as a heading.
     body = _FRONT_MATTER.sub(lambda match: "\n" * match[0].count("\n"), text)
     line_starts = [*accumulate((len(line) + 1 for line in text.split("\n")), initial=0)]
     environment: dict[str, Any] = {}
-    linked = {
-        *source.linked_anchors,
-        *(anchor for file, anchor in links_to_anchors(text) if not file),
-    }
+    linked = {anchor for file, anchor in links_to_anchors(text) if not file}
+    linked.update(source.linked_anchors)
     slugs, done = Counter[str](), 0
     for before, token in pairwise([Token("", "", 0), *parser().parse(body, environment)]):
         if token.level >= MAX_NESTING - 2:
@@ -87,10 +88,10 @@ def read(source: Source) -> Patches:
         if before.type == "heading_open" and not edges[3]:
             slug = _slug(edges[2], environment)
             slugs[slug] += 1
-            slug += f"-{slugs[slug] - 1}" * (slugs[slug] > 1)
-            anchor = f'<a id="{slug}"></a>' * (slug in linked)  # the translation changes the slug
+            slug = f"{slug}-{slugs[slug] - 1}" if slugs[slug] > 1 else slug
+            anchor = f'<a id="{slug}"></a>' if slug in linked else ""  # translating changes it
         write = partial(_write, inline, environment, is_cell, anchor)
-        patches.add(places[0] + edges.start(2), done - len(edges[3] or ""), inline, write)
+        patches.add((places[0] + edges.start(2), done - len(edges[3] or "")), inline, write)
     return patches
 
 
@@ -119,18 +120,10 @@ def _add_tokens(inline: Inline, content: str, environment: dict[str, Any], margi
             else:
                 inline.add_text(token.content)
         elif token.type == "softbreak":
-            around = (
-                tokens[index - 1].content or "a",
-                "".join(t.content for t in tokens[index + 1 : index + 2]) or "a",
-            )
-            inline.add_text(
-                " "
-                * (
-                    needs_space(around[0], "a")
-                    or needs_space("a", around[1])
-                    or around[0][-1].isspace()
-                )
-            )
+            before = tokens[index - 1].content or "a"
+            after = "".join(each.content for each in tokens[index + 1 : index + 2]) or "a"
+            if needs_space(before, "a") or needs_space("a", after) or before[-1].isspace():
+                inline.add_text(" ")
         elif token.type == "hardbreak":
             inline.add_markup("point", _Markup(f"  \n{margin}", "<br>"))
         elif token.type == "link_open" and token.markup == "autolink":
@@ -140,21 +133,18 @@ def _add_tokens(inline: Inline, content: str, environment: dict[str, Any], margi
             inline.add_markup("open", _Markup("["), "link")
         elif token.type in ("link_close", "image"):
             label_end = token.meta["label_end"]
-            label, target = (
-                content[content.index("[", start) + 1 : label_end],
-                content[label_end + 1 : end],
-            )
+            label = content[content.index("[", start) + 1 : label_end]
+            target = content[label_end + 1 : end]
             if token.type == "image":
                 inline.add_markup("open", _Markup("!["), "link")
                 _add_tokens(inline, label, environment, margin)
             # The text of [this] or [this][] is about to change, so it needs its label spelt out.
             target = f"[{label}]" if target in ("", "[]") else target
             inline.add_markup("close", _Markup("]" + target.replace("\n", " ")), "link")
-        elif token.nesting:
-            as_html = f"<{'/' * (token.nesting < 0)}{token.tag}>"
-            inline.add_markup(
-                "open" if token.nesting > 0 else "close", _Markup(token.markup, as_html), token.tag
-            )
+        elif token.nesting > 0:
+            inline.add_markup("open", _Markup(token.markup, f"<{token.tag}>"), token.tag)
+        elif token.nesting < 0:
+            inline.add_markup("close", _Markup(token.markup, f"</{token.tag}>"), token.tag)
         elif token.type == "html_inline":
             skipped_to = _add_tag(inline, content, tokens, index)
         else:
@@ -169,10 +159,8 @@ def _add_tag(inline: Inline, content: str, tokens: Sequence[Token], index: int) 
         for last in range(index, min(index + 200, len(tokens))):
             if tokens[last].type == "html_inline" and tokens[last].content.lower() == closing:
                 if not sum(token.nesting for token in tokens[index:last]):
-                    inline.add_markup(
-                        "word",
-                        _Markup(content[start : tokens[last].meta["span"][1]].replace("\n", " ")),
-                    )
+                    whole = content[start : tokens[last].meta["span"][1]]
+                    inline.add_markup("word", _Markup(whole.replace("\n", " ")))
                     return last + 1
                 break
     written = content[start:end].replace("\n", " ")
@@ -203,20 +191,13 @@ def _write(
 ) -> str:
     """The plainest spelling that reads back as it is meant."""
     pieces, wanted = inline.pieces(runs), _shape(inline, runs)
-    escapes: list[Callable[[str], str]] = [
-        str,
-        partial(_escape, r"[\\`*\[\]<~$]|(?<!\w)_|_(?!\w)|&(?=#?\w+;)"),
-    ]
-    escapes.append(partial(_escape, r"[\\`*\[\]<~$_&!(]"))
-    for escape, use_html in [
-        *((each, False) for each in escapes),
-        (escapes[1], True),
-        (escapes[2], True),
-    ]:
-        parts = [
-            escape(each) if is_text else each.as_html if use_html and each.as_html else each.written
-            for is_text, each in pieces
-        ]
+    for escaped, use_html in _SPELLINGS:
+        parts = []
+        for is_text, each in pieces:
+            if is_text:
+                parts.append(escaped.sub(r"\\\g<0>", each) if escaped else each)
+            else:
+                parts.append(each.as_html if use_html and each.as_html else each.written)
         _add_tokens(again := Inline(), "".join(parts).strip(), environment, "")
         if _shape(again, again.runs) == wanted:
             break
@@ -226,10 +207,6 @@ def _write(
     text = re.sub(r"(?<=\s)(?=#+$)", r"\\", "".join(parts).rstrip())
     text = re.sub(r"\A(\[[^\]]*\]):", r"\1\\:", text)  # it would define a link
     return anchor + (text.replace("|", "\\|") if is_cell else text)
-
-
-def _escape(pattern: str, text: str) -> str:
-    return re.sub(pattern, r"\\\g<0>", text)
 
 
 def _kept_from_starting_a_block(text: str) -> str:

@@ -26,6 +26,8 @@ _KEPT_INLINE = re.compile(
 )
 _OPEN_URL = re.compile(r"(?:https?://|www\.)\S*[/=?&#]\Z")
 _SHORTCODE = re.compile(r"\{\{[<%].{0,1000}?[>%]\}\}|\{%.{0,1000}?%\}", re.S)
+# The rules whose markup is written back as it stands, so its place must be known.
+_PLACED_RULES = ("kept", "math_inline", "backticks", "link", "image", "autolink", "html_inline")
 
 InlineRule = Callable[[StateInline, bool], bool]
 
@@ -107,14 +109,6 @@ def parser() -> MarkdownIt:
     md.inline.ruler.before("emphasis", "bare_url", _in_bare_url)
     md.validateLink = lambda url: True  # type: ignore[method-assign]
     for rule in md.inline.ruler.__rules__:
-        if rule.name in (
-            "kept",
-            "math_inline",
-            "backticks",
-            "link",
-            "image",
-            "autolink",
-            "html_inline",
-        ):
+        if rule.name in _PLACED_RULES:
             rule.fn = _noting_its_place(rule.fn)
     return md.disable(["inline", "text_join", "footnote_ref"])

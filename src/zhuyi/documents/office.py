@@ -30,6 +30,7 @@ _CONTAINERS = (
     "dir",
     "bdo",
 )
+_FORMULA = re.compile(rb"<(?:\w+:)?(?:f|formula\d?)\b[^<>]*>([^<]+)")
 _HINTS = ("proofErr", "lastRenderedPageBreak")  # which the program works out again
 # What sets runs apart without showing: the proofing language and its marks.
 _INVISIBLE_FORMAT = re.compile(
@@ -78,17 +79,13 @@ def _needed_by_formulas(archive: Archive, sheets: list[str]) -> set[str]:
     """A formula that compares a cell with "Yes" would break, and so would a table's header."""
     found = []
     for name in sheets:
-        for formula in re.findall(
-            rb"<(?:\w+:)?(?:f|formula\d?)\b[^<>]*>([^<]+)", archive.content(name)
-        ):
+        for formula in _FORMULA.findall(archive.content(name)):
             literals = re.findall(r'"([^"]+)"', html.unescape(formula.decode("utf-8", "replace")))
             found += [*literals, *(item.strip() for each in literals for item in each.split(","))]
     for name in archive.names:
         if re.fullmatch(r"xl/tables/[^/]+\.xml", name):
-            found += [
-                c.attributes.get("name", "")
-                for c in parse_xml(archive.source(name)).walk("tableColumn")
-            ]
+            columns = parse_xml(archive.source(name)).walk("tableColumn")
+            found += [column.attributes.get("name", "") for column in columns]
     return {text.casefold() for text in found}
 
 
@@ -102,18 +99,16 @@ class _Paragraph:
     def add(self, place: str) -> None:
         if not self._children:
             if self._element.name == "text" and not self._element.elements():  # an old comment
-                self._inline.add_text(self._element.text)
-                inner = self._element.inner_start, self._element.inner_end
-                self._patches.add_escaped(*inner, self._inline, escape, place)
+                inline = Inline(self._element.text)
+                self._patches.add_escaped(self._element.inside, inline, escape, place)
             return
         lengths: Counter[str] = Counter()
         for run in self._element.elements("r"):
             lengths[self._format(run)] += len(run.text)
         self._usual = max(lengths, key=lengths.__getitem__, default="")
         self._add_children(self._children)
-        self._patches.add(
-            self._children[0].start, self._children[-1].end, self._inline, self._write, place
-        )
+        span = self._children[0].start, self._children[-1].end
+        self._patches.add(span, self._inline, self._write, place)
 
     def _format(self, run: Element) -> str:
         written = "".join(
@@ -169,28 +164,25 @@ class _Paragraph:
         self._inline.add_text(text.replace("_x000D_", ""))
 
     def _write(self, translation: Runs, rendering: Rendering) -> str:
-        prefix, formats, parts = self._prefix, [self._usual], []
-        is_cell = self._element.name != "p"
-        space = ' xml:space="preserve"' * (
-            is_cell or ("wordprocessingml" in self._patches.source.text[:8000] and prefix != "a:")
-        )
+        prefix, is_cell = self._prefix, self._element.name != "p"
+        is_word = "wordprocessingml" in self._patches.source.text[:8000] and prefix != "a:"
+        space = ' xml:space="preserve"' if is_cell or is_word else ""
         is_plain = all(child.name == "t" for child in self._children)
+
+        def in_run(properties: str, content: str) -> str:
+            return f"<{prefix}r>{properties}{content}</{prefix}r>"
+
+        formats, parts = [self._usual], []
         for is_text, piece in self._inline.pieces(translation):
             if is_text and (text := escape(piece if is_cell else piece.replace("\n", ""))):
                 element = f"<{prefix}t{space}>{text}</{prefix}t>"
-                parts.append(
-                    element if is_plain else f"<{prefix}r>{formats[-1]}{element}</{prefix}r>"
-                )
+                parts.append(element if is_plain else in_run(formats[-1], element))
+            elif isinstance(piece, _Format) and piece.properties is not None:
+                formats.append(piece.properties)
             elif isinstance(piece, _Format):
-                formats = (
-                    formats[:-1] or [self._usual]
-                    if piece.properties is None
-                    else [*formats, piece.properties]
-                )
+                formats = formats[:-1] or [self._usual]
             elif isinstance(piece, _InRun):
-                parts.append(
-                    f"<{prefix}r>{piece.properties}{rendering.markup(piece.span)}</{prefix}r>"
-                )
+                parts.append(in_run(piece.properties, rendering.markup(piece.span)))
             elif not is_text:
                 parts.append(rendering.markup(piece))
         return "".join(parts)

@@ -6,20 +6,30 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
+from zhuyi import languages
 from zhuyi.documents.base import Document, Source
 from zhuyi.documents.catalogues import CatalogueUpdate
 from zhuyi.documents.formats import ARCHIVES, CATALOGUES, Format, is_document, parse
 from zhuyi.documents.lock import DIGEST_LENGTH, NOT_WRITTEN, FileRecord, Lock, digest, judge
 from zhuyi.documents.translating import Translated, translate_documents
 from zhuyi.errors import Message, SettingSpeller, UserError, require, worded
-from zhuyi.files import atomic_file, file_digest, naming_failures, require_writable
+from zhuyi.files import (
+    atomic_file,
+    file_digest,
+    naming_failures,
+    require_writable,
+    write_atomically,
+)
 from zhuyi.translation.runs import Runs, as_text
 from zhuyi.translation.session import Session
 from zhuyi.translation.translator import LINES_PER_BLOCK
 
 _BYTES_PER_BATCH = 2**24
 _MAX_NAMED = 10  # files or entries in one line
+# Options that a document's translation doesn't depend on, or that count in another way.
+_NOT_SETTINGS = ("source_lang", "target_lang", "split", "glossary", "memory")
 
 log = logging.getLogger(__name__)
 
@@ -86,31 +96,35 @@ class _Job:
 
 
 class Outputs:
-    """Documents wait here to share their batches, until `flush`.
-
-    `settings` is a digest of the model and the options, and `language` is the target.
-    """
+    """Documents wait here to share their batches. The last are written when the `with` ends."""
 
     def __init__(
-        self,
-        session: Session,
-        folder: Path,
-        results: FileResults,
-        settings: str,
-        language: str,
-        overwrite: bool,
+        self, session: Session, folder: Path, results: FileResults, overwrite: bool
     ) -> None:
         self._session, self._results, self._overwrite = session, results, overwrite
-        self._settings, self._language = settings, language
-        self.lock = Lock(folder)
+        target = session.translator.only_target(session.options)
+        self._settings = _of_settings(session, target)
+        self._language = target and (languages.recognise(target) or target)
+        self._lock = Lock(folder)
+        require_writable(self._lock.path)
         self._waiting: list[_Job] = []
         self._passages = self._bytes = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: object, *_: object) -> None:
+        try:
+            if not error:
+                self._flush()
+        finally:
+            self._lock.save()  # also after Ctrl-C, so that the run resumes
 
     def copy(self, path: Path, target: Path) -> None:
         source = _of_file(path)
         record = FileRecord(f"{source} {source}")
         if target.exists() and not self._overwrite:
-            found, recorded = _of_file(target), self.lock.get(target)
+            found, recorded = _of_file(target), self._lock.get(target)
             recorded = recorded if recorded.digests and found != source else record
             if not self._is_stale(path, target, recorded, source, found, ""):
                 return
@@ -118,7 +132,7 @@ class Outputs:
         with atomic_file(target) as file, path.open("rb") as original:
             shutil.copyfileobj(original, file)
         shutil.copymode(path, target)
-        self.lock.set(target, record)
+        self._lock.set(target, record)
         self._results.copied.append(path)
 
     def translate(self, path: Path, source: Source, format: Format, target: Path) -> None:
@@ -129,12 +143,12 @@ class Outputs:
             self._passages += len(job.document.passages)
             self._bytes += len(source.content)
         if self._passages >= LINES_PER_BLOCK or self._bytes > _BYTES_PER_BATCH:
-            self.flush()
+            self._flush()
 
-    def flush(self) -> None:
+    def _flush(self) -> None:
         waiting, self._waiting, self._passages, self._bytes = self._waiting, [], 0, 0
         self._write(waiting)
-        self.lock.save()
+        self._lock.save()
 
     @contextmanager
     def noting_failure(self, path: Path) -> Iterator[None]:
@@ -159,7 +173,7 @@ class Outputs:
             passages = [f"{_of_runs(passage.runs)} {_of_runs(runs)}" for passage, runs in pairs]
             return FileRecord(f"{made_from} {of_output(done.content)}", settings, passages)
 
-        found, recorded = _content(target), self.lock.get(target)
+        found, recorded = _content(target), self._lock.get(target)
         if found is not None and not self._overwrite:
             if not recorded.digests:  # it is Zhuyi's only if Zhuyi would write just that
                 recorded = FileRecord(f"{made_from} {NOT_WRITTEN}")
@@ -179,7 +193,7 @@ class Outputs:
         state, digests = judge(recorded.digests, source, found)
         if state == "stale" or (state == "done" and recorded.settings != settings):
             return True
-        self.lock.set(target, replace(recorded, digests=digests))
+        self._lock.set(target, replace(recorded, digests=digests))
         self._results.skipped.append(path)
         if state != "done":
             self._results.kept.append(path)
@@ -190,7 +204,7 @@ class Outputs:
     def _plan_catalogue(
         self, path: Path, source: Source, format: Format, target: Path
     ) -> _Job | None:
-        found, recorded = _content(target), self.lock.get(target)
+        found, recorded = _content(target), self._lock.get(target)
         existing = _existing(source, target, found) if found and not self._overwrite else None
         # A bilingual file may declare its own language.
         language = "" if format in ("po", "xliff") else self._language or recorded.settings
@@ -199,7 +213,7 @@ class Outputs:
         if update.outdated:
             self._results.outdated[path] = update.outdated
         if not update.document:
-            self.lock.set(target, FileRecord(settings=language, entries=update.records))
+            self._lock.set(target, FileRecord(settings=language, entries=update.records))
             self._results.skipped.append(path)
             return None
 
@@ -227,9 +241,8 @@ class Outputs:
                     f"{job.target} was changed during the run, and is kept. Run the command again.",
                 )
                 if done.content != job.found:
-                    with atomic_file(job.target) as file:
-                        file.write(done.content)
-                self.lock.set(job.target, record)
+                    write_atomically(job.target, done.content)
+                self._lock.set(job.target, record)
                 is_done = done.content == job.found and not done.runs
                 (self._results.skipped if is_done else self._results.translated).append(job.path)
 
@@ -246,6 +259,20 @@ def _existing(source: Source, target: Path, content: bytes) -> Source | None:
         "Name its encoding with {encoding}.",
     )
     return source.part(str(target), content, source.encoding if is_guessed else None)
+
+
+def _of_settings(session: Session, target: str | None) -> str:
+    """A digest of the model and the options, the same however they were spelt."""
+    translator, asked = session.translator, session.options
+    options = {k: v for k, v in vars(asked).items() if k not in _NOT_SETTINGS}
+    options |= vars(asked.search(translator.model.generation))
+    options["min_length"] = asked.least_tokens(translator.model.generation)
+    tables = [table and table.targets for table in (asked.glossary, asked.memory)]
+    weights = [each.weights_file and each.weights_file.digest() for each in translator.members]
+    source = asked.source_lang
+    with suppress(UserError):  # each document may declare its own
+        source = translator.direction(source, asked.target_lang).source
+    return digest(ascii((weights, source, target, options, tables)))
 
 
 def _of_file(path: Path) -> str:

@@ -19,6 +19,7 @@ _PART = re.compile(
 _ORDER = re.compile(r"(msgctxt )?msgid (msgstr|msgid_plural( msgstr\[\d+\])+)")
 _CHARSET = re.compile(r'^"Content-Type:[^"]*charset=(?!utf-8)([\w-]+)', re.I | re.M)
 _PLAIN_ESCAPES = {"\\n": "\n", "\\t": "\t", '\\"': '"', "\\\\": "\\"}
+_ESCAPES = _PLAIN_ESCAPES | {"\\r": "\r"}
 _ESCAPE = re.compile(r"(\\(?:033|e|x1[bB])\[[\d;]*[A-Za-z]|\\[0-7]{1,3}|\\x[0-9a-fA-F]+|\\.)")
 _LONGEST_LABEL = 60
 
@@ -103,14 +104,11 @@ def read(source: Source) -> Patches:
     language = metadata.get("Language", "").strip()
     patches.target_lang = re.sub(r"[@.].*|LANGUAGE", "", language) or None
     if charset := _CHARSET.search(source.text):
-        patches.edit(*charset.span(1), lambda _: "UTF-8")
+        patches.replace(charset.span(1), "UTF-8")
     sources = [message["msgid"] for message in messages]
+    all_sources = "\n".join(sources)
     # A mark inside a word is an accelerator only in a catalogue that has some at a word's start.
-    marks = [
-        mark
-        for mark in "&_"
-        if any(re.search(rf"(?<!\S){mark}[^\W_]+(?![\w;])", s) for s in sources)
-    ]
+    marks = [mark for mark in "&_" if re.search(rf"(?<!\S){mark}[^\W_]+(?![\w;])", all_sources)]
     forms = _plural_forms(metadata.get("Plural-Forms", ""))
     for message, written in zip(messages, sources, strict=True):
         if written and not any(message.translations) and source.wants(message.start):
@@ -124,7 +122,7 @@ def read(source: Source) -> Patches:
 
 def _messages(source: Source) -> Iterator[_Message]:
     def defect(position: int, problem: str) -> UserError:
-        return source.defect(source.text.count("\n", 0, position) + 1, problem)
+        return source.defect(source.line_at(position), problem)
 
     def checked(message: _Message) -> _Message:
         if not _ORDER.fullmatch(" ".join(message.fields)):
@@ -154,13 +152,11 @@ def _messages(source: Source) -> Iterator[_Message]:
 
 
 def _unescape(written: str) -> str:
-    return _ESCAPE.sub(
-        lambda found: (_PLAIN_ESCAPES | {"\\r": "\r"}).get(found[0], found[0]), written
-    )
+    return _ESCAPE.sub(lambda found: _ESCAPES.get(found[0], found[0]), written)
 
 
 def _escape(text: str) -> str:
-    return text.translate({ord(c): escape for escape, c in _PLAIN_ESCAPES.items()} | {13: "\\r"})
+    return text.translate({ord(character): escape for escape, character in _ESCAPES.items()})
 
 
 def _plural_forms(header: str) -> list[bool]:
@@ -178,10 +174,10 @@ def _add_message(patches: Patches, message: _Message, marks: list[str], forms: l
     flags, previous = message.comments_of("#,"), message.comments_of("#|")
     if flags and "fuzzy" not in message.flags:
         place = flags[-1].start("comment") + len("#,")
-        patches.edit(place, place, lambda _: " fuzzy,")
+        patches.replace((place, place), " fuzzy,")
     elif not flags:  # the flags go above the previous msgid
         place = previous[0].start("comment") if previous else message.span()[0]
-        patches.edit(place, place, lambda _: "#, fuzzy\n")
+        patches.replace((place, place), "#, fuzzy\n")
     strings = [_String(patches, message, keyword, marks) for keyword in message.keywords("msgid")]
     forms = forms or [index == 0 for index in range(max(len(message.translations), 2))]
 
@@ -200,15 +196,12 @@ class _String:
     def __init__(self, patches: Patches, message: _Message, keyword: str, marks: list[str]) -> None:
         start, flags = message.span(keyword)[0], message.flags
         self._inline, written, self._accelerator = Inline(), message[keyword], ""
-        self._notify = partial(patches.source.notify, place=f"line {patches.line_at(start)}")
+        self._notify = partial(patches.source.notify, place=f"line {patches.source.line_at(start)}")
         self._can_number = not re.search(r"(?<!no-)(python|lua|awk)-format", flags)
         for mark in marks if len(written) <= _LONGEST_LABEL else ():
             found = re.search(rf"\({mark}(\w)\)|{mark}([^\W_])(?!\w*;)", written)
-            if (
-                found
-                and written.count(mark) == 1
-                and not re.search(rf"[%{{][(\w]*{mark}|[A-Z]&[A-Z]", written)
-            ):
+            is_in_a_name = re.search(rf"[%{{][(\w]*{mark}|[A-Z]&[A-Z]", written)  # %(a_b)s, or R&D
+            if found and written.count(mark) == 1 and not is_in_a_name:
                 self._accelerator = mark + (found[1] or found[2])
                 written = written[: found.start()] + (found[2] or "") + written[found.end() :]
                 break
@@ -220,36 +213,33 @@ class _String:
                 self._inline.add_text(_PLAIN_ESCAPES[part])
             else:
                 self._inline.add_fixed(part)
-        self._is_format = (
-            "-format" in flags and "no-" not in flags and "brace" not in flags and "qt" not in flags
-        )
+        self._is_format = "-format" in flags and not re.search("no-|brace|qt", flags)
         self._number = patches.passage(self._inline.runs, start)
 
     def write(self, rendering: Rendering) -> str:
         runs = rendering.translations[self._number]
         if self._is_format and any(run.name for run in runs):  # a bare % would start a directive
-            runs = [
-                text_run(run.text.replace("%", "%%")) if run.kind == "text" else run for run in runs
-            ]
+            runs = _doubled("%", runs)
         if printf.is_reordered(runs) and not self._can_number:
             self._notify(
                 "the translation would reorder its placeholders, which this format can't. Check it."
             )
             runs = printf.in_source_order(runs)
-        runs = (
-            _with_accelerator(printf.numbered(runs), self._accelerator)
-            if self._accelerator
-            else printf.numbered(runs)
-        )
+        runs = printf.numbered(runs)
+        if self._accelerator:
+            runs = _with_accelerator(runs, self._accelerator)
         return rendering.join(self._inline.pieces(runs), _escape)
+
+
+def _doubled(mark: str, runs: Runs) -> Runs:
+    """In text, a mark is written twice to stand for itself."""
+    return [text_run(r.text.replace(mark, mark + mark)) if r.kind == "text" else r for r in runs]
 
 
 def _with_accelerator(runs: Runs, accelerator: str) -> Runs:
     """On the same letter if the translation has it, else on its first, else in brackets."""
     mark, letter = accelerator[0], accelerator[1]
-    runs = [
-        text_run(run.text.replace(mark, mark * 2)) if run.kind == "text" else run for run in runs
-    ]
+    runs = _doubled(mark, runs)
     for pattern in (rf"(?i)\b{letter}", f"(?i){letter}", "[A-Za-zÀ-ɏΑ-ѕ]"):
         for index, run in enumerate(runs):
             if run.kind == "text" and (found := re.search(pattern, run.text)):

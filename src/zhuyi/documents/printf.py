@@ -17,18 +17,13 @@ def printf_runs(text: str, first: int = 0, is_declared: bool = False) -> Iterato
     """`first` tells its directives from those of earlier text. "5% off" is one only if declared."""
     done = 0
     for found in (_DECLARED if is_declared else _LIKELY).finditer(text):
-        if not is_declared and re.search(
-            r"https?://\S*$|\d$", text[max(0, found.start() - 200) : found.start()]
-        ):
+        before = text[max(0, found.start() - 200) : found.start()]
+        if not is_declared and re.search(r"https?://\S*$|\d$", before):
             continue
         is_count = re.search(r"[diufgn]$|PRI", found[0])
         yield text_run(text[done : found.start()])
-        yield Run(
-            "count" if is_count else "word",
-            found[0],
-            None,
-            f"{_ARGUMENT}{first + found.start():09}",
-        )
+        name = f"{_ARGUMENT}{first + found.start():09}"
+        yield Run("count" if is_count else "word", found[0], name=name)
         done = found.end()
     yield text_run(text[done:])
 

@@ -2,7 +2,6 @@
 
 import html
 import re
-from collections.abc import Iterator
 
 from zhuyi.documents.base import Patches, Source
 from zhuyi.documents.cues import Cue, Dialect, add_cues, seconds
@@ -28,29 +27,25 @@ def read_vtt(source: Source) -> Patches:
     return patches
 
 
-def _cues(source: Source, is_vtt: bool) -> Iterator[Cue]:
+def _cues(source: Source, is_vtt: bool) -> list[Cue]:
     """In WebVTT an empty line ends a cue. In SRT only the next cue does."""
     lines, cue = list(re.finditer(r"^[^\r\n]*", source.text, re.M)), None
+    cues = []
     is_other = is_vtt  # the header, a note or a style
     for number, line in enumerate(lines):
         text = line[0]
         following = lines[number + 1][0] if number + 1 < len(lines) else ""
         starts_a_block = number == 0 or not lines[number - 1][0].strip()
         looks_timed = re.match(rf"\s*{_TIME}\s*-+>", text)
+        may_name_a_cue = (is_vtt and not cue) or text.strip().isdigit()
         if is_vtt and not text:
-            is_other = False
-            yield from filter(None, [cue])
-            cue = None
+            cue, is_other = None, False
         elif timing := _TIMING.fullmatch(text):
-            yield from filter(None, [cue])
             cue, is_other = Cue(seconds(timing[1]), seconds(timing[2]), []), False
+            cues.append(cue)
         elif is_other or not text.strip():
             continue
-        elif (
-            "-->" in following
-            and ((is_vtt and not cue) or text.strip().isdigit())
-            and not looks_timed
-        ):
+        elif may_name_a_cue and "-->" in following and not looks_timed:
             continue  # the next cue's number or name
         elif is_vtt and not cue and re.match(r"(NOTE|STYLE|REGION)(\s|$)", text):
             is_other = True
@@ -61,4 +56,4 @@ def _cues(source: Source, is_vtt: bool) -> Iterator[Cue]:
                 )
         else:
             cue.lines.append(line.span())
-    yield from filter(None, [cue])
+    return cues

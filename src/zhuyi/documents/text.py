@@ -8,6 +8,5 @@ from zhuyi.documents.base import Inline, Patches, Source
 def read(source: Source) -> Patches:
     patches = Patches(source)
     for line in re.finditer(r"[^\n]+", source.text):
-        (inline := Inline()).add_text(line[0])
-        patches.add_escaped(*line.span(), inline, str)
+        patches.add_escaped(line.span(), Inline(line[0]), str)
     return patches

@@ -17,25 +17,16 @@ Unit = tuple[Element, Element, Element | None]  # the unit or segment, its sourc
 
 def read(source: Source) -> Patches:
     root, patches = _root(source), xml_patches(source)
-    files = [root, *root.walk("file")]
-    for side, keys in (
-        ("source", ("srcLang", "source-language")),
-        ("target", ("trgLang", "target-language")),
-    ):
-        declared = {
-            each.attributes[key] for each in files for key in keys if each.attributes.get(key)
-        }
-        require(len(declared) < 2, f"{source.name} has several {side} languages. Split it first.")
-        setattr(patches, f"{side}_lang", next(iter(declared), None))
+    patches.source_lang = _language(source, root, "source", "srcLang")
+    patches.target_lang = _language(source, root, "target", "trgLang")
     for unit, original, target in _units(source, root):
         if not _is_finished(unit, target) and original.children and source.wants(unit.start):
             _add_target(patches, unit, original, target)
 
     def with_language(rendering: Rendering) -> str:
         require(rendering.language, f"{source.name} has no trgLang.", "Name it with {target_lang}.")
-        return with_attributes(
-            source.text[root.start : root.inner_start], trgLang=rendering.language
-        )
+        tag = source.text[root.start : root.inner_start]
+        return with_attributes(tag, trgLang=rendering.language)
 
     if root.attributes["version"].startswith("2.") and patches.passages and not patches.target_lang:
         patches.edit(root.start, root.inner_start, with_language)
@@ -44,7 +35,7 @@ def read(source: Source) -> Patches:
 
 def entries(source: Source) -> Entry:
     def inside(element: Element | None) -> str:
-        text = source.text[element.inner_start : element.inner_end] if element else ""
+        text = source.text[slice(*element.inside)] if element else ""
         return " ".join(text.split())
 
     def entry(element: Element) -> Entry:
@@ -73,10 +64,8 @@ def pairs(source: Source) -> Iterator[tuple[str, str]]:
     """Finished translations, to train on."""
 
     def plain(element: Element) -> str:
-        parts = (
-            c if isinstance(c, str) else plain(c) * (c.name in _PAIRED) for c in element.children
-        )
-        return "".join(parts)
+        shown = (each for each in element.children if isinstance(each, str) or each.name in _PAIRED)
+        return "".join(each if isinstance(each, str) else plain(each) for each in shown)
 
     for unit, original, target in _units(source, _root(source)):
         if target and _is_finished(unit, target):
@@ -86,10 +75,15 @@ def pairs(source: Source) -> Iterator[tuple[str, str]]:
 def _root(source: Source) -> Element:
     root = parse_xml(source)
     if root.name != "xliff" or root.attributes.get("version", "")[:2] not in ("1.", "2."):
-        raise source.defect(
-            source.text.count("\n", 0, root.start) + 1, "this is not XLIFF 1.2 or 2.0."
-        )
+        raise source.defect(source.line_at(root.start), "this is not XLIFF 1.2 or 2.0.")
     return root
+
+
+def _language(source: Source, root: Element, side: str, key_in_version_2: str) -> str | None:
+    keys, files = (key_in_version_2, f"{side}-language"), (root, *root.walk("file"))
+    declared = {tag for each in files for key in keys if (tag := each.attributes.get(key))}
+    require(len(declared) < 2, f"{source.name} has several {side} languages. Split it first.")
+    return next(iter(declared), None)
 
 
 def _units(source: Source, element: Element, translate: str = "yes") -> Iterator[Unit]:
@@ -103,8 +97,7 @@ def _units(source: Source, element: Element, translate: str = "yes") -> Iterator
 
 def _unit(source: Source, element: Element) -> Unit:
     if not (sources := element.elements("source", "seg-source")):
-        line = source.text.count("\n", 0, element.start) + 1
-        raise source.defect(line, f"this {element.name} has no source.")
+        raise source.defect(source.line_at(element.start), f"this {element.name} has no source.")
     return element, sources[-1], next(iter(element.elements("target")), None)
 
 
@@ -121,10 +114,9 @@ def _add_target(patches: Patches, unit: Element, original: Element, target: Elem
     name = original.qualified_name.removesuffix(original.name) + "target"
     tag = re.sub(r"\s*/>$", ">", text[target.start : target.inner_start]) if target else f"<{name}>"
     if unit.name == "segment":
-        state = with_attributes(
-            text[unit.start : unit.inner_start], state="translated", subState=None
-        )
-        patches.edit(unit.start, unit.inner_start, lambda _: state)
+        span = unit.start, unit.inner_start
+        marked = with_attributes(text[slice(*span)], state="translated", subState=None)
+        patches.replace(span, marked)
     else:
         tag = with_attributes(tag, state="needs-review-translation", state_qualifier=None)
     before = text[unit.inner_start : original.start]
@@ -140,20 +132,18 @@ def _add_target(patches: Patches, unit: Element, original: Element, target: Elem
 def _add_content(element: Element, inline: Inline) -> None:
     kept: Element | None = None  # an `sm` that says not to translate up to its `em`
     for child in element.children:
-        if kept:
-            if not isinstance(child, str) and child.attributes.get(
-                "startRef"
-            ) == kept.attributes.get("id"):
-                inline.add_markup("word", (kept.start, child.end))
-                kept = None
-            continue
         if isinstance(child, str):
-            inline.add(*printf_runs(child, first=10_000 * len(inline.markup)))
+            if not kept:
+                inline.add(*printf_runs(child, first=10_000 * len(inline.markup)))
             continue
         name, values = child.name, child.attributes
         protected = values.get("translate") == "no" or values.get("mtype") == "protected"
         partner = "pair " + next(filter(None, map(values.get, ("startRef", "rid", "id"))), "")
-        if name == "sm" and protected:
+        if kept:
+            if values.get("startRef") == kept.attributes.get("id"):
+                inline.add_markup("word", (kept.start, child.end))
+                kept = None
+        elif name == "sm" and protected:
             kept = child
         elif name in _PAIRED and not protected and child.children:
             inline.add_markup("open", (child.start, child.inner_start), name)

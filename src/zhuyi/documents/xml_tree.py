@@ -32,6 +32,10 @@ class Element:
         return self.start, self.end
 
     @property
+    def inside(self) -> Span:
+        return self.inner_start, self.inner_end
+
+    @property
     def text(self) -> str:
         return "".join(child if isinstance(child, str) else child.text for child in self.children)
 
@@ -55,8 +59,8 @@ def group(element: Element, kind: str, members: Iterable[tuple[str | int, Entry]
     for key, entry in members:
         counts[key] += 1
         children[key if counts[key] == 1 else f"{key} ({counts[key]})"] = entry
-    inside = element.inner_start, element.inner_end
-    return Entry(element.span, inside, kind, element.inner_start == element.end, children=children)
+    is_empty = element.inner_start == element.end
+    return Entry(element.span, element.inside, kind, is_empty, children=children)
 
 
 def parse_xml(source: Source) -> Element:
@@ -102,9 +106,8 @@ def parse_xml(source: Source) -> Element:
     try:
         parser.Parse(content, True)
     except expat.ExpatError as error:
-        raise source.defect(
-            error.lineno, f"malformed XML ({expat.ErrorString(error.code)})."
-        ) from None
+        problem = f"malformed XML ({expat.ErrorString(error.code)})."
+        raise source.defect(error.lineno, problem) from None
     return next(element for element in stack[0].elements() if element.name != "!--")
 
 
@@ -112,7 +115,7 @@ def xml_patches(source: Source) -> Patches:
     """With the declared encoding corrected, since the output is UTF-8."""
     patches = Patches(source)
     if declared := _DECLARED_ENCODING.match(source.text):
-        patches.edit(*declared.span(1), lambda _: "UTF-8")
+        patches.replace(declared.span(1), "UTF-8")
     return patches
 
 
@@ -121,9 +124,9 @@ def escape(text: str) -> str:
 
 
 def with_attributes(tag: str, **values: str | None) -> str:
-    """A start tag with some attributes set, or with None, removed. `__` in a name is a colon."""
+    """A start tag with some attributes set, or with None, removed. `_` in a name is a dash."""
     for key, value in values.items():
-        name = key.replace("__", ":").replace("_", "-")
+        name = key.replace("_", "-")
         new = "" if value is None else f' {name}="{escape(value)}"'.replace("\\", "")
         tag, count = re.subn(rf"""\s+{name}\s*=\s*(?:"[^"]*"|'[^']*')""", new, tag, count=1)
         tag = tag if count else re.sub(r"(?=\s*/?>$)", new, tag, count=1)

@@ -9,11 +9,16 @@ from zhuyi.errors import Message, UserError, require
 _BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _LONG_ASCII_START = re.compile(rb"[\x01-\x7f]{4096,}\n")
 _LEAST_CONFIDENCE = 0.01
+_NOT_TEXT = {
+    b"PK\x03\x04": "a zip archive or an Office file",
+    b"\xd0\xcf\x11\xe0": "an Office file",
+    b"%PDF-": "a PDF",
+}
 
 Notify = Callable[[Message], object]
 
 
-def check_name(encoding: str) -> str:
+def _known(encoding: str) -> str:
     try:
         b"\x00\x00\x00\x00".decode(encoding, "ignore")
     except (LookupError, ValueError):
@@ -25,8 +30,11 @@ def decode(
     chunks: Iterable[bytes], name: str, encoding: str | None, notify: Notify | None
 ) -> Iterator[str]:
     """ASCII passes through until a chunk holds something else, however late that comes."""
-    encoding, decoder = encoding and check_name(encoding), None
+    encoding, decoder = encoding and _known(encoding), None
     for index, chunk in enumerate(chunks):
+        for magic, kind in _NOT_TEXT.items():
+            if index == 0 and chunk.startswith(magic):
+                raise UserError(f"{name} is {kind}. Save or extract it as plain text.")
         if index == 0 and chunk.startswith(_BYTE_ORDER_MARKS):
             encoding = None  # --encoding may be meant for another of the command's files
         if not encoding and (not chunk.isascii() or b"\x00" in chunk):

@@ -10,22 +10,16 @@ from io import BufferedIOBase
 from itertools import chain
 from pathlib import Path
 
-from zhuyi.errors import UserError, require
-from zhuyi.reading import encodings
+from zhuyi.errors import UserError, require_within
+from zhuyi.reading.encodings import Notify, decode
 
 MAX_LINE_CHARACTERS = 1_000_000
 MAX_WHOLE_FILE_CHARACTERS = 200_000_000  # for files that are held in memory
-MAX_WHOLE_FILE_BYTES = 200 * 2**20
 
 _CHUNK_BYTES = 2**18
 _COMPRESSION = {rb"\x1f\x8b": "gzip", rb"BZh\d(1AY&SY|\x17rE8P)": "bz2", rb"\xfd7zXZ": "lzma"}
 # chardet reads the declarations of HTML and XML itself.
 _PO_CHARSET = re.compile(rb'"Content-Type:[^"]*charset\s*=\s*([\w-]+)', re.I)
-_NOT_TEXT = {
-    b"PK\x03\x04": "a zip archive or an Office file",
-    b"\xd0\xcf\x11\xe0": "an Office file",
-    b"%PDF-": "a PDF",
-}
 
 
 def read_lines(path: Path, encoding: str | None = None, *, quiet: bool = False) -> Iterator[str]:
@@ -41,36 +35,21 @@ def read_all_lines(
     lines, size = [], 0
     for line in read_lines(path, encoding):
         size += len(line) + 1
-        if size > limit:
-            raise UserError(f"{path} is over the limit of {limit:,} characters.")
+        require_within(path, size, limit, "characters")
         lines.append(line)
     return lines
 
 
-def read_whole(path: Path, encoding: str | None, quiet: bool) -> str:
-    """A file's text, however long its lines are."""
-    with open_binary(path) as stream:
-        return read_text(stream, str(path), MAX_WHOLE_FILE_BYTES, encoding, _logged(quiet))
-
-
 def read_bytes(stream: BufferedIOBase, name: str, limit: int) -> bytes:
     content = bytearray()
-    for chunk in _chunks(stream, name, is_text=False):
+    for chunk in _chunks(stream, name):
         content += chunk
-        require(len(content) <= limit, f"{name} is over the limit of {limit // 2**20} MB.")
+        require_within(name, len(content) / 2**20, limit // 2**20, "MB")
     return bytes(content)
 
 
-def read_text(
-    stream: BufferedIOBase,
-    name: str,
-    limit: int,
-    encoding: str | None,
-    notify: encodings.Notify | None,
-) -> str:
-    """A whole document of up to `limit` bytes. If it isn't UTF-8, it may declare its encoding."""
-    content = read_bytes(stream, name, limit)
-    _refuse_other_kinds(content, name)
+def whole_text(content: bytes, name: str, encoding: str | None, notify: Notify | None) -> str:
+    """A document's text, however long its lines are. It may declare its encoding."""
     # Editors save as UTF-8 and leave the declaration stale, so it counts only for other bytes.
     if not encoding and (found := _PO_CHARSET.search(content[:4096])):
         try:
@@ -80,7 +59,7 @@ def read_text(
                 content.decode(found[1].decode())
                 encoding = found[1].decode()
     try:
-        text = "".join(encodings.decode([content], name, encoding, notify))
+        text = "".join(decode([content], name, encoding, notify))
     except UnicodeError as error:
         raise _undecodable(name, 0, error) from None
     _refuse_zero_bytes(text, name, 0)
@@ -113,8 +92,9 @@ def line_blocks(
     A line ends at LF or CRLF, or at CR in a file with no LF.
     """
     pending, line_end, count = "", "", 0
+    notify = None if quiet else logging.getLogger(__name__).warning
     try:
-        for text in encodings.decode(_chunks(stream, name), name, encoding, _logged(quiet)):
+        for text in decode(_chunks(stream, name), name, encoding, notify):
             _refuse_zero_bytes(text, name, count)
             pending += text
             if "\n" in text:
@@ -135,10 +115,6 @@ def line_blocks(
         raise _undecodable(name, count, error) from None
     if pending.lstrip("\ufeff"):
         yield _trimmed([pending] if line_end == "\n" else pending.removesuffix("\r").split("\r"))
-
-
-def _logged(quiet: bool) -> encodings.Notify | None:
-    return None if quiet else logging.getLogger(__name__).warning
 
 
 def _trimmed(lines: list[str]) -> list[str]:
@@ -170,21 +146,12 @@ def _too_long(name: str, line: int) -> UserError:
     return UserError(f"{name}, line {line}: over the limit of {MAX_LINE_CHARACTERS:,} characters.")
 
 
-def _chunks(stream: BufferedIOBase, name: str, is_text: bool = True) -> Iterator[bytes]:
+def _chunks(stream: BufferedIOBase, name: str) -> Iterator[bytes]:
     import lzma
 
     try:
         read = stream.read if stream.seekable() else stream.read1  # read1 doesn't wait on a pipe
-        chunk = read(_CHUNK_BYTES)
-        if is_text:
-            _refuse_other_kinds(chunk, name)
-        while chunk:
+        while chunk := read(_CHUNK_BYTES):
             yield chunk
-            chunk = read(_CHUNK_BYTES)
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise UserError(f"Can't read {name}; it may be cut off or damaged: {error}") from None
-
-
-def _refuse_other_kinds(head: bytes, name: str) -> None:
-    for magic, kind in _NOT_TEXT.items():
-        require(not head.startswith(magic), f"{name} is {kind}. Save or extract it as plain text.")

@@ -16,7 +16,7 @@ def read_parallel(
     for count, (left, right) in enumerate(rows):
         if left is None or right is None:
             extra = [left or right or "", *(bool((a or b or "").strip()) for a, b in rows)]
-            counts = [count + len(extra) * (side is not None) for side in (left, right)]
+            counts = [count if side is None else count + len(extra) for side in (left, right)]
             hint = "" if any(extra) else " The longer file ends in blank lines."
             raise UserError(
                 f"{first} has {counts[0]} lines, but {second} has {counts[1]}. "

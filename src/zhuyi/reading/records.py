@@ -1,6 +1,7 @@
 """Files whose entries are keyed by name or by language: JSON, JSON Lines, TMX and TBX."""
 
 import json
+import logging
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
@@ -8,12 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from zhuyi.errors import UserError, require
-from zhuyi.reading.lines import open_binary, read_lines, read_whole
+from zhuyi.reading.lines import open_binary, read_bytes, read_lines, whole_text
 from zhuyi.reading.rows import SAMPLE_ROWS, Row, cell_text, make_row
 
 Record = tuple[int, dict[str, str] | list[str]]  # its line, or its number in a JSON file
 
+MAX_JSON_BYTES = 200 * 2**20
+
 _XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
+_LINE_BREAK = re.compile(r"^lb |<br\b|\\n")
+_SAFE_XML = {"resolve_entities": False, "no_network": True, "load_dtd": False, "strip_cdata": False}
 
 
 def as_rows(records: Iterator[Record]) -> tuple[Iterable[Row], list[str]]:
@@ -30,16 +35,19 @@ def as_rows(records: Iterator[Record]) -> tuple[Iterable[Row], list[str]]:
 def json_lines_records(path: Path, encoding: str | None, quiet: bool) -> Iterator[Record]:
     for number, line in enumerate(read_lines(path, encoding, quiet=quiet), 1):
         if line.strip():
-            yield number, _entry(_parse_json(line, path, number), f"{path}, line {number}")
+            yield number, _entry(parse_json(line, path, number), f"{path}, line {number}")
 
 
 def json_records(path: Path, encoding: str | None, quiet: bool) -> Iterator[Record]:
     """A list of objects or of lists, alone or under one key; or an object from source to target."""
-    text = read_whole(path, encoding, quiet)
+    with open_binary(path) as stream:
+        content = read_bytes(stream, str(path), MAX_JSON_BYTES)
+    notify = None if quiet else logging.getLogger(__name__).warning
+    text = whole_text(content, str(path), encoding, notify)
     if re.match(r"\s*\{.*\}\s*\n\s*\{", text):  # JSON Lines, as pandas and datasets name them too
         yield from json_lines_records(path, encoding, quiet=True)
         return
-    value = _parse_json(text, path, 1)
+    value = parse_json(text, path)
     if isinstance(value, dict):
         lists = [each for each in value.values() if isinstance(each, list)]
         if len(lists) == 1:
@@ -56,13 +64,13 @@ def json_records(path: Path, encoding: str | None, quiet: bool) -> Iterator[Reco
         yield number, _entry(entry, f"{path}, entry {number}")
 
 
-def _parse_json(text: str, path: Path, first_line: int) -> Any:
+def parse_json(text: str, name: Path | str, first_line: int = 1) -> Any:
     try:
         return json.loads(text)
     except (ValueError, RecursionError) as error:
         line = first_line + getattr(error, "lineno", 1) - 1
-        problem = getattr(error, "msg", error)
-        raise UserError(f"{path}, line {line}: not valid JSON ({problem}).") from None
+        problem = getattr(error, "msg", "nested too deeply, or a number is too long")
+        raise UserError(f"not valid JSON ({problem}).", place=f"{name}, line {line}") from None
 
 
 def _entry(value: Any, where: str) -> dict[str, str] | list[str]:
@@ -86,20 +94,16 @@ def xml_source_language(path: Path) -> str | None:
 
 
 def tmx_records(path: Path) -> Iterator[Record]:
-    from zhuyi.reading import xml
-
     for unit in _elements(path, "end", "tu"):
         texts = {
-            _language(variant): xml.plain_text(segment)
-            for variant in xml.children(unit, "tuv")
-            for segment in xml.children(variant, "seg")
+            _language(segment.getparent()): _plain_text(segment)
+            for segment in unit.iterfind("{*}tuv/{*}seg")
         }
         yield unit.sourceline, texts
 
 
 def tbx_records(path: Path) -> Iterator[Record]:
     """Each language's preferred term, or else its first that isn't deprecated."""
-    from zhuyi.reading import xml
 
     def status(term: Any) -> int:
         notes = " ".join(note.text or "" for note in term.getparent().iter("{*}termNote")).lower()
@@ -111,7 +115,7 @@ def tbx_records(path: Path) -> Iterator[Record]:
         texts = {}
         for section in concept.iter("{*}langSet", "{*}langSec"):
             if terms := list(filter(status, section.iter("{*}term"))):
-                texts[_language(section)] = xml.plain_text(max(terms, key=status))
+                texts[_language(section)] = _plain_text(max(terms, key=status))
         yield concept.sourceline, texts
 
 
@@ -119,20 +123,35 @@ def _language(element: Any) -> str:
     return str(element.get(_XML_LANG) or element.get("lang", "")).lower()
 
 
-def _elements(path: Path, event: str, *names: str) -> Iterator[Any]:
-    from lxml import etree
+def _plain_text(element: Any) -> str:
+    """The text, without the native code that some inline elements carry."""
+    parts = [element.text or ""]
+    for child in element:
+        if str(child.tag).rpartition("}")[2] in ("g", "mrk", "pc", "hi"):
+            parts.append(_plain_text(child))
+        elif _LINE_BREAK.search(f"{child.get('type') or child.get('ctype')} {child.text}"):
+            parts.append(" ")
+        parts.append(child.tail or "")
+    return "".join(parts)
 
-    from zhuyi.reading import xml
+
+def _elements(path: Path, event: str, *names: str) -> Iterator[Any]:
+    """Nothing is fetched or expanded, and a file with entities of its own is refused."""
+    from lxml import etree
 
     tags = [f"{{*}}{name}" for name in names]
     with open_binary(path) as stream:
         try:
-            for _, element in etree.iterparse(stream, (event,), tag=tags, **xml.SAFE):
-                xml.refuse_entities(element, str(path))
+            for _, element in etree.iterparse(stream, (event,), tag=tags, **_SAFE_XML):
+                dtd = element.getroottree().docinfo.internalDTD
+                if (dtd is not None and dtd.entities()) or list(element.iter(etree.Entity)):
+                    place = f"{path}, line {element.sourceline}"
+                    raise UserError("XML entities are not supported.", place=place)
                 yield element
                 while element.getprevious() is not None:  # keeps memory flat
                     del element.getparent()[0]
         except etree.XMLSyntaxError as error:
-            raise xml.malformed(str(path), error) from None
+            place = f"{path}, line {error.lineno or 1}"
+            raise UserError(f"malformed XML ({error.msg}).", place=place) from None
         except EOFError:
             raise UserError(f"{path} is cut off.") from None

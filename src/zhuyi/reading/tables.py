@@ -61,7 +61,7 @@ class Table:
         sample = list(islice(self._rest, SAMPLE_ROWS))
         self._header, self._body = (list(keys), sample) if keys else _split_header(sample)
         require(self._body, f"{name} holds no pairs.")
-        self._skipped = sample[: len(sample) - len(self._body)]
+        self._has_top = len(self._body) < len(sample)  # a title or a header
         self._width = max(len(self._header), _usual_width(self._body))
         self._headings = [parse_heading(cell) or Heading() for cell in self._header]
         self._headings += [Heading()] * (self._width - len(self._header))
@@ -72,7 +72,7 @@ class Table:
     def pairs(self, quiet: bool) -> Pairs:
         source, target = self._given_columns() or self._choose_columns()
         if not quiet:
-            skipped = f"; the pairs start at line {self._body[0].line}" * bool(self._skipped)
+            skipped = f"; the pairs start at line {self._body[0].line}" if self._has_top else ""
             log.info(
                 "%s: the source is %s and the target is %s%s.",
                 *(self._name, self._describe(source), self._describe(target), skipped),
@@ -135,11 +135,9 @@ class Table:
         for column, language in ((source, wanted.source_lang), (target, wanted.target_lang)):
             found = self._headings[column].language
             if found and language and languages.base_code(found) != languages.base_code(language):
-                raise self._ambiguous(
-                    f"no column is in {languages.english_name(language)}",
-                    " If the first row is a pair, put a header such as source,target above it."
-                    * self._is_ordered,
-                )
+                hint = " If the first row is a pair, put a header such as source,target above it."
+                problem = f"no column is in {languages.english_name(language)}"
+                raise self._ambiguous(problem, hint if self._is_ordered else "")
         return source, target
 
     def _text_columns(self) -> list[int]:
