@@ -15,13 +15,14 @@ def test_a_file_keeps_its_line_count_and_may_replace_itself(cli, trained, tmp_pa
     assert len(lines) == 5 and lines[:2] == ["three hundred forty two", ""]
 
 
-def test_a_failure_leaves_an_existing_output_alone(cli, trained, tmp_path):
-    (tmp_path / "in").write_bytes("七\n".encode() + b"-\n" * 200_000 + b"\xff\n")
+def test_a_failure_leaves_an_existing_output_alone(cli, trained, tmp_path, monkeypatch):
+    monkeypatch.setattr("zhuyi.reading.lines._CHUNK_BYTES", 256)  # so some lines are written first
+    (tmp_path / "in").write_bytes("七\n".encode() + b"-\n" * 200 + b"\xff\n")
     output = write_lines(tmp_path / "out", ["precious"])
     status, _, errors = cli(
         "translate", "--model", trained, "--input", tmp_path / "in", "--output", output
     )
-    assert status == 2 and "line 200002" in errors
+    assert status == 2 and "line 202" in errors
     assert output.read_text() == "precious\n" and len(list(tmp_path.iterdir())) == 2
 
 
