@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import zhuyi
-from helpers import SMALL, flags, toy_pairs, write_lines, write_pairs
+from helpers import FIXTURES, SHAPE, SMALL, flags, toy_pairs, write_lines, write_pairs
 from toy_corpus import prepared, sentences, texts
 from zhuyi.models.config import ModelConfig
 from zhuyi.models.directions import Direction
@@ -16,9 +16,12 @@ from zhuyi.models.stored import StoredModel, no_weights
 from zhuyi.tokenizing.subwords import Subwords
 from zhuyi.training import cleaning
 from zhuyi.training.augmentation import Augmenter
+from zhuyi.training.batches import Pools
 from zhuyi.training.corpus import Corpus
 from zhuyi.training.dataset import Dataset, encode_pair
-from zhuyi.training.settings import CorpusSettings
+from zhuyi.training.plan import Hardware, make_plan
+from zhuyi.training.run_folder import RunFolder
+from zhuyi.training.settings import CorpusSettings, gather
 
 PAIRS = sentences(900)
 RUN = SMALL | {"steps": 2, "valid_size": 2}
@@ -206,6 +209,39 @@ def test_held_out_pairs_are_not_trained_on_even_if_they_repeat(tmp_path):
     out = prepared(corpus=PAIRS[:200] * 3, clean=False, out=tmp_path / "o", **RUN)
     dataset = Dataset(out / "training" / "dataset")
     assert (len(dataset.valid), len(dataset)) == (10, 3 * 190)
+
+
+def test_the_reverse_direction_skips_what_is_dropped_or_held_out(tmp_path):
+    synonyms = [(source.replace(".", "!"), target) for source, target in PAIRS[:100]]
+    run = RUN | {"source_lang": "en", "target_lang": "de", "both_ways": True, "out": tmp_path / "o"}
+    out = prepared(corpus=[*PAIRS[:100], *synonyms, PAIRS[0], PAIRS[1]], **run)
+    found = [pair[1:] for pair in texts(out)]
+    validated = {pair.source for pair in Dataset(out / "training" / "dataset").valid}
+    assert len(set(found)) == len(found) and not validated & {source for source, _ in found}
+
+
+def test_each_epoch_has_its_own_order_and_variations(tmp_path):
+    folder = RunFolder(prepared(corpus=PAIRS[:200], out=tmp_path / "o", **RUN))
+    dataset, plan = Dataset(folder.dataset), folder.read_plan()
+    pools = Pools(dataset, read_description(folder.out), plan, whole_epochs=False)
+    first, second = (pools.order(epoch)[0].tolist() for epoch in (0, 1))
+    assert first != second and sorted(first) == sorted(second)
+    varied = sum(dataset[i] != pair for i, pair in zip(first, pools.examples(0, 0), strict=True))
+    assert 0 < varied < len(dataset) / 2
+
+
+def test_dropout_grows_with_the_passes_that_the_budget_allows():
+    dataset, hardware = Dataset(RunFolder(FIXTURES / "format-2").dataset), Hardware(True, 1, 1)
+    one_pass = {"corpus": PAIRS, "out": "o", "batch_tokens": dataset.epoch_tokens}
+    asked = [gather(one_pass | {"steps": passes}, None, None) for passes in (2, 10, 50, 100)]
+    plans = [make_plan(each, ModelConfig(300, **SHAPE), dataset, hardware) for each in asked]
+    assert [plan.dropout for plan in plans] == [0, 0.1, 0.2, 0.3]
+
+
+def test_flags_overrule_a_recipe(tmp_path):
+    (tmp_path / "r.toml").write_text("seed = 5\ndropout = 0.3\nminutes = 9")
+    settings = gather({"corpus": "c", "out": "o", "seed": 6, "steps": 7}, tmp_path / "r.toml", None)
+    assert (settings.seed, settings.dropout, settings.minutes) == (6, 0.3, None)
 
 
 def test_a_headers_languages_become_the_models_and_turn_the_validation_file(tmp_path):

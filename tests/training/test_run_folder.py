@@ -64,7 +64,11 @@ def test_a_run_that_failed_while_preparing_writes_over_nothing(run):
 def test_files_that_are_put_into_a_runs_folder_outlive_it(run):
     names = ["dataset/train.en", "synthetic/mine.json", "weights-best.safetensors", ".my.partial"]
     mine = put(prepared(**run) / "training", *names, "reverse/training/notes")
-    zhuyi.train(**run)
+    mine |= put(run["out"] / "snapshots", "step-best/config.json", "step-0000009/notes")
+    zhuyi.train(**run, keep_snapshots=1)
+    mine |= put(run["out"] / "snapshots", "step-0000002/notes")
+    zhuyi.train(**run | {"steps": 3}, keep_snapshots=1)
+    assert not (run["out"] / "snapshots" / "step-0000002" / "model.safetensors").exists()
     assert mine.items() <= contents(run["out"]).items()
 
 

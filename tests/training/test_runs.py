@@ -15,6 +15,8 @@ import zhuyi
 from helpers import SMALL, ZHUYI, flags, toy_pairs, write_lines, write_pairs
 from zhuyi.models.locate import open_model
 from zhuyi.models.tensors import TensorFile
+from zhuyi.training.checkpoint import save_checkpoint
+from zhuyi.training.dataset import ValidationPair
 from zhuyi.training.loss import TranslationLoss
 from zhuyi.training.prepare import Preparation
 from zhuyi.training.trainer import Trainer
@@ -136,6 +138,7 @@ def test_only_a_larger_budget_continues_a_run(run, tmp_path, caplog):
     before = contents(run["out"])
     for change, message in (
         ({"seed": 2}, "--seed was unset and is now 2"),
+        ({"valid_corpus": PAIRS[:2]}, "validation data differs"),
         ({"steps": 3}, "--steps was 4 and is now 3"),
         ({"corpus": write_pairs(tmp_path / "other.tsv", PAIRS[1:])}, "training data differs"),
     ):
@@ -220,6 +223,50 @@ def test_a_clock_budget_ends_the_run_in_time_and_counts_resumed_runs(run, clock)
     assert result.best and not result.interrupted and 11 <= clock.seconds <= 15
     zhuyi.train(**run | {"steps": None}, minutes=0.5)
     assert 26 <= clock.seconds <= 30
+
+
+def test_the_clock_keeps_time_back_for_the_last_validation(run, clock, monkeypatch):
+    def slow(*arguments, real=Validator.__call__):
+        clock.seconds += 6
+        return real(*arguments)
+
+    monkeypatch.setattr(Validator, "__call__", slow)
+    zhuyi.train(**run | {"steps": None}, minutes=0.5)
+    assert 24 <= clock.seconds <= 30
+
+
+def test_a_run_that_died_goes_on_as_if_unbroken_and_lists_each_step_once(run, monkeypatch):
+    def save(path, trainer, state):
+        assert state.step < 4  # after the history of that step has been written
+        save_checkpoint(path, trainer, state)
+
+    scripted(monkeypatch, scores=range(100))
+    run |= {"steps": 5, "valid_every": 1}
+    unbroken = zhuyi.train(**run | {"out": run["out"].with_name("unbroken")})
+    with monkeypatch.context() as patch, pytest.raises(AssertionError):
+        patch.setattr("zhuyi.training.loop.save_checkpoint", save)
+        zhuyi.train(**run)
+    resumed = zhuyi.train(**run | {"valid_every": 5})
+    assert [row["step"] for row in resumed.history if "bleu" in row] == [1, 2, 3, 5]
+    first, second = checkpoint(resumed.out), checkpoint(unbroken.out)
+    assert all(np.array_equal(first.read(name), second.read(name)) for name in first.shapes)
+
+
+def test_validation_gives_the_loss_of_a_token_and_the_mean_bleu_of_the_directions():
+    pairs = [
+        ValidationPair("我喜欢猫。", "I like cats.", 0),
+        ValidationPair("I like tea.", "我爱茶。", 1),
+    ]
+    result = Validator(open_model("starter"), pairs, 2, 1, False)(zhuyi.nn.load())
+    translator = zhuyi.load(precision="float32")
+    scores = [
+        translator.score(*pair[:2], target_lang=language)[0]
+        for pair, language in zip(pairs, ("en", "zh"), strict=True)
+    ]
+    loss = -sum(each.log_prob for each in scores) / sum(each.tokens for each in scores)
+    into_english, into_chinese = result.bleu_by_direction.values()
+    assert result.loss == pytest.approx(loss, abs=1e-3) and into_english != into_chinese
+    assert result.score == result.bleu == pytest.approx((into_english + into_chinese) / 2)
 
 
 def test_a_budget_that_preparing_again_uses_up_is_refused(run, clock, monkeypatch):

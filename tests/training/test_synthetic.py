@@ -5,7 +5,7 @@ import pytest
 import zhuyi
 from helpers import SMALL, write_lines, write_pairs
 from toy_corpus import prepared, sentences, texts
-from zhuyi.models.folder import read_description
+from zhuyi.training.dataset import Dataset
 from zhuyi.training.settings import gather
 from zhuyi.training.synthetic import Synthesiser, reverse_settings
 
@@ -75,7 +75,8 @@ def test_with_both_ways_each_language_is_back_translated_into_the_other(run, tra
     found, tags = texts(out := prepared(**run)), {">>zh<<": CHINESE, ">>en<<": ENGLISH}
     for tag, start in ((">>zh<<", "BT: zh to en"), (">>en<<", "BT: en to zh")):
         assert [t for first, s, t in found if first == tag and s.startswith(start)] == tags[tag]
-    assert len(read_description(out).directions) == 2
+    sections = Dataset(out / "training" / "dataset").sections
+    assert [section.may_augment for section in sections] == [True, True, False, False]
 
 
 def test_a_stopped_run_translates_no_line_twice(run, translated, monkeypatch):

@@ -43,10 +43,11 @@ def test_the_model_rehearses_its_own_translations_in_both_directions(run):
         *((">>zh<<", *pair) for pair in zip(GENERAL, chinese, strict=True)),
     ]
     assert {pair[:2] for pair in Dataset(run["out"] / "training/dataset").valid} <= set(NARROW)
+    assert RunFolder(run["out"]).read_plan().learning_rate == 2.5e-4
 
 
 @pytest.mark.parametrize(
-    "case", ["turned off", "large corpus", "narrow model", "another task", "another pair"]
+    "case", ["turned off", "large corpus", "narrow model", "another task", "other pair", "unnamed"]
 )
 def test_nothing_is_rehearsed_where_it_would_be_in_the_way(run, monkeypatch, case):
     monkeypatch.delattr(Synthesiser, "translate")
@@ -55,10 +56,10 @@ def test_nothing_is_rehearsed_where_it_would_be_in_the_way(run, monkeypatch, cas
     run |= {
         "turned off": {"rehearse": False},
         "another task": {"corpus": [(zh, f"请{zh}") for zh, _ in NARROW]},
-        "another pair": {"corpus": [pair[::-1] for pair in sentences(20)], "source_lang": "de"},
+        "other pair": {"corpus": [p[::-1] for p in sentences(20)], "source_lang": "de"},
+        "unnamed": {"corpus": [(a[0], b[1]) for a, b in zip(NARROW, sentences(20), strict=True)]},
     }.get(case, {})
-    if case == "another pair":
-        run["target_lang"] = "en"
+    run |= {"other pair": {"target_lang": "en"}}.get(case, {})
     assert len(texts(prepared(**run))) == 19
 
 

@@ -75,7 +75,8 @@ class JsonTokenizer(Tokenizer):
     def encode_phrase(self, text: str, after: str = "a") -> list[int]:
         if not self.is_byte_level:
             return super().encode_phrase(text, after)
-        return self.encode_target(" " * (after[-1:].isspace() or needs_space(after, text)) + text)
+        is_spaced = after[-1:].isspace() or needs_space(after, text)
+        return self.encode_target(f" {text}" if is_spaced else text)
 
     def spell(self, id_: int) -> bytes:
         if not self.is_byte_level or id_ in self.silent_ids or id_ >= len(self.target_pieces):

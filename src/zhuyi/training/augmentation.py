@@ -83,7 +83,8 @@ def _shared(first: Sequence[str], second: Sequence[str]) -> list[str]:
 def _joined(first: Pair, second: Pair) -> Pair:
     if not all(map(_SENTENCE_END.search, (*first, *second))):
         return first
-    source, target = (a + " " * needs_space(a, b) + b for a, b in zip(first, second, strict=True))
+    sides = zip(first, second, strict=True)
+    source, target = (f"{a} {b}" if needs_space(a, b) else a + b for a, b in sides)
     return source, target
 
 

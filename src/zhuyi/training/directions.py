@@ -65,12 +65,6 @@ def tuned_directions(
     return replace(taught[0], default=True), *taught[1:], *others
 
 
-def with_models_languages(wanted: Direction, initial: StoredModel) -> Direction:
-    """A language that the corpus doesn't name is the starting model's."""
-    found = _as_the_model_asks(wanted, initial)
-    return Direction(wanted.source or found.source, wanted.target or found.target)
-
-
 def _as_the_model_asks(wanted: Direction, initial: StoredModel) -> Direction:
     source, target, known = wanted.source, wanted.target, initial.directions
     if not _has_tags(initial):

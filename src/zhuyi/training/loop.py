@@ -127,18 +127,14 @@ class Loop:
         )
 
     def _train(self, stop: threading.Event) -> None:
-        state, snapshots = (
-            self.state,
-            self.files.snapshots_due(self._progress() * bool(self.state.step)),
-        )
+        state = self.state
+        snapshots = self.files.snapshots_due(self._progress() if state.step else 0)
         while not stop.is_set() and (self._progress() < 1 or state.step == 0):
             if self.plan.patience and state.stale >= self.plan.patience:
                 log.info("Stopping early: no gain in the last %d validations.", state.stale)
                 return
-            before, rate = (
-                time.monotonic(),
-                learning_rate(self.plan, state.step + 1, self._progress()),
-            )
+            before = time.monotonic()
+            rate = learning_rate(self.plan, state.step + 1, self._progress())
             outcomes = self.trainer.update(*self.group.order(UPDATE, state.step + 1, rate)[1:])
             state.step += 1
             self._step_seconds = time.monotonic() - before
@@ -265,7 +261,7 @@ class Loop:
         self._save_seconds = self._saved_at - before
 
     def _diverged(self) -> UserError:
-        kept = "The last good checkpoint is kept. " * self.folder.checkpoint.exists()
+        kept = "The last good checkpoint is kept. " if self.folder.checkpoint.exists() else ""
         return UserError(
             f"Training stopped at step {self.state.step}: the loss is no longer finite "
             f"({self.state.skipped} steps skipped). {kept}"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from zhuyi.errors import require
-from zhuyi.models.directions import Direction
+from zhuyi.models.directions import Direction, matching
 from zhuyi.models.folder import CONFIG, read_description, read_json, write_description, write_json
 from zhuyi.models.generation import GenerationDefaults
 from zhuyi.models.locate import open_model
@@ -23,7 +23,7 @@ from zhuyi.training.checkpoint import read_state
 from zhuyi.training.cleaning import Cleaner
 from zhuyi.training.corpus import Corpus, Pair, Survey, hold_out, weighted_sample
 from zhuyi.training.dataset import Dataset
-from zhuyi.training.directions import new_directions, tuned_directions, with_models_languages
+from zhuyi.training.directions import new_directions, tuned_directions
 from zhuyi.training.encoding import DatasetEncoder, require_spelling
 from zhuyi.training.plan import Hardware
 from zhuyi.training.resuming import continued_plan, has_ended, require_same_run
@@ -241,8 +241,9 @@ def _require_right_sides(
     corpus: CorpusSettings, pairs: Sequence[Pair], initial: StoredModel | None
 ) -> None:
     taught = Direction(corpus.source_lang, corpus.target_lang)
-    if initial and not LANGUAGE_TAG.match(pairs[0][0]):
-        taught = with_models_languages(taught, initial)
+    if initial and (offered := matching(initial.directions, taught.source, taught.target)):
+        usual = max(offered, key=lambda each: each.default)
+        taught = Direction(taught.source or usual.source, taught.target or usual.target)
     if not taught.source or not taught.target:
         return
     source, target = language_group(taught.source), language_group(taught.target)

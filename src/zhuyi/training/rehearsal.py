@@ -12,11 +12,11 @@ from zhuyi.models.stored import StoredModel
 from zhuyi.tokenizing.spacing import needs_space
 from zhuyi.tokenizing.tokenizer import SPACE_MARK
 from zhuyi.training.corpus import Corpus
-from zhuyi.training.directions import taught_by, with_models_languages
+from zhuyi.training.directions import place_of, taught_by
 from zhuyi.training.settings import CorpusSettings
 from zhuyi.training.synthetic import Synthesiser, offers
 from zhuyi.training.task import main_language
-from zhuyi.translation.checking.detector import language_group, letters_of
+from zhuyi.translation.checking.detector import detect, language_group, letters_of
 
 MAX_PAIRS = 100_000  # training on more is a further stage, and not tuning
 MIN_VOCABULARY = 2000  # a model with fewer tokens has never learned general text
@@ -28,41 +28,50 @@ _SHARE, _MAX_WEIGHT = 0.5, 4.0  # of the user's text in a pass; and how often a 
 def rehearse(
     initial: StoredModel, tuned: StoredModel, corpora: Sequence[Corpus], synthesiser: Synthesiser
 ) -> list[Corpus]:
-    """A corpus for each direction that is taught, and for its reverse, if the model knows them."""
-    init, directions = synthesiser.settings.init, {}
-    trainable = [each for each in tuned.directions if not each.source_tags]
-    for corpus in corpora:
-        for taught in taught_by(corpus.settings):
-            taught = with_models_languages(taught, initial)
-            for each in (taught, Direction(taught.target, taught.source)):
-                if offers(initial, each) and matching(trainable, each.source, each.target):
-                    directions[each] = each.source
-        if not directions and (source := _unnamed_source(initial, corpus, synthesiser)):
-            directions[taught_by(corpus.settings)[0]] = source
-    made, english = [], _SENTENCES.read_text("utf-8").splitlines()
+    settings, english = synthesiser.settings, _SENTENCES.read_text("utf-8").splitlines()
+    # Each direction with its source language, which a model needn't name.
+    directions = {d: d.source for corpus in corpora for d in _directions(corpus, initial, tuned)}
+    if not directions and (source := _unnamed_source(initial, corpora[0], synthesiser)):
+        directions = {taught_by(corpora[0].settings)[0]: source}
+    own = sum(corpus.characters * corpus.settings.weight for corpus in corpora)
+    weight = min(max(_SHARE * own / (2 * sum(map(len, english))), 1), _MAX_WEIGHT)
+    made = []
     for direction, language in directions.items():
         lines, from_english = english, Direction("en", language)
-        if language_group(language or "") != "en":
+        if language and language_group(language) != "en":
             if not offers(initial, from_english):
-                lines = _random_lines(initial, language or "")
-            elif not synthesiser.settings.dry_run:
-                lines = synthesiser.translate(english, init, from_english)
-        own = sum(corpus.characters * corpus.settings.weight for corpus in corpora)
-        weight = min(max(_SHARE * own / (2 * sum(map(len, english))), 1), _MAX_WEIGHT)
-        languages = {"source_lang": direction.source, "target_lang": direction.target}
-        like = CorpusSettings(source=_SENTENCES, weight=weight, **languages)  # type: ignore[arg-type]
-        made.append(synthesiser.corpus(lines, like, init, "rehearsed") if lines else None)
+                lines = _random_lines(initial, language)
+            elif not settings.dry_run:
+                lines = synthesiser.translate(english, settings.init, from_english)
+        like = CorpusSettings(
+            source=_SENTENCES,
+            source_lang=direction.source,
+            target_lang=direction.target,
+            weight=weight,
+        )
+        made.append(synthesiser.corpus(lines, like, settings.init, "rehearsed") if lines else None)
     return [corpus for corpus in made if corpus]
+
+
+def _directions(corpus: Corpus, initial: StoredModel, tuned: StoredModel) -> list[Direction]:
+    """The one that the corpus teaches and its reverse, if the starting model has them."""
+    named = taught_by(corpus.settings)[0]
+    own = tuned.directions[place_of(named, tuned.directions)]
+    source, target = named.source or own.source, named.target or own.target
+    if target and not named.target:  # the corpus may be for another pair, and not say so
+        targets = " ".join(pair[1] for pair in corpus.pairs(100))
+        if detect(targets, target) != language_group(target):
+            return []
+    trainable = [each for each in tuned.directions if not each.source_tags]
+    both = Direction(source, target), Direction(target, source)
+    return [d for d in both if offers(initial, d) and matching(trainable, d.source, d.target)]
 
 
 def _unnamed_source(initial: StoredModel, corpus: Corpus, synthesiser: Synthesiser) -> str | None:
     """The sources' language, if a model that doesn't name its own puts them into the targets'."""
     first, (sources, targets) = initial.directions[0], zip(*corpus.pairs(100), strict=True)
-    if (
-        len(initial.directions) > 1
-        or (first.source and first.target)
-        or synthesiser.settings.dry_run
-    ):
+    is_named = len(initial.directions) > 1 or (first.source and first.target)
+    if is_named or synthesiser.settings.dry_run:
         return None
     found = synthesiser.translate(list(sources), synthesiser.settings.init, Direction())
     target = main_language(targets)

@@ -75,11 +75,10 @@ class Report:
         self, label: str, step: int, seconds: float, result: Validation, best: bool
     ) -> None:
         each = ", ".join(f"{name} {bleu:.2f}" for name, bleu in result.bleu_by_direction.items())
+        bleu = f"{result.bleu:.2f}" + (f" ({each})" if len(result.bleu_by_direction) > 1 else "")
         self._last_validation = (
-            f"{label}: loss {result.loss:.3f}  BLEU {result.bleu:.2f}"
-            + f" ({each})" * (len(result.bleu_by_direction) > 1)
-            + f"  exact match {result.exact_match:.1f}%"
-            + "  (best, saved)" * best
+            f"{label}: loss {result.loss:.3f}  BLEU {bleu}  exact match {result.exact_match:.1f}%"
+            + ("  (best, saved)" if best else "")
         )
         log.info("%s", self._last_validation)
         for source, reference, translation in result.samples:

@@ -73,7 +73,8 @@ def reason_not_to_split(pairs: Sequence[Pair], language: str | None) -> str | No
             if kind == "word" and text[0] not in "<{%$&":  # a path or a file name may be translated
                 continue
             spans.update((kind, text))
-            copied.update((kind, text) * (text in target))
+            if text in target:
+                copied.update((kind, text))
     if fewer > 0.1 * len(pairs) and fewer > 0.8 * several:
         return "its sources have several sentences that its targets don't follow"
     if any(n >= max(3, 0.01 * len(pairs)) and copied[key] < 0.1 * n for key, n in spans.items()):
