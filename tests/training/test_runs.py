@@ -88,6 +88,8 @@ for function, calls in moments:
             zhuyi.train(**settings)
         os._exit(0)
     assert os.waitstatus_to_exitcode(os.wait()[1]) == -signal.SIGKILL, function
+zhuyi.train(**settings)
+zhuyi.train(**settings | {"out": settings["out"] + "-unbroken"})
 """
 
 
@@ -95,8 +97,7 @@ for function, calls in moments:
 def test_kill_9_at_any_moment_ends_with_the_unbroken_runs_weights(run, tmp_path):
     run |= {"steps": 16, "save_every": 1, "valid_every": 5, "average_last": 2, "dropout": 0.2}
     run |= {"threads": 2, "valid_size": 2}
-    out, unbroken = run["out"], tmp_path / "unbroken"
-    zhuyi.train(**run | {"out": unbroken})
+    out, unbroken = run["out"], tmp_path / "out-unbroken"
     moments = [
         ("zhuyi.training.run_folder.write_json", 1),  # with nothing but an empty folder
         ("zhuyi.training.dataset.write_json", 1),  # while it prepares
@@ -109,7 +110,6 @@ def test_kill_9_at_any_moment_ends_with_the_unbroken_runs_weights(run, tmp_path)
     arguments = json.dumps(run, default=str), json.dumps(moments)
     patient = os.environ | {"OMP_WAIT_POLICY": "passive"}  # spinning is slow on a busy machine
     subprocess.run([sys.executable, "-c", KILLER, *arguments], check=True, env=patient)
-    zhuyi.train(**run)
     assert (out / "model.safetensors").read_bytes() == (unbroken / "model.safetensors").read_bytes()
     resumed, expected = checkpoint(out), checkpoint(unbroken)
     assert all(np.array_equal(resumed.read(name), expected.read(name)) for name in expected.shapes)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zhuyi.errors import UserError
-from zhuyi.files import atomic_folder
+from zhuyi.files import atomic_file, naming_failures, write_atomically
 from zhuyi.models.directions import Direction
 from zhuyi.models.folder import read_json, write_json
 from zhuyi.models.stored import StoredModel
@@ -51,7 +51,9 @@ def write_dataset(
     pieces = max(len(tokenizer.source_pieces), len(tokenizer.target_pieces))
     id_type = "H" if pieces <= 2**16 else "I"
     ids, lengths, sizes, described = array(id_type), array("H"), [], []
-    with atomic_folder(folder) as partial, (partial / "ids.bin").open("wb") as file:
+    with naming_failures(folder):
+        folder.mkdir(exist_ok=True)
+    with atomic_file(folder / "ids.bin") as file:
         for section, examples in sections:
             start = len(lengths)
             for example in examples:
@@ -64,10 +66,9 @@ def write_dataset(
             sizes.append((len(lengths) - start) // 2)
             described.append(asdict(section))
         file.write(ids)
-        file.close()
-        (partial / "lengths.bin").write_bytes(lengths)
-        index = {"id_type": id_type, "sizes": sizes, "sections": described, "valid": valid}
-        write_json(partial / "index.json", index)
+    write_atomically(folder / "lengths.bin", lengths.tobytes())
+    index = {"id_type": id_type, "sizes": sizes, "sections": described, "valid": valid}
+    write_json(folder / "index.json", index)  # last, as the sign that the dataset is whole
 
 
 class Dataset:
