@@ -43,7 +43,7 @@ def test_the_model_rehearses_its_own_translations_in_both_directions(run):
         *((">>zh<<", *pair) for pair in zip(GENERAL, chinese, strict=True)),
     ]
     assert {pair[:2] for pair in Dataset(run["out"] / "training/dataset").valid} <= set(NARROW)
-    assert RunFolder(run["out"]).read_plan().learning_rate == 2.5e-4
+    assert RunFolder(run["out"]).read_plan().learning_rate == 1.5e-4
 
 
 @pytest.mark.parametrize(

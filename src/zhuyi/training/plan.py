@@ -217,7 +217,7 @@ def _gentler(config: ModelConfig) -> dict[str, float]:
     """What a model that rehearses needs besides, if it is not to forget."""
     if config.norm_kind == "rms":  # T5 was never trained with label smoothing
         return {"learning_rate": 1.5e-4, "label_smoothing": 0.0, "dropout": 0.0}
-    return {"learning_rate": 2.5e-4} if config.d_model < 512 else {}
+    return {"learning_rate": 1.5e-4} if config.d_model < 512 else {}
 
 
 def _step_seconds(config: ModelConfig, hardware: Hardware, batch_tokens: int) -> float:

@@ -151,7 +151,8 @@ class Synthesiser:
             log.info("%s: %s lines would be %s.", name, f"{sum(1 for _ in lines):,}", origin)
             return None
         step = -1 if origin == "back-translated" else 1
-        direction = Direction(*(like.source_lang, like.target_lang)[::step])
+        source, target = (like.source_lang, like.target_lang)[::step]
+        direction = Direction(source, target)
         path, done = self.folder / f"{origin}-{_key(like.name, direction)}.jsonl", 0
         with naming_failures(self.folder):
             self.folder.mkdir(exist_ok=True)
