@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from zhuyi.tokenizing.subwords import Subwords
 from zhuyi.tokenizing.symbols import Symbols
 from zhuyi.translation.runs import as_text, text_run
-from zhuyi.translation.segmenting.cutting import cut_to_fit as cut_runs
+from zhuyi.translation.segmenting.sentences import cut_to_fit as cut_runs
 
 
 def cut_to_fit(text, fits):

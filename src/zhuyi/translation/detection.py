@@ -40,10 +40,8 @@ def with_source(
         found += narrow([direction], language, None, model.name)
         if sample and (source := found[-1].source) and source not in announced:
             announced.add(source)
-            name = languages.with_name(source)
-            log.warning(
-                Message(f"Detected {name} as a source language.", "{source_lang} overrules.")
-            )
+            notice = f"Detected {languages.with_name(source)} as a source language."
+            log.warning(Message(notice, "{source_lang} overrules."))
     return found
 
 
@@ -52,9 +50,8 @@ def _main_language(model: StoredModel, direction: Direction, samples: Sequence[s
         return direction.sources[0] or ""  # any will do for text that is only copied
     best, offered = next(iter(scores)), _offered(direction, scores)
     main = next(offered, None)
-    if not main or (
-        scores[best] - scores[main] >= 2 * MARGIN and language_group(best) != language_group(main)
-    ):
+    is_far_behind = main and scores[best] - scores[main] >= 2 * MARGIN
+    if not main or (is_far_behind and language_group(best) != language_group(main)):
         raise UserError(
             f"The text seems to be in {languages.english_name(best)}, which {model.name} doesn't "
             "translate.",
@@ -71,10 +68,8 @@ def _own_language(direction: Direction, sample: str, main: str) -> str:
     if not (scores := language_scores(sample, [main])):
         return main
     own = next(_offered(direction, scores))
-    is_clear = scores[own] - scores.get(main, scores[own]) >= MARGIN or not letters_of(main).search(
-        sample
-    )
-    return own if is_clear else main
+    is_clear = scores[own] - scores.get(main, scores[own]) >= MARGIN
+    return own if is_clear or not letters_of(main).search(sample) else main
 
 
 def _offered(direction: Direction, codes: Iterable[str]) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -27,7 +27,7 @@ class Answer(NamedTuple):
     hypothesis: Hypothesis
 
 
-@dataclass
+@dataclass(eq=False)
 class Task:
     """One segment on its way through the model."""
 
@@ -65,10 +65,7 @@ class Result:
                 between.append(text_run(piece.text) if piece.kind == "term" else piece)
                 continue
             answer = next(waiting).runs
-            runs += [
-                *_joined(last, between, as_text(answer)),
-                *(_for_icu(answer) if self.layout.branches else answer),
-            ]
+            runs += [*_joined(last, between, as_text(answer)), *answer]
             between, last = [], as_text(answer)
         return merged([*runs, *_joined(last, between, "")])
 
@@ -112,10 +109,3 @@ def _joined(last: str, between: Runs, following: str) -> Runs:
         place = next((i for i, run in enumerate(runs) if run.kind in ("open", "text")), len(runs))
         runs.insert(place, text_run(" "))
     return runs
-
-
-def _for_icu(runs: Runs) -> Iterator[Run]:
-    """In a message, a brace is syntax, and an apostrophe before one or before # quotes it."""
-    for run in runs:
-        is_text = run.kind == "text"
-        yield text_run(re.sub("'$", "’", re.sub("[{}]", "", run.text))) if is_text else run

@@ -4,7 +4,6 @@ import html
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 from typing import BinaryIO
@@ -38,9 +37,7 @@ class Report:
         with ExitStack() as self._stack:
             yield
             if self._file or self._total or not (self.is_rerun and self._path.exists()):
-                self._write(
-                    _page(self._entries, self._total, self._flagged) if self._is_page else ""
-                )
+                self._write(self._page() if self._is_page else "")
 
     def _write(self, text: str) -> None:
         self._file = self._file or self._stack.enter_context(atomic_file(self._path))
@@ -48,15 +45,23 @@ class Report:
 
     def add(self, entries: Iterable[Entry]) -> None:
         for place, review in entries:
-            warnings = [w._replace(message=worded(w.message, self._spell)) for w in review.warnings]
-            review = replace(review, warnings=warnings)
             if not self._is_page:
-                self._write(json.dumps({**place, **review.as_json()}, ensure_ascii=False) + "\n")
+                warnings = [warning.as_json(self._spell) for warning in review.warnings]
+                line = {**place, **vars(review), "warnings": warnings}
+                self._write(json.dumps(line, ensure_ascii=False) + "\n")
             elif review.source.strip() or review.warnings:
                 self._entries.append((place, review))
                 self._total, self._flagged = self._total + 1, self._flagged + bool(review.warnings)
         self._entries.sort(key=lambda entry: (not entry[1].warnings, entry[1].confidence))
         del self._entries[MAX_PAGE_ROWS:]
+
+    def _page(self) -> str:
+        summary = f"{self._flagged:,} of {self._total:,} translations have a warning."
+        if len(self._entries) < self._total:
+            summary += f" The first {len(self._entries):,} are shown."
+        rows = "\n".join(_row(place, review, self._spell) for place, review in self._entries)
+        template = (files("zhuyi.translation") / "report.html").read_text("utf-8")
+        return template.replace("<!--summary-->", summary).replace("<!--rows-->", rows)
 
 
 def _marked(text: str, stretches: Sequence[tuple[int, int]]) -> str:
@@ -68,10 +73,11 @@ def _marked(text: str, stretches: Sequence[tuple[int, int]]) -> str:
     return "".join(parts) + html.escape(text[done:])
 
 
-def _row(place: Mapping[str, object], review: Review) -> str:
+def _row(place: Mapping[str, object], review: Review, spell: SettingSpeller) -> str:
     found = ((review.source.find(w.text), len(w.text)) for w in review.warnings if w.text)
     source = _marked(review.source, [(start, start + size) for start, size in found if start >= 0])
-    warnings = "".join(f"<li>{html.escape(warning.message)}</li>" for warning in review.warnings)
+    messages = (html.escape(worded(warning.message, spell)) for warning in review.warnings)
+    warnings = "".join(f"<li>{message}</li>" for message in messages)
     where = html.escape(", ".join(str(value) for value in place.values()))
     return (
         f'<tr><th scope="row">{where}</th><td dir="auto" class="source">{source}</td>'
@@ -80,12 +86,3 @@ def _row(place: Mapping[str, object], review: Review) -> str:
         f'<td class="confidence"><meter value="{review.confidence:.2f}" low="0.4" high="0.6" '
         f'optimum="1"></meter> {review.confidence:.0%}</td></tr>'
     )
-
-
-def _page(entries: Sequence[Entry], total: int, flagged: int) -> str:
-    shown = f" The first {len(entries):,} are shown." if len(entries) < total else ""
-    before, _, after = (
-        (files("zhuyi.translation") / "report.html").read_text("utf-8").partition("<!--rows-->")
-    )
-    summary = f"{flagged:,} of {total:,} translations have a warning.{shown}"
-    return before.replace("<!--summary-->", summary) + "\n".join(_row(*e) for e in entries) + after

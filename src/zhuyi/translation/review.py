@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 from zhuyi import languages
 from zhuyi.errors import Message
@@ -35,41 +36,31 @@ class Review:
     warnings: list[Concern]
     doubtful: list[tuple[int, int]]  # the start and end in `text` of each word that was unlikely
 
-    def as_json(self) -> dict[str, object]:
-        return vars(self) | {"warnings": [warning._asdict() for warning in self.warnings]}
-
 
 def reviews(runner: Runner, results: Sequence[Result]) -> Iterator[Review]:
     """Scores each answer once more, for the probabilities of its tokens."""
     eos = runner.model.tokenizer.eos_id
-    pairs = [
-        (t.request.source, [*t.answers[0].hypothesis.ids, eos]) for r in results for t in r.tasks
-    ]
-    scored = iter(runner.force(pairs, attention=False))
+    tasks = [task for result in results for task in result.tasks]
+    pairs = [(task.request.source, [*task.answers[0].hypothesis.ids, eos]) for task in tasks]
+    scored = dict(zip(tasks, runner.force(pairs, attention=False), strict=True))
     for result in results:
         text, doubtful, done = as_text(result.runs()), [], 0
         for task in result.tasks:
-            ids, log_probs = task.answers[0].hypothesis.ids, next(scored).log_probs
-            plain, ends = task.presenter.spelling.decode(ids), task.presenter.spelling.ends(ids)
-            unlikely = [
-                end
-                for end, p in zip(ends, log_probs, strict=False)
-                if p < math.log(_DOUBTFUL_BELOW)
-            ]
+            spelling, ids = task.presenter.spelling, task.answers[0].hypothesis.ids
+            is_unlikely = scored[task].log_probs < math.log(_DOUBTFUL_BELOW)
+            unlikely = list(compress(spelling.ends(ids), is_unlikely))
             shown = as_text(task.answers[0].runs)
             done = max(text.find(shown, done), done)
             stop = done + len(shown)
-            for word in UNIT.finditer(plain):  # stand-ins, tags and capitals have changed the text
+            # Stand-ins, tags and capitals have changed the text, so each word is looked for.
+            for word in UNIT.finditer(spelling.decode(ids)):
                 if (start := text.lower().find(word[0].lower(), done, stop)) >= 0:
                     done = start + len(word[0])
-                    if word[0].isalnum() and any(
-                        word.start() < end <= word.end() for end in unlikely
-                    ):
+                    if word[0].isalnum() and any(word.start() < e <= word.end() for e in unlikely):
                         doubtful.append((start, done))
             done = stop
-        yield Review(
-            as_text(result.layout.source), text, result.confidence, result.concerns, doubtful
-        )
+        source = as_text(result.layout.source)
+        yield Review(source, text, result.confidence, result.concerns, doubtful)
 
 
 @dataclass
@@ -88,8 +79,7 @@ class Summary:
         for place, result in zip(places, results, strict=True):
             self.translated += len(result.tasks)
             self.already_translated += result.layout.already_translated
-            any_concern = result.layout.concerns or any(t.concerns for t in result.tasks)
-            if (any_concern or result.earlier) and (concerns := result.concerns):
+            if concerns := result.concerns:
                 self.flagged += 1
                 self.kinds.update({concern.kind for concern in concerns})
                 self.first = self.first or Message(concerns[0].message, place=self._named(place))

@@ -1,6 +1,7 @@
 """Text as typed runs, which is how it travels from a file to the model and back."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate, groupby, pairwise
 from typing import Literal, NamedTuple
 
 # A `word` is part of the sentence's grammar, so the model sees a stand-in for it; a `count` is one
@@ -36,16 +37,13 @@ def as_written(runs: Runs) -> str:
 
 def merged(runs: Iterable[Run]) -> list[Run]:
     """With neighbouring text joined, and empty text left out."""
-    found, texts = [], []
-    for run in runs:
-        if run.kind == "text":
-            texts.append(run.text)
-            continue
-        if text := "".join(texts):
+    found: list[Run] = []
+    for is_text, group in groupby(runs, lambda run: run.kind == "text"):
+        if not is_text:
+            found += group
+        elif text := "".join([run.text for run in group]):
             found.append(text_run(text))
-        found.append(run)
-        texts.clear()
-    return [*found, text_run(text)] if (text := "".join(texts)) else found
+    return found
 
 
 def outline(runs: Runs) -> str:
@@ -53,20 +51,24 @@ def outline(runs: Runs) -> str:
     return "".join([r.text if r.kind == "text" else " " if r.kind in MARKUP else "X" for r in runs])
 
 
+def starts(runs: Runs) -> list[int]:
+    """Where each run starts in the outline, and then where that ends."""
+    return list(accumulate((len(r.text) if r.kind == "text" else 1 for r in runs), initial=0))
+
+
 def cut(runs: Runs, places: Iterable[int]) -> list[list[Run]]:
     """The runs before, between and after rising places in their outline."""
     parts: list[list[Run]] = [[]]
-    waiting, start = iter(places), 0
+    waiting = iter(places)
     place = next(waiting, None)
-    for run in runs:
-        end, done = start + (len(run.text) if run.kind == "text" else 1), start
+    for run, (start, end) in zip(runs, pairwise(starts(runs)), strict=True):
+        done = start
         while place is not None and place < end:
             if place > done:
                 parts[-1].append(text_run(run.text[done - start : place - start]))
             parts.append([])
             done, place = max(place, done), next(waiting, None)
         parts[-1].append(run if done == start else text_run(run.text[done - start :]))
-        start = end
     return parts + [[] for _ in waiting] + ([] if place is None else [[]])
 
 

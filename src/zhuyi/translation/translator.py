@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import count, islice
 from typing import NamedTuple
 
@@ -96,9 +97,9 @@ class TextTranslator:
     ) -> list[Links]:
         """Align each pair by its parts, which stand in it in order."""
         directions = self._directions([source for source, _ in pairs], options)
-        texts, encoded = [], []
+        texts, encoded, unsplit = [], [], replace(options, split=False)
         for line, (each, direction) in enumerate(zip(parts, directions, strict=True), 1):
-            presenter = self._presenter(direction, options, False)
+            presenter = self._presenter(direction, unsplit)
             texts += [(presenter, source.strip(), target.strip()) for source, target in each]
             encoded += [self._encode_pair(p, direction, first_line + line) for p in each]
         links = (
@@ -132,19 +133,14 @@ class TextTranslator:
     def prepare(self, texts: Sequence[Runs], options: Options, first_line: int = 0) -> list[Result]:
         """The texts laid out, each with the tasks that are still to be solved."""
         directions = self._directions([*map(outline, texts)], options)
-        planners = {
-            direction: Planner(
-                self._presenter(direction, options, options.split), options.glossary, options.memory
-            )
-            for direction in dict.fromkeys(directions)
-        }
+        presenters = {d: self._presenter(d, options) for d in dict.fromkeys(directions)}
+        planners = {d: Planner(presenter, options) for d, presenter in presenters.items()}
         request, results = self._request_maker(options), []
         for line, runs, direction in zip(count(first_line + 1), texts, directions):
             check_cancelled()
-            planner = planners[direction]
-            layout = planner.lay_out(runs)
+            layout = planners[direction].lay_out(runs)
             tasks = [
-                Task(segment, request(segment.source, line, index), planner.presenter, layout)
+                Task(segment, request(segment.source, line, index), presenters[direction], layout)
                 for index, segment in enumerate(layout.segments)
             ]
             results.append(Result(layout, tasks))
@@ -183,8 +179,8 @@ class TextTranslator:
         direction = self.direction(options.source_lang, options.target_lang)
         return with_source(self.model, direction, texts, self._announced)
 
-    def _presenter(self, direction: Direction, options: Options, split: bool | None) -> Presenter:
-        split = self.model.split is not False if split is None else split
+    def _presenter(self, direction: Direction, options: Options) -> Presenter:
+        split = self.model.split is not False if options.split is None else options.split
         splits = split and not isinstance(self.model.tokenizer, Symbols)
         asked = options.target_lang or self._target_lang or direction.target
         presenter = Presenter(self.model, direction, self._spelling, splits, asked)

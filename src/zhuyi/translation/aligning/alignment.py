@@ -63,20 +63,16 @@ class Attention:
         skipped = tokens_before(0)
         inner = forced.attention[..., skipped:-1]
         mean = aligning_weights(inner) if inner.size and target else np.zeros(inner.shape[2:])
-        return cls(
-            mean, lambda place: tokens_before(place) - skipped, presenter.spelling.ends(target)
-        )
+        ends = presenter.spelling.ends(target)
+        return cls(mean, lambda place: tokens_before(place) - skipped, ends)
 
     def share(self, source: Span, targets: Sequence[Span]) -> list[float]:
         """For each stretch of the target, how much of its attention goes to a stretch of source."""
         first, last = (self.tokens_before(place) for place in source)
         first = min(first, last - 1)  # the stretch may be only a part of one token
         inside, everywhere = self.weights[:, max(first, 0) : last].sum(1), self.weights.sum(1)
-        shares = []
-        for start, end in targets:
-            rows = slice(*self.target_tokens(start, end))
-            shares.append(float(inside[rows].sum() / (everywhere[rows].sum() + 1e-9)))
-        return shares
+        stretches = (slice(*self.target_tokens(*target)) for target in targets)
+        return [float(inside[rows].sum() / (everywhere[rows].sum() + 1e-9)) for rows in stretches]
 
     def best_stretch(self, source: Span, units: Sequence[Span]) -> Span:
         """The units in a row that translate a stretch of the source."""

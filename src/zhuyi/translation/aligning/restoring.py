@@ -1,7 +1,7 @@
 """Put the model's answer back into typed runs, with each protected span exactly once."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 
 from zhuyi.tokenizing.chinese import to_traditional
 from zhuyi.tokenizing.spacing import needs_space
@@ -13,6 +13,8 @@ from zhuyi.translation.runs import Run, Runs, merged, text_run
 from zhuyi.translation.segmenting.segments import CAPITALS, Segment
 
 Edit = tuple[int, int, Runs]  # replace text[start:end]
+
+_MODELS = object()  # the key of text that the model wrote
 
 
 def occurrences(name: str, text: str) -> list[tuple[int, int]]:
@@ -32,19 +34,15 @@ def missing_terms(segment: Segment, text: str) -> list[str]:
 
 
 def restore(
-    segment: Segment,
-    text: str,
-    attention: Attention | None,
-    spans: Collection[str],
-    traditional: bool = False,
+    segment: Segment, text: str, attention: Attention | None, spans: Set[str], traditional: bool
 ) -> list[Run]:
     """`attention` is needed if the segment has marks. `spans` are all those of its line."""
-    edits: list[Edit] = [(*occurrences(n, text)[0], runs) for n, runs in segment.stand_ins.items()]
-    anchors = [
-        (*occurrences(n, segment.text)[0], *occurrences(n, text)[0])
-        for n in segment.stand_ins
-        if occurrences(n, segment.text)
-    ]
+    edits: list[Edit] = []
+    anchors = []
+    for name, protected in segment.stand_ins.items():
+        place = occurrences(name, text)[0]
+        edits.append((*place, protected))
+        anchors += [(*source, *place) for source in occurrences(name, segment.text)[:1]]
 
     def is_free(start: int, end: int) -> bool:
         return not any(start < last and first < end for first, last, _ in edits)
@@ -67,9 +65,6 @@ def restore(
         done = max(done, end)
     runs.append(Run("text", text[done:], _MODELS))
     return merged(_finished(runs, segment.in_capitals, traditional))
-
-
-_MODELS = object()  # the key of text that the model wrote
 
 
 def _spaced(text: str, placed: Sequence[tuple[int, bool, Runs]]) -> Iterator[Edit]:

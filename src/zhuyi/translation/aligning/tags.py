@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from zhuyi.translation.aligning.alignment import Attention
+from zhuyi.translation.aligning.alignment import Attention, Span
 from zhuyi.translation.runs import Runs, text_run
 from zhuyi.translation.segmenting.segments import Mark, Segment
 
-Span = tuple[int, int]
 Placed = tuple[int, bool, Runs]  # where in the translation, whether it needs spaces, and what
 
 _CJK = "\u2e80-\u9fff\uf900-\ufaff"
@@ -93,13 +92,8 @@ class _Placer:
                     (min(max(at, start), end), is_loose, runs)
                     for at, is_loose, runs in self.place(node.children, first, last)
                 ]
-                events.append(
-                    (
-                        first,
-                        1,
-                        [(start, False, node.mark.runs), *inner, (end, False, node.close.runs)],
-                    )
-                )
+                opening, closing = (start, False, node.mark.runs), (end, False, node.close.runs)
+                events.append((first, 1, [opening, *inner, closing]))
                 continue
             gap = self._gap(node.mark.place, low, high)
             for first, last in ranges.values():  # it stood outside every pair, and stays so
@@ -127,10 +121,8 @@ class _Placer:
         shares = np.array(self.attention.share((start, end), self.units))
         inside = self.source[start:end].strip()
         copies = [i for i, (a, b) in enumerate(self.units) if self.text[a:b] == inside]
-        if (
-            len(copies) == self.source.count(inside) == 1 and not inside.islower()
-        ):  # a name or a number
-            shares[copies[0]] += 1
+        if len(copies) == self.source.count(inside) == 1 and not inside.islower():
+            shares[copies[0]] += 1  # a name or a number
         for first, last, target_first, target_last in self.anchors:
             for index, (a, _) in enumerate(self.units):
                 if target_first <= a < target_last:

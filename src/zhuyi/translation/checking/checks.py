@@ -47,9 +47,8 @@ def find_loop(text: str) -> str | None:
                 run = run + 1 if units[index] == units[index - size] else 0
                 if run >= needed:
                     phrase = units[index - size + 1 : index + 1]
-                    return ("" if len(phrase[0]) == 1 and not phrase[0].isascii() else " ").join(
-                        phrase
-                    )
+                    is_unspaced = len(phrase[0]) == 1 and not phrase[0].isascii()
+                    return ("" if is_unspaced else " ").join(phrase)
     return stutter[1] if (stutter := _STUTTER.search(text)) else None
 
 
@@ -61,9 +60,8 @@ def _length(text: str) -> float:
     """In Latin letters, or about as many as would say the same."""
     if text.isascii():
         return len(text)
-    return len(text) + sum(
-        (worth - 1) * len(p.findall(text)) for p, worth in _LETTERS_PER_CHARACTER
-    )
+    extra = sum((worth - 1) * len(script.findall(text)) for script, worth in _LETTERS_PER_CHARACTER)
+    return len(text) + extra
 
 
 def check(source: str, output: str, direction: Direction) -> list[Concern]:

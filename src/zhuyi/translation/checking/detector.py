@@ -135,12 +135,10 @@ def letters_of(language: str) -> Any:
         code = languages.canonical(language)
         if code in _COMMON_SCRIPTS:
             return regex.compile(rf"\p{{Script={_COMMON_SCRIPTS[code]}}}+")
-        script = "Latn Cyrl Arab" if code in _WITH_SEVERAL_SCRIPTS else ""
-        script = script or languages.script_of(code) or ""
-        if languages.is_known(code):
-            classes = "".join(
-                rf"\p{{Script={name}}}" for name in _SCRIPTS.get(script, script).split()
-            )
+        script = "Latn Cyrl Arab" if code in _WITH_SEVERAL_SCRIPTS else languages.script_of(code)
+        if script and languages.is_known(code):
+            names = _SCRIPTS.get(script, script).split()
+            classes = "".join(rf"\p{{Script={name}}}" for name in names)
             return regex.compile(f"[{classes}]+")
     except (ValueError, regex.error):
         pass

@@ -52,18 +52,13 @@ def other_language(text: str, expected: str, likely: str | None) -> str | None:
     if not ours and not text.isascii() and all(word[0].isupper() for word in own):
         foreign = sum(map(len, words)) - sum(map(len, own))  # only names are in the expected script
         if foreign >= 2 * len(own) + 1 and foreign > 0.2 * len("".join(own)):
-            return (
-                likely
-                if likely
-                and letters_of(likely).search(text)
-                and letters_of(likely) != letters_of(expected)
-                else detect(text, expected)
-            )
+            script = letters_of(likely) if likely else None
+            is_likely = script and script != letters_of(expected) and script.search(text)
+            return likely if is_likely else detect(text, expected)
     theirs = max(votes.values(), default=0)
     if code in _FUNCTION_WORDS:
-        is_suspect = theirs > ours or (
-            not ours and not all(w.isascii() or w[0].isupper() for w in words)
-        )
+        is_plain = ours or all(word.isascii() or word[0].isupper() for word in words)
+        is_suspect = theirs > ours or not is_plain
     else:
         is_suspect = theirs >= max(2, len(words) / 4)
     if not is_suspect or len(words) < 3 or all(word.istitle() for word in words):

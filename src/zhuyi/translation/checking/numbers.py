@@ -21,6 +21,12 @@ _SCALES = {
 _SCALE = "|".join(
     f"(?P<e{power}>{words})" for power, words in sorted(_SCALES.items(), reverse=True)
 )
+_WRITTEN_SCALES = {
+    "zh": {8: "亿", 4: "万"},
+    "ja": {8: "億", 4: "万"},
+    "en": {9: " billion", 6: " million"},
+    "de": {9: " Milliarden", 6: " Millionen"},
+}
 _LANGUAGES_WITH_SCALES = ("en", "de", "fr", "es", "it", "pt", "ro", "zh", "ja", "ko")
 _DIGITS = re.compile(
     r"(?P<digits>\d{1,3}(?:[ \xa0\u202f\u2009'’]\d{3}(?!\d))+(?:[.,]\d+)?|\d+(?:[.,]\d+|，\d{3}(?!\d))*)"
@@ -28,15 +34,7 @@ _DIGITS = re.compile(
     re.I,
 )
 _CHINESE_DIGITS = dict(zip("零一二三四五六七八九〇两兩", [*range(10), 0, 2, 2], strict=True))
-_CHINESE_UNITS = {
-    "十": 10,
-    "百": 100,
-    "千": 1000,
-    "万": 10**4,
-    "萬": 10**4,
-    "亿": 10**8,
-    "億": 10**8,
-}
+_CHINESE_POWERS = {"亿": 8, "億": 8, "万": 4, "萬": 4, "千": 3, "百": 2, "十": 1}  # largest first
 _CHINESE = re.compile(
     "(?<![0-9])[零一二三四五六七八九〇两兩十][零一二三四五六七八九〇两兩十百千万萬亿億]{0,19}"
 )
@@ -47,6 +45,7 @@ _CHINESE_QUANTITY = re.compile(
 )
 _HAS_DIGIT = re.compile(r"[\d十百千万萬亿億]")
 _CLOCK = re.compile(r"\s?(?:[ap]\.?m\b|uhr|h\b|o.clock|[点點时時])", re.I)
+_HOURS_OR_MINUTES = re.compile(r"(?<![\d.,])\d{1,2}(?=\.\d\d\b)|(?<=\d[.:])\d\d\b")
 _IN_A_DATE = re.compile(r"\s?(?:月|年代|世[纪紀])|[/.:-]\d|['’]?s\b|er\b|st\b|nd\b|rd\b|th\b")
 _OTHER_WORDS = {2: "twice,both,double,beide", 12: "dozen,noon,midnight", 500_000: "half a million"}
 _MAX_DIGITS = 60
@@ -65,9 +64,8 @@ def _readings(digits: str) -> set[Decimal]:
         return set()
     digits, found = re.sub(r"[\s'’，]", "", digits), set()
     for group, point in (",.", ".,"):
-        if re.fullmatch(
-            rf"(?:\d+|[1-9]\d{{0,2}}(?:\{group}\d{{2,3}})*\{group}\d{{3}})(?:\{point}\d+)?", digits
-        ):
+        whole = rf"\d+|[1-9]\d{{0,2}}(?:\{group}\d{{2,3}})*\{group}\d{{3}}"
+        if re.fullmatch(rf"(?:{whole})(?:\{point}\d+)?", digits):
             found.add(Decimal(digits.replace(group, "").replace(point, ".")))
     if len(found) == 2 and digits.endswith("0"):  # nobody writes 1.2 as 1.200
         found.remove(min(found))
@@ -75,16 +73,15 @@ def _readings(digits: str) -> set[Decimal]:
 
 
 def _chinese_value(written: str) -> int:
-    if not any(unit in written for unit in _CHINESE_UNITS):  # digit by digit, as a year is
+    unit = next((unit for unit in _CHINESE_POWERS if unit in written), None)
+    if unit is None:  # digit by digit, as a year is
         return int("".join(str(_CHINESE_DIGITS[character]) for character in written))
-    for unit in "亿億万萬千百十":
-        if unit in written:
-            head, _, rest = written.rpartition(unit)
-            size, tail = _CHINESE_UNITS[unit], _chinese_value(rest) if rest else 0
-            if len(rest) == 1 and rest in _CHINESE_DIGITS:  # 三万五 is 35,000
-                tail *= size // 10
-            return (_chinese_value(head) if head else 1) * size + tail
-    raise AssertionError
+    head, _, rest = written.rpartition(unit)
+    size: int = 10 ** _CHINESE_POWERS[unit]
+    tail = _chinese_value(rest) if rest else 0
+    if rest in _CHINESE_DIGITS:  # 三万五 is 35,000
+        tail *= size // 10
+    return (_chinese_value(head) if head else 1) * size + tail
 
 
 def find_numbers(text: str, chinese: re.Pattern[str] = _CHINESE_QUANTITY) -> list[Number]:
@@ -99,12 +96,8 @@ def find_numbers(text: str, chinese: re.Pattern[str] = _CHINESE_QUANTITY) -> lis
             start, earlier = found[-1].start, found.pop().values
             values = frozenset(a + b for a in earlier for b in values)
         end = match.end("digits") if match["letter"] else match.end()
-        if (
-            found
-            and powers[0]
-            and match.start() - found[-1].end <= 5
-            and found[-1].values == found[-1].unscaled
-        ):
+        is_near = found and match.start() - found[-1].end <= 5
+        if powers[0] and is_near and found[-1].values == found[-1].unscaled:
             earlier = found[-1].values  # "5 to 10 million"
             found[-1] = found[-1]._replace(values=earlier | {v.scaleb(powers[0]) for v in earlier})
         found.append(Number(start, end, text[start:end], values, plain))
@@ -127,10 +120,7 @@ def missing_numbers(
     code = languages.base_code(language or "en")
     present = find_numbers(output, _CHINESE)
     values = {value for number in present for value in number.values}
-    values |= {
-        Decimal(run)
-        for run in re.findall(r"(?<![\d.,])\d{1,2}(?=\.\d\d\b)|(?<=\d[.:])\d\d\b", output)
-    }
+    values.update(map(Decimal, _HOURS_OR_MINUTES.findall(output)))
     lenient = set() if code in _LANGUAGES_WITH_SCALES else {v for n in present for v in n.unscaled}
     return [
         number
@@ -210,10 +200,10 @@ def _is_spelt(value: int, output: str, code: str) -> bool:
     output = _as_words(output).replace("ties", "ty")
     tens = "|".join(each for n in range(20, 100, 10) for each in _spellings(n, code)[:1]) or "#"
     ones = "|".join(each for n in range(1, 10) for each in _spellings(n, code)[:1]) or "#"
-    larger = "hundred|thousand|[mb]illion" + f"|{ones}" * (value % 10 == 0)
+    larger = "hundred|thousand|[mb]illion" + (f"|{ones}" if value % 10 == 0 else "")
     for spelling in _spellings(value, code):
         spelling = re.sub(
-            r"^(?:one |ein(?=hundert|tausend)|eine )", "(?:one |a |eine? ?)?", spelling
+            "^(?:one |ein(?=hundert|tausend)|eine )", "(?:one |a |eine? ?)?", spelling
         )
         ending = r"(?:e[mnrs]?|[mnrs]|fold|mal|jährig\w*|tägig\w*)?"
         # It must not be a part of "twenty three" or of "three hundred".
@@ -255,12 +245,7 @@ def spell_for(number: Number, language: str | None) -> str:
     code, value = languages.base_code(language or "und"), min(number.values, default=None)
     if value is None:
         return number.written
-    units = {"zh": ((8, "亿"), (4, "万")), "ja": ((8, "億"), (4, "万"))}
-    units["en"], units["de"] = (
-        ((9, " billion"), (6, " million")),
-        ((9, " Milliarden"), (6, " Millionen")),
-    )
-    for power, word in units.get(code, ()):
+    for power, word in _WRITTEN_SCALES.get(code, {}).items():
         if value >= 10**power and (short := value.scaleb(-power)) == round(short, 3):
             return f"{short.normalize():f}".replace(".", "," if code == "de" else ".") + word
-    return f"{value.normalize():{',' * (code == 'en' and value > 9999)}f}"
+    return format(value.normalize(), ",f" if code == "en" and value > 9999 else "f")

@@ -15,16 +15,12 @@ def _usual_form(word: str, tokenizer: Tokenizer) -> str:
     """The case in which the word takes the fewest tokens, which keeps acronyms and names."""
     if word == "I" or word[:2] in ("I'", "I’"):
         return word.capitalize()
-    lengths = {
-        form: len(tokenizer.encode_source(form)) for form in (word.lower(), word.capitalize(), word)
-    }
+    forms = word.lower(), word.capitalize(), word
+    lengths = {form: len(tokenizer.encode_source(form)) for form in forms}
     best = min(lengths, key=lengths.__getitem__)
     if len(word) <= _LONGEST_ACRONYM:
-        return (
-            word
-            if lengths[best] > 1 and (len(word) < 4 or lengths[word] <= lengths[best])
-            else best
-        )
+        is_acronym = lengths[best] > 1 and (len(word) < 4 or lengths[word] <= lengths[best])
+        return word if is_acronym else best
     return word.lower() if best == word and lengths[word] > 1 else best
 
 
@@ -36,9 +32,8 @@ def is_in_capitals(text: str, tokenizer: Tokenizer) -> bool:
     """All of it, and not just an acronym or two."""
     if not text.isupper() or any(c.isalpha() and not c.isupper() and c != "ß" for c in text):
         return False
-    return any(
-        len(word) > 2 and _usual_form(word, tokenizer) != word for word in _WORD.findall(text)
-    )
+    words = _WORD.findall(text)
+    return any(len(word) > 2 and _usual_form(word, tokenizer) != word for word in words)
 
 
 def stretches_in_capitals(text: str, tokenizer: Tokenizer) -> Iterator[tuple[int, int]]:

@@ -4,12 +4,14 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 
-from zhuyi.errors import require
+from zhuyi.errors import UserError, require
 from zhuyi.tokenizing.spacing import needs_space
 from zhuyi.translation.runs import Run
 
 MAX_TERMS = 200_000
 MAX_TERM_CHARACTERS = 200
+
+Table = Mapping[str, str] | Iterable[Iterable[str]]  # sources and their translations
 
 
 def _folded(text: str) -> str:
@@ -31,38 +33,33 @@ def whole_words(phrase: str, text: str) -> list[tuple[int, int]]:
     return [(a, b) for a, b in found if not _inside_a_word(text, a) and not _inside_a_word(text, b)]
 
 
+def table_entries(table: Table, name: str) -> Iterator[tuple[str, ...]]:
+    for entry in table.items() if isinstance(table, Mapping) else table:
+        pair = tuple(entry) if isinstance(entry, Iterable) and not isinstance(entry, str) else ()
+        if len(pair) != 2 or not all(isinstance(side, str) for side in pair):
+            raise UserError(f"{name}: each entry must be two texts, a source and its translation.")
+        yield pair
+
+
 class Glossary:
     """A source term in lower case matches in any case; one with capitals, only as written."""
 
-    def __init__(
-        self, terms: Mapping[str, str] | Iterable[Iterable[str]], name: str = "The glossary"
-    ) -> None:
+    def __init__(self, terms: Table, name: str = "The glossary") -> None:
         self.targets: dict[str, str] = {}
-        for pair in terms.items() if isinstance(terms, Mapping) else terms:
-            pair = () if isinstance(pair, str) or not isinstance(pair, Iterable) else tuple(pair)
-            require(
-                len(pair) == 2 and all(isinstance(side, str) for side in pair),
-                f"{name}: each entry must be two texts, a source term and its translation.",
-            )
+        for pair in table_entries(terms, name):
             source, target = (" ".join(side.split()) for side in pair)
             require(source and target, f"{name}: the term '{source or target}' has a blank side.")
             require(
                 max(len(source), len(target)) <= MAX_TERM_CHARACTERS,
                 f"{name}: '{source[:30]}…' is over the limit of {MAX_TERM_CHARACTERS} characters.",
             )
-            require(
-                not re.search("[\ud800-\udfff]", source + target),
-                f"{name}: a term holds characters that are not valid text.",
-            )
+            if re.search("[\ud800-\udfff]", source + target):
+                raise UserError(f"{name}: a term holds characters that are not valid text.")
             for spelling in {unicodedata.normalize(form, source) for form in ("NFC", "NFD")}:
-                earlier = self.targets.setdefault(spelling, target)
-                require(
-                    earlier == target,
-                    f"{name} gives '{source}' as both '{earlier}' and '{target}'.",
-                )
-            require(
-                len(self.targets) <= MAX_TERMS, f"{name} is over the limit of {MAX_TERMS:,} terms."
-            )
+                if (earlier := self.targets.setdefault(spelling, target)) != target:
+                    raise UserError(f"{name} gives '{source}' as both '{earlier}' and '{target}'.")
+            if len(self.targets) > MAX_TERMS:
+                raise UserError(f"{name} is over the limit of {MAX_TERMS:,} terms.")
         self._lengths: dict[str, set[int]] = {}  # of the terms that start with each character
         for source in self.targets:
             self._lengths.setdefault(_folded(source[0]), set()).add(len(source))

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from zhuyi.translation.runs import Run
+
 _HEAD = re.compile(
     r"\{\s*([\w.]{1,80})\s*,\s*(plural|selectordinal|select)\s*,(?:\s*offset:\s*\d+)?"
 )
@@ -25,13 +27,9 @@ class Message(NamedTuple):
     branches: list[Branch]
     tail: str
 
-    @property
-    def written(self) -> str:
-        return self.head + "".join(f"{b.opening}{b.text}}}" for b in self.branches) + self.tail
 
-
-def find_messages(text: str) -> Iterator[tuple[int, int, Message]]:
-    """The outermost ones."""
+def find_messages(text: str) -> Iterator[tuple[int, int, Run]]:
+    """The outermost ones. The key of each run is its `Message`."""
     if not (head := _HEAD.search(text)):
         return
     closing, unclosed = {}, []
@@ -46,9 +44,6 @@ def find_messages(text: str) -> Iterator[tuple[int, int, Message]]:
             place = closing[selector.end() - 1] + 1
             branches.append(Branch(selector[0], selector[1], text[selector.end() : place - 1]))
         if branches and (end := _END.match(text, place)):
-            yield (
-                head.start(),
-                end.end(),
-                Message(head[0], head[1], head[2] != "select", branches, end[0]),
-            )
+            message = Message(head[0], head[1], head[2] != "select", branches, end[0])
+            yield head.start(), end.end(), Run("message", text[head.start() : end.end()], message)
         head = _HEAD.search(text, place)

@@ -1,10 +1,10 @@
 """A translation memory: texts whose translation is already settled."""
 
-from collections.abc import Iterable, Mapping
 from functools import cached_property
 
-from zhuyi.errors import require
+from zhuyi.errors import UserError
 from zhuyi.tokenizing.tokenizer import plain_source
+from zhuyi.translation.protecting.glossary import Table, table_entries
 
 MAX_ENTRIES = 2_000_000
 
@@ -12,18 +12,12 @@ MAX_ENTRIES = 2_000_000
 class Memory:
     """Only an exact match counts, spacing aside. Of two entries for one source, the later does."""
 
-    def __init__(self, pairs: Mapping[str, str] | Iterable[Iterable[str]], name: str) -> None:
+    def __init__(self, pairs: Table, name: str) -> None:
         self.targets: dict[str, str] = {}
-        for entry in pairs.items() if isinstance(pairs, Mapping) else pairs:
-            pair = (
-                tuple(entry) if isinstance(entry, Iterable) and not isinstance(entry, str) else ()
-            )
-            is_pair = len(pair) == 2 and all(isinstance(side, str) for side in pair)
-            require(is_pair, f"{name}: each entry must be two texts.")
-            self.targets[_key(pair[0])] = pair[1]
-            require(
-                len(self.targets) <= MAX_ENTRIES, f"{name} is over the limit of 2 million entries."
-            )
+        for source, target in table_entries(pairs, name):
+            self.targets[_key(source)] = target
+            if len(self.targets) > MAX_ENTRIES:
+                raise UserError(f"{name} is over the limit of 2 million entries.")
 
     @cached_property
     def keeping_targets(self) -> "Memory":

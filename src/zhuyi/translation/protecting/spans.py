@@ -64,8 +64,4 @@ def find_spans(text: str) -> Iterator[tuple[int, int, Run]]:
             kind: Kind = match.lastgroup  # type: ignore[assignment]
             tag = _TAG_NAME.match(match[0]) if kind in ("open", "close") else None
             kind = "count" if _COUNT.fullmatch(match[0]) else kind
-            yield (
-                match.start(),
-                match.end(),
-                Run(kind, match[0], None, tag[1].lower() if tag else ""),
-            )
+            yield *match.span(), Run(kind, match[0], name=tag[1].lower() if tag else "")

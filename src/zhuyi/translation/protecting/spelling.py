@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from zhuyi import languages
@@ -15,13 +15,8 @@ _INVISIBLE = re.compile(
     "[\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff\ufe00-\ufe0f]"
     "|(?<=[ -\u052f\u3000-\u9fff])[\u200c\u200d]"  # in Persian or Hindi these are spelling
 )
-_PLAINER = dict(
-    zip(
-        "“”„‟«»‹›「」『』‘’‚‐‑‒–—―，。！？：；（）、",
-        '""""""""""""' + "'''------,.!?:;(),",
-        strict=True,
-    )
-)
+_PLAINER = dict.fromkeys("“”„‟«»‹›「」『』", '"') | dict.fromkeys("‘’‚", "'")
+_PLAINER |= dict.fromkeys("‐‑‒–—―", "-") | dict(zip("，。！？：；（）、", ",.!?:;(),", strict=True))
 _SIGNS_THAT_TRANSLATE = "$€£°℃+´`"  # as into "dollars"; any other sign is protected
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 _LETTER = rf"[^\W{UNSPACED}]|[\u0300-\u036f\u0591-\u05c7\u0900-\u0dff]"  # with its marks
@@ -64,20 +59,16 @@ class Spelling:
 
     def unspellable(
         self, text: str, is_source_script: Callable[[str], object]
-    ) -> Iterator[tuple[int, int]]:
+    ) -> list[tuple[int, int]]:
         """Words and signs that must be protected, each with any number that it stands before."""
         if not (lacking := {c for c in set(text) if self._is_lacking(c, is_source_script)}):
-            return
-        start = end = -2
+            return []
+        found: list[tuple[int, int]] = []
         for token in _TOKEN.finditer(text):
             if lacking.intersection(token[0]):
-                if token.start() > end + (text[end : end + 1] == " "):
-                    if start >= 0:
-                        yield start, end
-                    start = token.start()
-                end = token.end()
-        if start >= 0:
-            yield start, end
+                goes_on = found and text[found[-1][1] : token.start()] in ("", " ")
+                found.append((found.pop()[0] if goes_on else token.start(), token.end()))
+        return found
 
     def _is_lacking(self, character: str, is_source_script: Callable[[str], object]) -> bool:
         if character.isascii() and character.isalnum():  # any model is shown these
@@ -89,12 +80,9 @@ class Spelling:
             return category == "Lo" and not is_source_script(character)
         if category in ("Cf", "Cc") or character in _PLAINER or _INVISIBLE.match(character):
             return False
-        if (
-            self._has_bytes
-        ):  # a rare character of the language itself is better spelt out than copied
-            return category[0] != "P" and not (
-                _UNSPACED.match(character) and is_source_script(character)
-            )
+        if self._has_bytes:  # a rare character of the language is better spelt out than copied
+            is_its_own = _UNSPACED.match(character) and is_source_script(character)
+            return category[0] != "P" and not is_its_own
         return True
 
     @cached_property
@@ -106,9 +94,7 @@ class Spelling:
         tokenizer = self._tokenizer
         if tokenizer.unk_id not in ids:
             return tokenizer.decode_line(ids)
-        spelt = (
-            UNKNOWN.encode() if id_ == tokenizer.unk_id else tokenizer.spell(id_) for id_ in ids
-        )
+        spelt = (UNKNOWN.encode() if i == tokenizer.unk_id else tokenizer.spell(i) for i in ids)
         return b"".join(spelt).decode("utf-8", "ignore").strip()
 
     def ends(self, ids: Sequence[int]) -> list[int]:
@@ -119,9 +105,8 @@ class Spelling:
         """Put in each unknown letter that the source or the rest of its word settles."""
 
         def recovered(word: re.Match[str]) -> str:
-            if len(word[0]) > 2 and (
-                like := set(re.findall(rf"\b{word[0].replace(UNKNOWN, '[^ -~]')}\b", source))
-            ):
+            pattern = rf"\b{word[0].replace(UNKNOWN, '[^ -~]')}\b"
+            if len(word[0]) > 2 and (like := set(re.findall(pattern, source))):
                 return like.pop() if len(like) == 1 else word[0]
             beginnings = _BEGINNINGS.get(languages.base_code(language or "und"), "").split()
             for beginning in sorted(beginnings, key=len, reverse=True):
@@ -130,4 +115,4 @@ class Spelling:
                     return beginning + word[0][len(beginning) :]
             return word[0]
 
-        return re.sub(rf"\w*{UNKNOWN}[\w{UNKNOWN}]*", recovered, text) if UNKNOWN in text else text
+        return re.sub(rf"\w*{UNKNOWN}[\w{UNKNOWN}]*", recovered, text)

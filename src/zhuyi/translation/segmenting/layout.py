@@ -1,21 +1,20 @@
 """Lay a text out as segments for the model, and runs that are copied between them."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import NamedTuple
 
 from zhuyi import languages
-from zhuyi.errors import UserError, require
+from zhuyi.errors import UserError
 from zhuyi.tokenizing.symbols import Symbols
 from zhuyi.translation.checking.checks import Concern
 from zhuyi.translation.checking.detector import language_group
 from zhuyi.translation.checking.language_check import other_language
+from zhuyi.translation.options import Options
 from zhuyi.translation.protecting.copying import is_only_data, list_marker
-from zhuyi.translation.protecting.glossary import Glossary
 from zhuyi.translation.protecting.icu import Message, find_messages
-from zhuyi.translation.protecting.memory import Memory
 from zhuyi.translation.protecting.spans import find_spans
 from zhuyi.translation.runs import (
     Finder,
@@ -26,13 +25,13 @@ from zhuyi.translation.runs import (
     cut,
     merged,
     outline,
+    starts,
     tag_pairs,
     text_run,
 )
 from zhuyi.translation.scheduling.cancellation import check_cancelled
-from zhuyi.translation.segmenting.cutting import cut_to_fit
 from zhuyi.translation.segmenting.segments import Presenter, Segment
-from zhuyi.translation.segmenting.sentences import split_sentences
+from zhuyi.translation.segmenting.sentences import cut_to_fit, split_sentences
 
 MAX_SPANS_PER_LINE = 100_000
 MAX_BRANCHES = 500  # of the plurals and selects in one text, multiplied out
@@ -45,22 +44,19 @@ _LETTER_OR_DIGIT = re.compile(r"[^\W_ℹ]")  # ℹ is an emoji that counts as a 
 class Layout:
     source: Runs
     pieces: list[Run | Segment] = field(default_factory=list)
-    segments: list[Segment] = field(default_factory=list)
     concerns: list[Concern] = field(default_factory=list)
     spans: set[str] = field(default_factory=set)
     branches: int = 0
     already_translated: int = 0  # sentences that were in the target language
 
-    def add(self, segment: Segment) -> None:
-        self.pieces.append(segment)
-        self.segments.append(segment)
+    @property
+    def segments(self) -> list[Segment]:
+        return [piece for piece in self.pieces if isinstance(piece, Segment)]
 
 
 class Planner:
-    def __init__(
-        self, presenter: Presenter, glossary: Glossary | None, memory: Memory | None
-    ) -> None:
-        self.presenter, self._glossary, self._memory = presenter, glossary, memory
+    def __init__(self, presenter: Presenter, options: Options) -> None:
+        self.presenter, self._glossary, self._memory = presenter, options.glossary, options.memory
         self._tokenizer, config = presenter.model.tokenizer, presenter.model.config
         self._limit = config.max_source_length or config.max_length
         self._breaks = re.compile(r"\r?\n|\t+" if presenter.translates else r"\r?\n")
@@ -86,7 +82,7 @@ class Planner:
     def _typed(self, runs: Runs) -> Runs:
         """With the text's messages, protected spans and glossary terms as runs of their own."""
         if self.presenter.splits:
-            runs = carved(carved(runs, _messages), find_spans)
+            runs = carved(carved(runs, find_messages), find_spans)
         if self._glossary:
             runs = carved(runs, self._glossary.find)
         if len(runs) > 2 * MAX_SPANS_PER_LINE:
@@ -94,13 +90,10 @@ class Planner:
         return runs
 
     def _add_text(self, runs: Runs, layout: Layout) -> None:
-        layout.spans.update(
-            r.text for r in runs if r.kind not in ("text", "term") and r.key is None
-        )
+        layout.spans |= {r.text for r in runs if r.kind not in ("text", "term") and r.key is None}
         breaks = [place for found in self._breaks.finditer(outline(runs)) for place in found.span()]
-        for index, line in enumerate(
-            cut(runs, breaks) if breaks and not self._takes_whole else [runs]
-        ):
+        lines_and_breaks = cut(runs, breaks) if breaks and not self._takes_whole else [runs]
+        for index, line in enumerate(lines_and_breaks):
             if index % 2:
                 layout.pieces += line
                 continue
@@ -115,13 +108,11 @@ class Planner:
     def _sentences(self, line: Runs) -> Iterable[Runs]:
         if not self.presenter.splits:
             return [line]
-        shown = outline(line)
-        found = split_sentences(shown, self.presenter.direction.source)
+        found = split_sentences(outline(line), self.presenter.direction.source)
         if len(found) == 1:
             return [line]
         # A tag that opens between two sentences belongs to the second.
-        starts = list(accumulate((len(r.text) if r.kind == "text" else 1 for r in line), initial=0))
-        opening = {start for start, run in zip(starts, line, strict=False) if run.kind == "open"}
+        opening = {at for at, run in zip(starts(line), line, strict=False) if run.kind == "open"}
         ends = []
         for end in accumulate(map(len, found[:-1])):
             while end - 1 in opening:
@@ -129,20 +120,18 @@ class Planner:
             ends.append(end)
         return cut(line, ends)
 
-    def _add_sentence(self, sentence: Runs, layout: Layout) -> None:
+    def _add_sentence(self, sentence: Runs, layout: Layout, is_part: bool = False) -> None:
         before, core, after = _trimmed(sentence)
         layout.pieces += before
         if any(run.kind == "message" for run in core):
             self._add_branches(core, layout)
-        elif not self._is_for_the_model(core, layout):
-            layout.pieces += core
-        elif self._fits(segment := self.presenter.present(core)):
-            if segment.text:
-                layout.add(segment)
+        elif self._is_for_the_model(core, layout) and (shown := self.presenter.present(core)).text:
+            if is_part or self._fits(shown):
+                layout.pieces.append(shown)
             else:
-                layout.pieces += core
+                self._add_in_parts(core, len(shown.source), layout)
         else:
-            self._add_in_parts(core, len(segment.source), layout)
+            layout.pieces += core
         layout.pieces += after
 
     def _is_for_the_model(self, runs: Runs, layout: Layout) -> bool:
@@ -177,36 +166,25 @@ class Planner:
 
     def _add_in_parts(self, runs: Runs, tokens: int, layout: Layout) -> None:
         parts = cut_to_fit(runs, lambda part: self._fits(self.presenter.present(_trimmed(part)[1])))
-        for before, core, after in map(_trimmed, parts):
-            layout.pieces += before
-            if (
-                self._is_for_the_model(core, layout)
-                and (segment := self.presenter.present(core)).text
-            ):
-                layout.add(segment)
-            else:
-                layout.pieces += core
-            layout.pieces += after
+        for part in parts:
+            self._add_sentence(part, layout, is_part=True)
         message = f"A sentence of {tokens} tokens is translated in {len(parts)} parts"
-        layout.concerns.append(
-            Concern("parts", f"{message}; the model takes {self._limit} at once.")
-        )
+        message += f"; the model takes {self._limit} at once."
+        layout.concerns.append(Concern("parts", message))
 
     def _add_branches(self, runs: Runs, layout: Layout) -> None:
         """The rest of the sentence moves into each branch, so that each is a whole sentence."""
         index = next(index for index, run in enumerate(runs) if run.kind == "message")
         message, before, after = runs[index].key, runs[:index], runs[index + 1 :]
         assert isinstance(message, Message)
-        layout.branches += len(message.branches)
-        require(
-            layout.branches <= MAX_BRANCHES,
-            f"A text's plurals and selects make over {MAX_BRANCHES} sentences.",
-        )
         if 2 * len(tag_pairs(runs)) < sum(run.kind in ("open", "close") for run in runs):
-            self._add_sentence(before, layout)  # a tag without its partner can't be repeated
-            before, after, rest = [], [], after
-        else:
-            rest = []
+            # A tag without its partner can't be repeated, so the message stands alone.
+            for part in (before, [runs[index]], after):
+                self._add_sentence(part, layout)
+            return
+        layout.branches += len(message.branches)
+        if layout.branches > MAX_BRANCHES:
+            raise UserError(f"A text's plurals and selects make over {MAX_BRANCHES} sentences.")
         if message.is_plural:  # inside this one, another plural's # would change its meaning
             before, after = ([_by_name(run) for run in side] for side in (before, after))
         layout.pieces.append(Run("point", message.head))
@@ -218,13 +196,6 @@ class Planner:
             self._add_text(merged([*before, *inner, *after]), layout)
             layout.pieces.append(Run("point", "}"))
         layout.pieces.append(Run("point", message.tail))
-        if rest:
-            self._add_sentence(rest, layout)
-
-
-def _messages(text: str) -> Iterator[tuple[int, int, Run]]:
-    for start, end, message in find_messages(text):
-        yield start, end, Run("message", text[start:end], message)
 
 
 class _Count(NamedTuple):
@@ -250,8 +221,7 @@ def _trimmed(runs: Runs) -> tuple[Runs, Runs, Runs]:
         return (), runs, ()
     if start >= end:
         return runs, (), ()
-    places = list(accumulate((len(r.text) if r.kind == "text" else 1 for r in runs), initial=0))
-    first, last = start, end
+    places, first, last = starts(runs), start, end
     for opening, closing in tag_pairs(runs).items():
         left, right = places[opening], places[closing]
         if left < start < right < end:

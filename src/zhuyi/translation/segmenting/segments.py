@@ -14,7 +14,7 @@ from zhuyi.tokenizing.chinese import to_simplified, to_traditional
 from zhuyi.translation.checking.detector import letters_of
 from zhuyi.translation.protecting import capitals
 from zhuyi.translation.protecting.spelling import Spelling
-from zhuyi.translation.runs import MARKUP, Run, Runs, merged, tag_pairs, text_run
+from zhuyi.translation.runs import MARKUP, Run, Runs, carved, merged, tag_pairs, text_run
 
 STAND_IN_LETTERS = "XYZQKJWV"
 CAPITALS = "capitals"  # the key of a pair of tags that stand for a stretch in capitals
@@ -63,9 +63,9 @@ class Presenter:
         if not self.splits or self.model.translates is not None:
             return self.splits and bool(self.model.translates)
         source, target = self.direction.source, self.direction.target
-        return bool(
-            source and target and languages.base_code(source) != languages.base_code(target)
-        )
+        if not source or not target:
+            return False
+        return languages.base_code(source) != languages.base_code(target)
 
     @property
     def summarises(self) -> bool:
@@ -79,9 +79,8 @@ class Presenter:
     @cached_property
     def writes_traditional(self) -> bool:
         """Whether the answer must be converted."""
-        asked, own = (
-            languages.canonical(code or "und") for code in (self.target_lang, self.direction.target)
-        )
+        asked = languages.canonical(self.target_lang or "und")
+        own = languages.canonical(self.direction.target or "und")
         return self.splits and asked == "zh-hant" and own == "zh"
 
     def present(
@@ -99,61 +98,47 @@ class Presenter:
 
     def _familiar(self, runs: Runs) -> tuple[Runs, bool]:
         """The runs in the forms that the model knows, and whether all was in capitals."""
-        tokenizer, shown = self.model.tokenizer, []
+        tokenizer = self.model.tokenizer
         words = " ".join([run.text for run in runs if run.kind == "text"])
         in_capitals = capitals.is_in_capitals(words, tokenizer)
-        for run in runs:
-            if run.kind == "term":
-                name = self._in_its_script(self.spelling.visible(run.name))
-                shown.append(
-                    run._replace(
-                        name=capitals.in_usual_case(name, tokenizer) if in_capitals else name
-                    )
-                )
+        shown: list[Run] = []
+        for run in carved([*map(self._respelt, runs)], self._unspellable):
+            if run.kind == "term" and in_capitals:
+                shown.append(run._replace(name=capitals.in_usual_case(run.name, tokenizer)))
             elif run.kind != "text":
                 shown.append(run)
+            elif in_capitals:
+                shown.append(text_run(capitals.in_usual_case(run.text, tokenizer)))
             else:
-                for part in self._protect_unspellable(
-                    self._in_its_script(self.spelling.visible(run.text))
-                ):
-                    if part.kind != "text":
-                        shown.append(part)
-                    elif in_capitals:
-                        shown.append(text_run(capitals.in_usual_case(part.text, tokenizer)))
-                    else:
-                        shown += self._mark_capitals(part.text)
-        if in_capitals and shown and shown[0].kind == "text":
-            shown[0] = text_run(
-                re.sub(r"\w", lambda first: first[0].upper(), shown[0].text, count=1)
-            )
+                shown += self._mark_capitals(run.text)
+        if in_capitals and shown[0].kind == "text":
+            capitalised = re.sub(r"\w", lambda first: first[0].upper(), shown[0].text, count=1)
+            shown[0] = text_run(capitalised)
         return shown, in_capitals
+
+    def _respelt(self, run: Run) -> Run:
+        if run.kind == "term":
+            return run._replace(name=self._in_its_script(self.spelling.visible(run.name)))
+        if run.kind == "text":
+            return text_run(self._in_its_script(self.spelling.visible(run.text)))
+        return run
 
     def _in_its_script(self, text: str) -> str:
         """Chinese in the characters that the vocabulary has; 们 and 們 tell which those are."""
-        if text.isascii() or languages.base_code(self.direction.source or "und") != "zh":
+        source = self.direction.source or "und"
+        if text.isascii() or languages.base_code(source) != "zh":
             return text
-        if self.spelling.knows("们") or not self.spelling.knows("們"):
-            return (
-                text
-                if languages.canonical(self.direction.source or "") == "zh-hant"
-                else to_simplified(text)
-            )
-        return to_traditional(text)
+        if not self.spelling.knows("们") and self.spelling.knows("們"):
+            return to_traditional(text)
+        return text if languages.canonical(source) == "zh-hant" else to_simplified(text)
 
-    def _protect_unspellable(self, text: str) -> Iterator[Run]:
-        done = 0
+    def _unspellable(self, text: str) -> Iterator[tuple[int, int, Run]]:
         for start, end in self.spelling.unspellable(text, self._is_source_script):
-            yield text_run(text[done:start])
-            yield Run("word", text[start:end])
-            done = end
-        yield text_run(text[done:])
+            yield start, end, Run("word", text[start:end])
 
     def _is_source_script(self, character: str) -> bool:
-        return (
-            not self.direction.source
-            or bool(letters_of(self.direction.source).match(character))
-            or character in "ー々ºª"
-        )
+        source = self.direction.source
+        return not source or bool(letters_of(source).match(character)) or character in "ー々ºª"
 
     def _mark_capitals(self, text: str) -> Iterator[Run]:
         done, tokenizer = 0, self.model.tokenizer
@@ -187,9 +172,8 @@ class Presenter:
             length += len(gap + text)
             return length - len(text)
 
-        for role, group in _grouped(
-            runs, lambda run: terms_as_stand_ins or not self._can_write(run.text)
-        ):
+        groups = _grouped(runs, lambda term: terms_as_stand_ins or not self._can_write(term.text))
+        for role, group in groups:
             first = group[0]
             if role == "text":
                 write(first.text)

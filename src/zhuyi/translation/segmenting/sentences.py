@@ -1,7 +1,7 @@
-"""Where sentences and hard-wrapped paragraphs end."""
+"""Where sentences and hard-wrapped paragraphs end, and where too long a sentence is cut."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 
 import sentencex
@@ -9,6 +9,7 @@ import sentencex
 from zhuyi.languages import base_code
 from zhuyi.tokenizing.spacing import needs_space
 from zhuyi.translation.protecting.copying import list_marker
+from zhuyi.translation.runs import Runs, cut, outline
 
 _MAY_END = re.compile(r"[.!?。！？؟।…].")
 _REPEATS = re.compile(r"(?<=[\W_]{8})[\W_](?=[\W_])")
@@ -22,6 +23,12 @@ _ABBREVIATION = re.compile(
 _BEFORE_A_NUMBER = re.compile(
     r"(?<!\w)(?i:nos?|art|ch|sec|ver|ed|pt|pg|p|min|max|ca|apt|ext|jan|feb|mar|apr|aug|sept?|oct|nov|dec)\.\s*$"
 )
+_BREAKS = (  # in order of preference; each match ends where a part may start
+    re.compile(r"[.!?][\"'”’)]{0,3}\s+|[。！？]+[”’」』）]*\s*"),
+    re.compile(r"[,;:–—]\s+|[，；：、]\s*"),
+    re.compile(r"\s+"),
+)
+_LINE_BREAK = re.compile(r"(?<![ \t\r\f])[ \t\r\f]*\n[ \t\r\f\n]*")  # with the blanks round it
 
 
 def split_sentences(text: str, language: str | None) -> list[str]:
@@ -43,15 +50,25 @@ def split_sentences(text: str, language: str | None) -> list[str]:
     return [text[a:b] for a, b in pairwise([0, *starts[1:], len(text)])]
 
 
+def cut_to_fit(runs: Runs, fits: Callable[[Runs], bool]) -> list[Runs]:
+    """Parts that each fit, and that join to give `runs`."""
+    text = outline(runs)
+    if len(text) <= 1 or fits(runs):
+        return [runs]
+    middle, margin = len(text) // 2, len(text) // 20
+    place = middle
+    for pattern in _BREAKS:
+        ends = [m.end() for m in pattern.finditer(text) if margin < m.end() < len(text) - margin]
+        if ends:
+            place = min(ends, key=lambda end: abs(end - middle))
+            break
+    first, second = cut(runs, [place])
+    return cut_to_fit(first, fits) + cut_to_fit(second, fits)
+
+
 def unwrap(text: str) -> str:
     """Each line break becomes a space, or nothing in a script that has no spaces."""
-    first, *rest = text.split("\n")
-    lines = (
-        [first.rstrip(" \t\r\f"), *(line.strip(" \t\r\f") for line in rest[:-1])]
-        if rest
-        else [first]
-    )
-    lines = [lines[0], *filter(None, lines[1:]), *(line.lstrip(" \t\r\f") for line in rest[-1:])]
+    lines = _LINE_BREAK.split(text)
     parts = [lines[0]]
     for before, line in pairwise(lines):
         spaced = not before or not line or needs_space(before, "a") or needs_space("a", line)
