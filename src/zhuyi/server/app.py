@@ -7,8 +7,10 @@ from urllib.parse import urlencode
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import HTMLResponse, PlainTextResponse, RedirectResponse
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
+from starlette.middleware.exceptions import ExceptionMiddleware
 
 from zhuyi import __version__, languages
 from zhuyi.server import progress, replies
@@ -25,12 +27,12 @@ from zhuyi.server.fields import (
     TranslateFields,
 )
 from zhuyi.server.gate import Gate
-from zhuyi.server.monitoring import Metrics, Recorder
-from zhuyi.server.openapi import described, described_errors
+from zhuyi.server.monitoring import Recorder
+from zhuyi.server.openapi import DOWNLOAD_RESPONSES, described, described_errors
 from zhuyi.server.pages import add_pages, error_page
-from zhuyi.server.refusals import Refusal, RefusingRoute, as_refusal, json_response, no_such_route
+from zhuyi.server.refusals import Refusal, as_refusal, json_response, refuse
 from zhuyi.server.settings import ServerSettings
-from zhuyi.server.texts import translate_texts
+from zhuyi.server.texts import translation_reply
 from zhuyi.server.uploads import EXTENSIONS, Upload
 from zhuyi.translation.scheduling.cancellation import run_cancellable
 from zhuyi.translation.translator import TextTranslator
@@ -39,12 +41,13 @@ _TYPING_PAUSE_MILLISECONDS = 250
 
 
 def create_app(translators: Sequence[TextTranslator], settings: ServerSettings) -> FastAPI:
-    catalogue, gate, metrics = Catalogue(translators), Gate(settings), Metrics()
+    catalogue, gate, metrics = Catalogue(translators), Gate(settings), CollectorRegistry()
     downloads = Downloads(settings.max_stored_bytes, settings.file_lifetime)
     explainer = Explainer(catalogue, settings)
     app = FastAPI(title="Zhuyi", version=__version__, docs_url=None, redoc_url=None)
-    app.state.gate, app.router.route_class = gate, RefusingRoute
-    app.add_exception_handler(HTTPException, no_such_route)
+    app.state.gate = gate
+    app.add_exception_handler(HTTPException, refuse)
+    app.add_middleware(ExceptionMiddleware, handlers={Exception: refuse})  # inside CORS and the log
     if settings.origins:
         app.add_middleware(
             CORSMiddleware,
@@ -53,7 +56,14 @@ def create_app(translators: Sequence[TextTranslator], settings: ServerSettings) 
             allow_headers=["*"],
             expose_headers=["Content-Disposition", "Retry-After"],
         )
-    app.add_middleware(Recorder, metrics=metrics, logs=settings.request_log)
+    readings = (
+        ("queue_depth", "Requests in flight.", lambda: gate.requests.used),
+        ("queue_characters", "Characters in flight.", lambda: gate.characters.used),
+        ("unfinished_sentences", "Sentences in the schedulers.", catalogue.unfinished_sentences),
+        ("explanations", "Requests to the explainer in flight.", lambda: gate.explanations.used),
+        ("stored_bytes", "Translated files in memory.", lambda: downloads.stored_bytes),
+    )
+    app.add_middleware(Recorder, metrics, readings, logs=settings.request_log)
 
     _add_text_routes(app, gate, catalogue, settings)
     _add_file_routes(app, gate, catalogue, downloads, settings)
@@ -61,29 +71,20 @@ def create_app(translators: Sequence[TextTranslator], settings: ServerSettings) 
     _add_descriptions(app, catalogue, explainer, settings)
     _add_checks(app, gate, metrics)
     add_pages(app)
-    for name, description, read in (
-        ("queue_depth", "Requests in flight.", lambda: gate.requests.used),
-        ("queue_characters", "Characters in flight.", lambda: gate.characters.used),
-        ("unfinished_sentences", "Sentences in the schedulers.", catalogue.unfinished_sentences),
-        ("explanations", "Requests to the explainer in flight.", lambda: gate.explanations.used),
-        ("stored_bytes", "Translated files in memory.", lambda: downloads.stored_bytes),
-    ):
-        metrics.add_gauge(f"zhuyi_{name}", description, read)
     return app
 
 
 def _add_text_routes(
     app: FastAPI, gate: Gate, catalogue: Catalogue, settings: ServerSettings
 ) -> None:
-    @app.post(
-        "/translate", **described(TranslateFields, replies.Translation | replies.Translations)
-    )
+    either_shape = replies.Translation | replies.Translations
+
+    @app.post("/translate", **described(TranslateFields, either_shape))
     async def translate(request: Request) -> Response:
         """Translate a text, or a list of texts. The reply is shaped like `q`."""
         fields = await gate.read(request, TranslateFields)
-        work = partial(translate_texts, fields, catalogue, settings.beam)
-        with gate.queued(fields):
-            return await gate.answer(request, partial(run_cancellable, work))
+        work = partial(translation_reply, fields, catalogue, settings.beam)
+        return await gate.answer_queued(request, fields, work)
 
     @app.post("/detect", **described(TextFields, list[replies.Detection]))
     async def detect_language(request: Request) -> Response:
@@ -95,8 +96,7 @@ def _add_text_routes(
             unknown = replies.Detection(confidence=0, language=catalogue.languages[0]["code"])
             return [detect(" ".join(fields.texts), loaded) or unknown]
 
-        with gate.queued(fields):
-            return await gate.answer(request, partial(run_cancellable, work))
+        return await gate.answer_queued(request, fields, work)
 
 
 def _add_file_routes(
@@ -114,29 +114,19 @@ def _add_file_routes(
         async def work() -> replies.TranslatedFile:
             with gate.requests.holding(1), gate.upload_bytes.holding(len(fields.file)):
                 downloads.make_room(len(fields.file))  # a full store is found before the work
-                document = await run_cancellable(upload.read)
-                with gate.holding_text(upload.total, spare=settings.max_characters):
-                    content = await run_cancellable(partial(upload.translate, document))
+                source, document = await run_cancellable(upload.read)
+                with gate.holding_text(upload.progress["total"], spare=settings.max_characters):
+                    content = await run_cancellable(partial(upload.translate, source, document))
             token = downloads.add(upload.translated_name, content)
             base = (settings.public_url or str(request.base_url)).rstrip("/")
             return upload.reply(f"{base}/download_file/{token}")
 
         answer = partial(gate.answer, request, work)
         if progress.MEDIA_TYPE in request.headers.get("accept", ""):
-            return progress.ProgressResponse(
-                answer, lambda: {"done": upload.done, "total": upload.total}
-            )
+            return progress.ProgressResponse(answer, upload.progress.copy)
         return await answer()
 
-    any_file: dict[str, Any] = {
-        "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
-    }
-
-    @app.get(
-        "/download_file/{token}",
-        response_class=Response,
-        responses={200: any_file, **described_errors(404)},
-    )
+    @app.get("/download_file/{token}", response_class=Response, responses=DOWNLOAD_RESPONSES)
     async def download_file(token: str) -> Response:
         """A translated file. Its link is a secret, so it needs no key."""
         return downloads.fetch(token)
@@ -212,7 +202,7 @@ def _add_descriptions(
         return app.openapi() | {"info": info | {"version": __version__}}
 
 
-def _add_checks(app: FastAPI, gate: Gate, metrics: Metrics) -> None:
+def _add_checks(app: FastAPI, gate: Gate, metrics: CollectorRegistry) -> None:
     @app.head("/health", include_in_schema=False)
     @app.get("/health")
     async def health() -> replies.Status:
@@ -230,4 +220,4 @@ def _add_checks(app: FastAPI, gate: Gate, metrics: Metrics) -> None:
     @app.get("/metrics", response_class=PlainTextResponse)
     async def read_metrics() -> Response:
         """Prometheus's text format."""
-        return metrics.response()
+        return Response(generate_latest(metrics), media_type=CONTENT_TYPE_LATEST)

@@ -28,9 +28,8 @@ async def parse_fields(request: Request, body: bytes, kind: type[Kind]) -> Kind:
             if len(texts := [value for name, value in pairs if name == repeatable]) > 1:
                 values[repeatable] = texts
         optional = {name for name, field in kind.model_fields.items() if not field.is_required()}
-        return kind.model_validate(
-            {k: v for k, v in values.items() if k not in optional or v not in (None, "")}
-        )
+        given = {k: v for k, v in values.items() if k not in optional or v not in (None, "")}
+        return kind.model_validate(given)
     except ValidationError as error:
         first = error.errors()[0]
         name = first["loc"][0] if first["loc"] else "request"

@@ -106,11 +106,10 @@ class Catalogue:
 
     def _find_detectable_sources(self, target: str, model: str | None) -> frozenset[str] | None:
         """Of the detector's languages, those that go into the target. None if a model takes any."""
-        found = matching(self._directions(model), None, target)
-        if not all(all(each.sources) for each in found):
+        directions = self._directions(model)
+        if not all(all(each.sources) for each in matching(directions, None, target)):
             return None
-        known = known_languages()
-        return frozenset(code for code in known if matching(self._directions(model), code, target))
+        return frozenset(code for code in known_languages() if matching(directions, code, target))
 
     def _directions(self, model: str | None) -> list[Direction]:
         return [each for one in self._chosen(model).values() for each in one.model.directions]

@@ -48,9 +48,8 @@ class Explainer:
     def page(self, fields: ExplainFields) -> str:
         route, texts = self.route(fields), [*map(_as_typed, fields.texts)]
         translations, is_own = [*map(_as_typed, fields.translations)], False
-        require(
-            len(translations) in (0, len(texts)), "Give one 'translation' for each text, or none."
-        )
+        is_paired = len(translations) in (0, len(texts))
+        require(is_paired, "Give one 'translation' for each text, or none.")
         if translations or fields.glossary:
             own = self._own_translations(texts, fields)
             translations = translations or [versions[0] for versions in own]
@@ -67,12 +66,8 @@ class Explainer:
     def _own_translations(self, texts: list[str], fields: ExplainFields) -> list[list[str]]:
         """What `/translate` gives for each text, best first."""
         asked = fields.model_copy(update={"q": texts, "format": "text", "alignment": False})
-        reply = translate_texts(asked, self._catalogue, self._settings.beam)
-        others = reply.get("alternatives", [[] for _ in texts])
-        return [
-            [*map(_as_typed, [best, *rest])]
-            for best, rest in zip(reply["translatedText"], others, strict=True)
-        ]
+        translated = translate_texts(asked, self._catalogue, self._settings.beam)
+        return [[*map(_as_typed, text.versions)] for text in translated]
 
     @contextmanager
     def _explainer(self, route: Route) -> Iterator["LiveExplainer"]:

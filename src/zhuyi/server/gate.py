@@ -4,23 +4,19 @@ import asyncio
 import hmac
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from zhuyi.server.bodies import Kind, parse_fields
 from zhuyi.server.deadlines import Deadline, Deadlines
-from zhuyi.server.fields import Fields, FileFields
+from zhuyi.server.fields import FileFields, TextFields
 from zhuyi.server.monitoring import note
 from zhuyi.server.queues import Quota, UnadmittedUploads
-from zhuyi.server.refusals import (
-    Refusal,
-    hung_up,
-    json_response,
-    too_large,
-    too_slow,
-)
+from zhuyi.server.refusals import Refusal, hung_up, json_response, too_large, too_slow
 from zhuyi.server.settings import MAX_TEXTS, ServerSettings
+from zhuyi.translation.scheduling.cancellation import run_cancellable
 
 _SLOWEST_BYTES_PER_SECOND = 100_000
 _FILES_IN_FLIGHT = 16  # of the largest size, arriving or being translated
@@ -67,10 +63,12 @@ class Gate:
             raise Refusal(400, "too_long", message, limit=settings.max_characters)
         return fields
 
-    @contextmanager
-    def queued(self, fields: Fields) -> Iterator[None]:
+    async def answer_queued(
+        self, request: Request, fields: TextFields, work: Callable[[], object]
+    ) -> Response:
+        """`work` blocks, so it runs in a thread."""
         with self.requests.holding(1), self.holding_text(sum(map(len, fields.texts))):
-            yield
+            return await self.answer(request, partial(run_cancellable, work))
 
     @contextmanager
     def holding_text(self, characters: int, spare: int = 0) -> Iterator[None]:
@@ -112,7 +110,7 @@ class Gate:
 
     async def _body(self, request: Request, has_file: bool, is_admitted: bool) -> bytes:
         settings = self._settings
-        limit = settings.max_body_bytes + settings.max_file_bytes * has_file
+        limit = settings.max_body_bytes + (settings.max_file_bytes if has_file else 0)
         stated = (settings.max_file_bytes, "file") if has_file else (limit, "request")
         if int(request.headers.get("content-length", 0)) > limit:
             raise too_large(*stated)

@@ -16,6 +16,7 @@ from zhuyi.translation.protecting.glossary import whole_words
 from zhuyi.translation.runs import as_text
 from zhuyi.translation.scheduling.cancellation import check_cancelled
 
+_Place = Span | None  # None if it is not known
 _SENTENCES_AT_ONCE = 32  # each holds every head's attention while it is aligned
 
 
@@ -25,7 +26,7 @@ class _Sentence(NamedTuple):
     text: str
     start: int | None
 
-    def find(self, words: str) -> Span | None:
+    def find(self, words: str) -> _Place:
         if self.start is None or not words:
             return None
         spans = whole_words(words, self.text) or whole_words(words.lower(), self.text.lower())
@@ -36,8 +37,13 @@ class _Sentence(NamedTuple):
         return [(start + word.start(), start + word.end()) for word in WORD.finditer(self.text)]
 
 
-def unplaced_warning(concern: Concern) -> TextWarning:
-    return TextWarning(kind=concern.kind, message=for_clients(concern.message), text=concern.text)
+def warning(concern: Concern, source: _Place = None, target: _Place = None) -> TextWarning:
+    found = TextWarning(kind=concern.kind, message=for_clients(concern.message), text=concern.text)
+    if source:
+        found["source"] = source
+    if target:
+        found["target"] = target
+    return found
 
 
 def placed_warnings(text: str, result: Result) -> list[TextWarning]:
@@ -45,40 +51,23 @@ def placed_warnings(text: str, result: Result) -> list[TextWarning]:
     if not result.concerns:
         return []
     whole = _Sentence(text, 0), _Sentence(as_text(result.runs()), 0)
-    warnings = [_placed(concern, *whole) for concern in dict.fromkeys(result.layout.concerns)]
+    warnings = [warning(c, *_places(c, *whole)) for c in dict.fromkeys(result.layout.concerns)]
     for task, (source, target) in zip(result.tasks, _sentences(text, result), strict=True):
         for concern in dict.fromkeys(task.concerns):
-            warning = _placed(concern, source, target)
-            if "source" not in warning and "target" not in warning:
-                _set_places(warning, source.find(source.text), target.find(target.text))
-            warnings.append(warning)
+            if not any(places := _places(concern, source, target)):
+                places = source.find(source.text), target.find(target.text)
+            warnings.append(warning(concern, *places))
     return warnings
 
 
-def _placed(concern: Concern, source: _Sentence, target: _Sentence) -> TextWarning:
+def _places(concern: Concern, source: _Sentence, target: _Sentence) -> tuple[_Place, _Place]:
     """A loop is only in the translation, and a lost number only in the source."""
-    warning = unplaced_warning(concern)
-    _set_places(
-        warning,
-        None if concern.kind == "loop" else source.find(concern.text),
-        None if concern.kind == "number" else target.find(concern.text),
-    )
-    return warning
-
-
-def _set_places(warning: TextWarning, source: Span | None, target: Span | None) -> None:
-    if source:
-        warning["source"] = source
-    if target:
-        warning["target"] = target
+    in_source = None if concern.kind == "loop" else source.find(concern.text)
+    return in_source, None if concern.kind == "number" else target.find(concern.text)
 
 
 def alignment(text: str, result: Result, route: Route) -> list[Link]:
-    sentences = [
-        (source, target)
-        for source, target in _sentences(text, result)
-        if source.start is not None and target.start is not None
-    ]
+    sentences = [(s, t) for s, t in _sentences(text, result) if None not in (s.start, t.start)]
     found: list[Link] = []
     for first in range(0, len(sentences), _SENTENCES_AT_ONCE):
         check_cancelled()

@@ -3,14 +3,15 @@
 import json
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any
 
-import prometheus_client as prometheus
-from starlette.responses import Response
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+Reading = tuple[str, str, Callable[[], float]]  # a gauge's name, description and value
 
 log = logging.getLogger(__name__)
 
@@ -22,38 +23,20 @@ def note(**facts: str | int) -> None:
     _record.get({}).update(facts)
 
 
-class Metrics:
-    def __init__(self) -> None:
-        self._registry = registry = prometheus.CollectorRegistry()
-        prometheus.ProcessCollector(registry=registry)
-        self._requests = prometheus.Counter(
-            "zhuyi_requests", "Requests answered.", ["route", "status"], registry=registry
-        )
-        self._seconds = prometheus.Histogram(
-            "zhuyi_request_seconds", "Time to answer.", ["route"], registry=registry
-        )
-        self._characters = prometheus.Counter(
-            "zhuyi_characters", "Characters accepted.", registry=registry
-        )
-
-    def add_gauge(self, name: str, description: str, read: Callable[[], float]) -> None:
-        prometheus.Gauge(name, description, registry=self._registry).set_function(read)
-
-    def count(self, record: dict[str, Any]) -> None:
-        self._requests.labels(record["route"], record["status"]).inc()
-        self._seconds.labels(record["route"]).observe(record["seconds"])
-        self._characters.inc(record.get("characters", 0))
-
-    def response(self) -> Response:
-        content = prometheus.generate_latest(self._registry)
-        return Response(content, media_type=prometheus.CONTENT_TYPE_LATEST)
-
-
 class Recorder:
     """The middleware that counts and logs each request."""
 
-    def __init__(self, app: ASGIApp, metrics: Metrics, logs: bool) -> None:
-        self._app, self._metrics, self._logs = app, metrics, logs
+    def __init__(
+        self, app: ASGIApp, registry: CollectorRegistry, readings: Sequence[Reading], logs: bool
+    ) -> None:
+        self._app, self._logs = app, logs
+        ProcessCollector(registry=registry)
+        ours: dict[str, Any] = {"namespace": "zhuyi", "registry": registry}
+        self._requests = Counter("requests", "Requests answered.", ["route", "status"], **ours)
+        self._seconds = Histogram("request_seconds", "Time to answer.", ["route"], **ours)
+        self._characters = Counter("characters", "Characters accepted.", **ours)
+        for name, description, read in readings:
+            Gauge(name, description, **ours).set_function(read)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -72,7 +55,9 @@ class Recorder:
             # The route's pattern: the path itself may hold a link's secret, or anything at all.
             route = getattr(scope.get("route"), "path", "other")
             record = {"route": route, "seconds": round(time.perf_counter() - started, 5), **record}
-            self._metrics.count(record)
+            self._requests.labels(route, record["status"]).inc()
+            self._seconds.labels(route).observe(record["seconds"])
+            self._characters.inc(record.get("characters", 0))
             if self._logs:
                 now = datetime.now(UTC).isoformat(timespec="milliseconds")
                 client = scope["client"][0] if scope.get("client") else None

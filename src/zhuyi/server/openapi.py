@@ -30,3 +30,7 @@ def described(kind: type[Fields], reply: object, *other_errors: int) -> dict[str
 def described_errors(*statuses: int) -> dict[int | str, dict[str, Any]]:
     content = {"application/json": {"schema": TypeAdapter(replies.Error).json_schema()}}
     return {status: {"description": _ERRORS[status], "content": content} for status in statuses}
+
+
+_ANY_FILE = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+DOWNLOAD_RESPONSES = {200: {"content": _ANY_FILE}, **described_errors(404)}

@@ -2,12 +2,10 @@
 
 import html
 import json
-from collections.abc import Awaitable, Callable
 from importlib.resources import files
-from importlib.resources.abc import Traversable
 from pathlib import PurePath
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Request
 from starlette.responses import HTMLResponse, Response
 
 from zhuyi.server.refusals import Refusal
@@ -32,21 +30,17 @@ def add_pages(app: FastAPI) -> None:
     routes |= {f"/{f.name}": f for f in _PAGE.iterdir() if f.name.endswith((".css", ".js", ".svg"))}
     for name in ("swagger-ui-bundle.js", "swagger-ui.css"):
         routes[f"/docs/{name}"] = files("fastapi_swagger.resources") / name
-    for path, file in routes.items():
-        app.api_route(path, methods=["GET", "HEAD"], include_in_schema=False)(_sender(file))
 
-
-def _sender(file: Traversable) -> Callable[[], Awaitable[Response]]:
-    async def send() -> Response:
+    async def send(request: Request) -> Response:
+        file = routes[request.scope["route"].path]
         return Response(file.read_bytes(), 200, _HEADERS, _MEDIA_TYPES[PurePath(file.name).suffix])
 
-    return send
+    for path in routes:
+        app.add_api_route(path, send, methods=["GET", "HEAD"], include_in_schema=False)
 
 
 def error_page(refusal: Refusal) -> Response:
     """The page's script words it in the reader's language, from the same JSON as any error's."""
-    content = (_PAGE / "error.html").read_text("utf-8")
-    content = content.format(
-        message=html.escape(str(refusal)), reply=html.escape(json.dumps(refusal.body))
-    )
+    message, reply = html.escape(str(refusal)), html.escape(json.dumps(refusal.body))
+    content = (_PAGE / "error.html").read_text("utf-8").format(message=message, reply=reply)
     return HTMLResponse(content.encode("utf-8", "replace"), refusal.status, _HEADERS)

@@ -24,10 +24,8 @@ class ProgressResponse(Response):
         self._answer, self._progress, self.background = answer, progress, None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_line(line: bytes, is_last: bool = False) -> None:
-            await send(
-                {"type": "http.response.body", "body": line + b"\n", "more_body": not is_last}
-            )
+        async def send_line(line: bytes, more: bool = True) -> None:
+            await send({"type": "http.response.body", "body": line + b"\n", "more_body": more})
 
         # The second header asks nginx to pass each line on at once.
         headers = [(b"content-type", MEDIA_TYPE.encode()), (b"x-accel-buffering", b"no")]
@@ -40,7 +38,7 @@ class ProgressResponse(Response):
         finally:
             answering.cancel()
         note(status=answering.result().status_code)
-        await send_line(bytes(answering.result().body), is_last=True)
+        await send_line(bytes(answering.result().body), more=False)
 
     async def _final_response(self) -> Response:
         try:

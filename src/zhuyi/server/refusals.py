@@ -3,10 +3,8 @@
 import json
 import logging
 import traceback
-from collections.abc import Callable, Coroutine, Mapping
-from typing import Any
+from collections.abc import Mapping
 
-from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
@@ -64,24 +62,12 @@ def as_refusal(error: Exception) -> Refusal:
     return Refusal(500, "failed", "The server failed. Its log says where.")
 
 
-class RefusingRoute(APIRoute):
-    """Answers any error itself. Starlette would log its message, which may quote a user."""
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-
-        async def handle_or_refuse(request: Request) -> Response:
-            try:
-                return await handle(request)
-            except Exception as error:
-                return as_refusal(error).response()
-
-        return handle_or_refuse
-
-
-async def no_such_route(_: Request, error: Exception) -> Response:
-    assert isinstance(error, HTTPException)
-    return json_response({"error": error.detail, "code": "route"}, error.status_code, error.headers)
+async def refuse(_: Request, error: Exception) -> Response:
+    """The handler of every error. Starlette would log its message, which may quote a user."""
+    if isinstance(error, HTTPException):  # there is no such route, or no such method
+        body = {"error": error.detail, "code": "route"}
+        return json_response(body, error.status_code, error.headers)
+    return as_refusal(error).response()
 
 
 def for_clients(message: object) -> str:

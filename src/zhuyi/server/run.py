@@ -73,9 +73,8 @@ def _listen(settings: ServerSettings) -> socket.socket:
         family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
         listener = socket.create_server((settings.host, settings.port), family=family, backlog=2048)
     except OSError as error:
-        raise UserError(
-            f"Can't listen on {settings.host}, port {settings.port}: {error.strerror}."
-        ) from None
+        address = f"{settings.host}, port {settings.port}"
+        raise UserError(f"Can't listen on {address}: {error.strerror}.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     if hasattr(socket, "TCP_USER_TIMEOUT"):  # drops a client that has stopped reading its reply
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _UNREAD_MILLISECONDS)

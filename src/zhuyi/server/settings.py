@@ -9,7 +9,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from zhuyi.errors import require
+from zhuyi.errors import UserError, require
 from zhuyi.reading.lines import read_all_lines
 from zhuyi.settings import require_range
 
@@ -93,10 +93,8 @@ class ServerSettings:
         if self.api_key_file:
             sources.append((str(self.api_key_file), read_all_lines(self.api_key_file)))
         for name, lines in sources:
-            require(
-                any(map(str.strip, lines)),
-                f"{name} is empty. Give a key, or leave the setting out.",
-            )
+            if not any(map(str.strip, lines)):
+                raise UserError(f"{name} is empty. Give a key, or leave the setting out.")
         return tuple(line.strip() for _, lines in sources for line in lines if line.strip())
 
     @cached_property

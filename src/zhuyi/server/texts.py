@@ -1,7 +1,7 @@
 """What `/translate` does, apart from HTTP. It blocks, so it runs in a thread."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
@@ -13,7 +13,7 @@ from zhuyi.server import marks
 from zhuyi.server.catalogue import Catalogue, Route, language_code
 from zhuyi.server.detection import detect_sources
 from zhuyi.server.fields import TranslateFields
-from zhuyi.server.replies import Link, TextWarning
+from zhuyi.server.replies import Detection, Link, TextWarning
 from zhuyi.tokenizing.chinese import to_simplified, to_traditional
 from zhuyi.translation.jobs import Result
 from zhuyi.translation.options import Options
@@ -26,11 +26,12 @@ _CHINESE_SCRIPTS = {"zh": to_simplified, "zt": to_traditional}
 
 
 @dataclass
-class _Text:
+class Text:
     """One text of a request, and what has become of it."""
 
     text: str
     document: Document | None  # if it is HTML
+    detected: Detection | None = None
     versions: list[str] = field(default_factory=list)  # distinct, best first
     warnings: list[TextWarning] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
@@ -47,44 +48,12 @@ class _Text:
         return as_text(parts[0])
 
 
-def translate_texts(fields: TranslateFields, catalogue: Catalogue, beam: int) -> dict[str, Any]:
+def translation_reply(fields: TranslateFields, catalogue: Catalogue, beam: int) -> dict[str, Any]:
     """A `Translation` or `Translations`, by the shape of `q`."""
-    is_html = fields.format == "html"
-    require(not (is_html and fields.alignment), "'alignment' is for the format 'text' only.")
-    texts = [_read(text, number, is_html) for number, text in enumerate(fields.texts, 1)]
-    glossary = Glossary(fields.glossary) if fields.glossary else None
-    detected = []
-    if fields.detects:
-        words = ["\n".join(map(outline, text.parts)) for text in texts]
-        detected = detect_sources(words, fields, catalogue)
-    by_source: dict[str, list[_Text]] = {}
-    for index, text in enumerate(texts):
-        source = detected[index]["language"] if detected else fields.source
-        by_source.setdefault(source, []).append(text)
-
-    for source, group in by_source.items():
-        if _is_one_language(source, fields, catalogue):
-            for text in group:
-                text.versions = [_in_target_script(text, fields)]
-            continue
-        route, n_best = (
-            catalogue.route(source, fields.target, fields.model),
-            fields.alternatives + 1,
-        )
-        options = Options(
-            beam=max(beam, n_best),
-            n_best=n_best,
-            split=True if is_html else None,
-            glossary=glossary,
-            **route.languages,
-        )
-        results = iter(route.translator.run([p for text in group for p in text.parts], options))
-        for text in group:
-            _fill_in(text, list(islice(results, len(text.parts))), route, fields)
-
+    texts = translate_texts(fields, catalogue, beam)
     reply: dict[str, list[Any]] = {"translatedText": [text.versions[0] for text in texts]}
-    if detected:
-        reply["detectedLanguage"] = detected
+    if fields.detects:
+        reply["detectedLanguage"] = [text.detected for text in texts]
     if fields.alternatives:
         reply["alternatives"] = [text.versions[1:] for text in texts]
     if any(text.warnings for text in texts):
@@ -94,10 +63,37 @@ def translate_texts(fields: TranslateFields, catalogue: Catalogue, beam: int) ->
     return {key: value[0] for key, value in reply.items()} if isinstance(fields.q, str) else reply
 
 
-def _read(text: str, number: int, is_html: bool) -> _Text:
+def translate_texts(fields: TranslateFields, catalogue: Catalogue, beam: int) -> list[Text]:
+    is_html = fields.format == "html"
+    require(not (is_html and fields.alignment), "'alignment' is for the format 'text' only.")
+    texts = [_read(text, number, is_html) for number, text in enumerate(fields.texts, 1)]
+    glossary = Glossary(fields.glossary) if fields.glossary else None
+    n_best, split = fields.alternatives + 1, True if is_html else None
+    asked = Options(beam=max(beam, n_best), n_best=n_best, split=split, glossary=glossary)
+    by_source = {} if fields.detects else {fields.source: texts}
+    if fields.detects:
+        words = ["\n".join(map(outline, text.parts)) for text in texts]
+        for text, detected in zip(texts, detect_sources(words, fields, catalogue), strict=True):
+            text.detected = detected
+            by_source.setdefault(detected["language"], []).append(text)
+
+    for source, group in by_source.items():
+        if _is_one_language(source, fields, catalogue):
+            for text in group:
+                text.versions = [_in_target_script(text, fields)]
+            continue
+        route = catalogue.route(source, fields.target, fields.model)
+        parts = [part for text in group for part in text.parts]
+        results = iter(route.translator.run(parts, replace(asked, **route.languages)))
+        for text in group:
+            _fill_in(text, list(islice(results, len(text.parts))), route, fields)
+    return texts
+
+
+def _read(text: str, number: int, is_html: bool) -> Text:
     check_cancelled()
     checked_text(text, number)
-    return _Text(text, parse(Source("q", text.encode(), "utf-8"), "html") if is_html else None)
+    return Text(text, parse(Source("q", text.encode(), "utf-8"), "html") if is_html else None)
 
 
 def _is_one_language(source: str, fields: TranslateFields, catalogue: Catalogue) -> bool:
@@ -110,7 +106,7 @@ def _is_one_language(source: str, fields: TranslateFields, catalogue: Catalogue)
     return is_same and is_listed and not catalogue.rewrites(target, fields.model)
 
 
-def _in_target_script(text: _Text, fields: TranslateFields) -> str:
+def _in_target_script(text: Text, fields: TranslateFields) -> str:
     target = language_code(fields.target)
     convert = _CHINESE_SCRIPTS.get(target)
     if not convert or language_code(fields.source) == target:
@@ -122,7 +118,7 @@ def _in_target_script(text: _Text, fields: TranslateFields) -> str:
     return text.render([[*map(converted, part)] for part in text.parts], fields.target)
 
 
-def _fill_in(text: _Text, results: Sequence[Result], route: Route, fields: TranslateFields) -> None:
+def _fill_in(text: Text, results: Sequence[Result], route: Route, fields: TranslateFields) -> None:
     check_cancelled()
     versions = (
         text.render([result.runs(rank) for result in results], fields.target)
@@ -130,7 +126,7 @@ def _fill_in(text: _Text, results: Sequence[Result], route: Route, fields: Trans
     )
     text.versions = list(dict.fromkeys(versions))
     if text.document:
-        text.warnings = [marks.unplaced_warning(c) for result in results for c in result.concerns]
+        text.warnings = [marks.warning(c) for result in results for c in result.concerns]
         return
     text.warnings = marks.placed_warnings(text.text, results[0])
     if fields.alignment:

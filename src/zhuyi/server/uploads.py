@@ -2,13 +2,12 @@
 
 import os
 import re
-from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from zhuyi import languages
-from zhuyi.documents.base import Document, Passage
-from zhuyi.documents.formats import ARCHIVES, BY_EXTENSION, format_of, parse, read_source
+from zhuyi.documents.base import Document, Passage, Source
+from zhuyi.documents.formats import ARCHIVES, BY_EXTENSION, Format, format_of, parse, read_source
 from zhuyi.documents.translating import translate_documents
 from zhuyi.errors import UserError
 from zhuyi.reading.lines import extension
@@ -41,7 +40,7 @@ class Upload:
         self._name = _safe_name(fields.name)
         self._detected: Detection | None = None
         self._warnings: list[FileWarning] = []
-        self.done = self.total = 0  # characters
+        self.progress = {"done": 0, "total": 0}  # in characters
 
     @property
     def translated_name(self) -> str:
@@ -50,38 +49,41 @@ class Upload:
         stem = self._name[: self._name.lower().rindex(suffix)]
         return f"{stem}.{language_code(self._fields.target)}{suffix}"
 
-    def read(self) -> Document:
+    def read(self) -> tuple[Source, Document]:
         with _parsing:
-            # Formats are told apart by a path and its content, as on the command line.
-            with TemporaryDirectory(prefix="zhuyi-") as folder:
-                path = Path(folder, self._name)
-                path.write_bytes(self._fields.file)
-                try:
-                    if extension(path) not in EXTENSIONS:
-                        raise _unknown_format(self._name)
-                    format = format_of(path)
-                    source = read_source(path, self._fields.encoding, format)
-                except UserError as error:
-                    raise UserError(
-                        for_clients(error.message).replace(folder + os.sep, "")
-                    ) from None
-            source.name, self._read = self._name, source
+            source, format = self._unpacked()
             if format not in ARCHIVES:  # parsing one far too long would take a minute
                 written = len(_EMBEDDED_DATA.sub("", source.text))
                 self._require_within_limit(written, _MAX_MARKUP_FACTOR, " with its markup")
             document = parse(source, format)
-        self.total = _characters(document.passages)
-        self._require_within_limit(self.total)
-        return document
+        self.progress["total"] = sum(len(as_text(passage.runs)) for passage in document.passages)
+        self._require_within_limit(self.progress["total"])
+        return source, document
 
-    def translate(self, document: Document) -> bytes:
+    def _unpacked(self) -> tuple[Source, Format]:
+        """Formats are told apart by a path and its content, as on the command line."""
+        if extension(Path(self._name)) not in EXTENSIONS:
+            message = f"{self._name} is not in a format that this server reads."
+            raise Refusal(400, "format", f"{message} It reads {', '.join(EXTENSIONS)}.")
+        with TemporaryDirectory(prefix="zhuyi-") as folder:
+            path = Path(folder, self._name)
+            path.write_bytes(self._fields.file)
+            try:
+                format = format_of(path)
+                source = read_source(path, self._fields.encoding, format)
+            except UserError as error:
+                raise UserError(for_clients(error.message).replace(folder + os.sep, "")) from None
+        source.name = self._name
+        return source, format
+
+    def translate(self, source: Source, document: Document) -> bytes:
         fields = self._fields
-        route = self._catalogue.route(self._source(document), fields.target, fields.model)
+        route = self._catalogue.route(self._language(document), fields.target, fields.model)
         glossary = Glossary(fields.glossary) if fields.glossary else None
         options = Options(beam=self._settings.beam, glossary=glossary, **route.languages)
-        block = max(self.total // _PROGRESS_STEPS, _MIN_BLOCK_CHARACTERS)
+        block = max(self.progress["total"] // _PROGRESS_STEPS, _MIN_BLOCK_CHARACTERS)
         session = Session(route.translator, options, characters_per_block=block)
-        [translated] = translate_documents(session, [(self._read, document)], self._advance)
+        [translated] = translate_documents(session, [(source, document)], self._advance)
         self._warnings[:0] = [
             FileWarning(kind="file", message=for_clients(notice), text="", place="")
             for notice in session.notices
@@ -92,22 +94,18 @@ class Upload:
         reply = TranslatedFile(translatedFileUrl=url, name=self.translated_name)
         if self._detected:
             reply["detectedLanguage"] = self._detected
-        if warnings := self._warnings:
-            reply["warnings"], reply["warningCount"] = (
-                warnings[:_MAX_LISTED_WARNINGS],
-                len(warnings),
-            )
+        if self._warnings:
+            reply["warnings"] = self._warnings[:_MAX_LISTED_WARNINGS]
+            reply["warningCount"] = len(self._warnings)
         return reply
 
     def _require_within_limit(self, characters: int, factor: int = 1, counted: str = "") -> None:
         limit = self._settings.max_file_characters
-        if characters > factor * limit:
-            message = (
-                f"The file has {characters:,} characters{counted}; the limit is {factor * limit:,}."
-            )
+        if characters > (allowed := factor * limit):
+            message = f"The file has {characters:,} characters{counted}; the limit is {allowed:,}."
             raise Refusal(400, "file_too_long", message, limit=limit)
 
-    def _source(self, document: Document) -> str:
+    def _language(self, document: Document) -> str:
         fields = self._fields
         if not fields.detects:
             return fields.source
@@ -122,15 +120,11 @@ class Upload:
         return source
 
     def _advance(self, passage: Passage, result: Result) -> None:
-        self.done += _characters([passage])
+        self.progress["done"] += len(as_text(passage.runs))
         self._warnings += [
             FileWarning(kind=kind, message=for_clients(message), text=text, place=passage.place)
             for kind, message, text in result.concerns
         ]
-
-
-def _characters(passages: Sequence[Passage]) -> int:
-    return sum(len(as_text(passage.runs)) for passage in passages)
 
 
 def _safe_name(name: str) -> str:
@@ -138,8 +132,3 @@ def _safe_name(name: str) -> str:
     last = re.split(r"[/\\]", name)[-1]
     plain = "".join(c if c.isprintable() and c not in '<>:"|?*' else "_" for c in last)
     return plain.encode()[-200:].decode(errors="ignore").strip(". ") or "file"
-
-
-def _unknown_format(name: str) -> Refusal:
-    message = f"{name} is not in a format that this server reads. It reads {', '.join(EXTENSIONS)}."
-    return Refusal(400, "format", message)
