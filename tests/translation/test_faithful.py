@@ -147,6 +147,21 @@ def test_each_branch_of_a_message_is_a_whole_sentence(subwords):
     assert translator.seen[2:4] == ["You have 1 message today.", "You have 23 messages today."]
 
 
+@pytest.mark.parametrize("answer", ["{}", "{ }", "}"])
+def test_a_branch_that_is_answered_with_only_braces_keeps_its_source(subwords, answer):
+    text = "{g, select, other {no message}}"
+    [review] = scripted(subwords, lambda _: answer).review(text)
+    assert review.text == text and "wrote nothing" in review.warnings[0].message
+
+
+def test_a_sentence_with_hundreds_of_selects_is_refused(subwords):
+    translator, select = scripted(subwords), "{g, select, other {coats}}"
+    for text in (select * 400, "<b>" + select * 499, "{g, select, other {" * 400 + "}}" * 400):
+        with pytest.raises(zhuyi.UserError, match="over 100 plurals"):
+            translator.translate(text)
+    assert translator.translate(f"{select}\n" * 101) == f"{select}\n" * 101
+
+
 def test_the_count_of_an_outer_plural_keeps_its_meaning(subwords):
     text = "{a, plural, other {# shops}} and {b, plural, other {# coats}}"
     expected = "{a, plural, other {{b, plural, other {{a, number} SHOPS AND # COATS}}}}"

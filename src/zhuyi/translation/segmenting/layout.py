@@ -35,6 +35,7 @@ from zhuyi.translation.segmenting.sentences import cut_to_fit, split_sentences
 
 MAX_SPANS_PER_LINE = 100_000
 MAX_BRANCHES = 500  # of the plurals and selects in one text, multiplied out
+MAX_NESTING = 100  # the plurals and selects of one sentence end up inside each other
 _MAX_STAND_INS = 30  # in one segment
 _MAX_TAGS = 200  # in one segment
 _LETTER_OR_DIGIT = re.compile(r"[^\W_ℹ]")  # ℹ is an emoji that counts as a letter
@@ -47,6 +48,7 @@ class Layout:
     concerns: list[Concern] = field(default_factory=list)
     spans: set[str] = field(default_factory=set)
     branches: int = 0
+    nesting: int = 0  # of the plural or select that is being laid out
     already_translated: int = 0  # sentences that were in the target language
 
     @property
@@ -124,7 +126,11 @@ class Planner:
         before, core, after = _trimmed(sentence)
         layout.pieces += before
         if any(run.kind == "message" for run in core):
+            layout.nesting += 1
+            if layout.nesting > MAX_NESTING:
+                raise UserError(f"A sentence has over {MAX_NESTING} plurals and selects.")
             self._add_branches(core, layout)
+            layout.nesting -= 1
         elif self._is_for_the_model(core, layout) and (shown := self.presenter.present(core)).text:
             if is_part or self._fits(shown):
                 layout.pieces.append(shown)
