@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from dataclasses import replace
+from functools import cache
 
 import pytest
 from hypothesis import given, settings
@@ -30,11 +31,17 @@ def subwords():
     return Subwords.learn(TEXT.splitlines() * 20, 520)
 
 
+@cache
+def model_and_engine(tokenizer):
+    model = replace(random_model(len(tokenizer.target_pieces), max_length=600), tokenizer=tokenizer)
+    return model, engine_for(model, "int8")
+
+
 def scripted(tokenizer, answer=str, source="en", target="de"):
     """`answer` maps what the model sees to what it says. `seen` keeps each text and request."""
-    model = random_model(len(tokenizer.target_pieces), max_length=600)
-    model = replace(model, tokenizer=tokenizer, directions=(Direction(source, target),))
-    translator = zhuyi.Translator(TextTranslator(model, engine_for(model, "int8")))
+    model, engine = model_and_engine(tokenizer)
+    model = replace(model, directions=(Direction(source, target),))
+    translator = zhuyi.Translator(TextTranslator(model, engine))
     translator.seen, translator.requests = [], []
 
     def search(requests, search_settings):
