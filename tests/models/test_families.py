@@ -49,8 +49,11 @@ def checkpoint(tmp_path_factory):
 
 
 def searched(translator, text, **options):
-    [result] = translator._texts.run([as_runs(text, 1)], Options(split=False, **options))
-    return result.answers()[0].hypothesis
+    """The first search's result. A random model's may be invisible, which is then repaired."""
+    texts, options = translator._texts, Options(split=False, **options)
+    [task] = texts.prepare([as_runs(text, 1)], options)[0].tasks
+    [[best]] = texts.runner.search([task.request], options.search(texts.model.generation))
+    return best
 
 
 @torch.no_grad()

@@ -124,7 +124,7 @@ def test_a_missing_language_choice_lists_the_offers(tmp_path):
     t5 = zhuyi.load(save_t5(tmp_path / "t5"))
     with pytest.raises(zhuyi.UserError, match="en → de, en → fr"):
         t5.translate("x")
-    assert t5.model.tokenizer.decode_line([2, 85, 0]) == ""  # unknown, beyond the pieces, padding
+    assert t5._texts.model.tokenizer.decode_line([2, 85, 0]) == ""  # unknown, beyond the pieces, padding
     tags = [">>deu<<", ">>cmn<<", ">>cmn_Hans<<", ">>cmn_Hant<<"]
     marian = zhuyi.load(save_marian(tmp_path / "marian", tags=tags))
     chosen = [marian.direction("en", code).prefix for code in ("German", "cmn", "zh", "zh-TW")]
@@ -215,7 +215,7 @@ def test_fine_tuning_lowers_the_loss_and_gives_an_ordinary_folder(tmp_path, trai
     zhuyi.train(init=initial, corpus=corpus, valid_corpus=corpus, out=out, steps=30, threads=1,
                 learning_rate=0.003, clean=False, rehearse=False, **language)  # fmt: skip
     before, after = zhuyi.load(initial, **language), zhuyi.load(out)
-    assert after.model.tokenizer.files() == before.model.tokenizer.files()
+    assert after._texts.model.tokenizer.files() == before._texts.model.tokenizer.files()
     old, new = (
         sum(s.log_prob for s in t.score(*zip(*pairs, strict=True))) for t in (before, after)
     )
