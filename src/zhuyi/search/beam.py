@@ -7,16 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zhuyi.search.engine import Decoder, Ids
-from zhuyi.search.rules import (
-    Hypothesis,
-    Request,
-    Rules,
-    Steps,
-    finish,
-    keep_best,
-    length_penalty,
-    run_to_the_end,
-)
+from zhuyi.search.rules import Finished, Hypothesis, Request, Rules, Steps, run_to_the_end
 from zhuyi.search.settings import SearchSettings
 from zhuyi.tokenizing.tokenizer import Tokenizer
 
@@ -50,10 +41,7 @@ def beam_steps(
 ) -> Steps:
     rules = Rules(requests, tokenizer, settings.no_repeat_ngram)
     decoding = decoder.start([request.source for request in requests], rules.max_steps)
-    alpha, k = settings.length_penalty, min(settings.beam, decoder.vocab_size)
-    finished: list[list[Hypothesis]] = [[] for _ in requests]
-    to_beat = np.full(len(requests), -np.inf)  # the score of the n-th best finished hypothesis
-    largest_penalty = np.array([length_penalty(request.max_length, alpha) for request in requests])
+    k, finished = min(settings.beam, decoder.vocab_size), Finished(requests, settings)
 
     # A row is a live hypothesis. Rows are grouped by the sentence that owns them.
     parents = owners = np.arange(len(requests))
@@ -69,14 +57,8 @@ def beam_steps(
 
         ended = tokens == tokenizer.eos_id
         for row in np.flatnonzero(ended & (log_probs > -np.inf)):
-            best = finished[owners[row]]
-            done = finish(history[parents[row]].tolist(), float(log_probs[row]), alpha)
-            keep_best(best, done, settings.n_best)
-            if len(best) == settings.n_best:
-                to_beat[owners[row]] = best[-1].score
-
-        # A log-probability only falls, so this is the best score that a row can still reach.
-        live = ~ended & (log_probs / largest_penalty[owners] > to_beat[owners])
+            finished.add(owners[row], history[parents[row]].tolist(), float(log_probs[row]))
+        live = ~ended & finished.can_be_beaten(owners, log_probs)
         if watch:
             watch(Step(ids, totals.reshape(-1, k), kept[live], kept[ended]))
         parents, owners, log_probs = parents[live], owners[live], log_probs[live]

@@ -14,16 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from zhuyi.search.engine import NO_ID, Decoder, padded
-from zhuyi.search.rules import (
-    Hypothesis,
-    Phrase,
-    Request,
-    Rules,
-    Steps,
-    finish,
-    keep_best,
-    length_penalty,
-)
+from zhuyi.search.rules import Finished, Phrase, Request, Rules, Steps
 from zhuyi.search.settings import SearchSettings
 from zhuyi.tokenizing.spacing import needs_space
 from zhuyi.tokenizing.tokenizer import Tokenizer
@@ -50,12 +41,16 @@ class _State:
         return len(self.committed) + sum(len(phrase.ids) for phrase in self.unmet)
 
     @property
-    def adjusted_log_prob(self) -> float:
+    def deduction(self) -> float:
         overdue = sum(
             phrase.sureness * max(len(self.ids) - phrase.place - len(phrase.ids), 0)
             for phrase in self.unmet
         )
-        return self.log_prob - _PENALTY_PER_DISPLACED_TOKEN * (self.displacement + overdue)
+        return _PENALTY_PER_DISPLACED_TOKEN * (self.displacement + overdue)
+
+    @property
+    def adjusted_log_prob(self) -> float:
+        return self.log_prob - self.deduction
 
     def then(self, row: int, token: int, log_prob: float, begun: Phrase | None = None) -> "_State":
         ids = (*self.ids, token)
@@ -80,8 +75,7 @@ def constrained_steps(
 ) -> Steps:
     rules, eos = Rules(requests, tokenizer, settings.no_repeat_ngram), tokenizer.eos_id
     decoding = decoder.start([request.source for request in requests], rules.max_steps)
-    beam, alpha = max(settings.beam, settings.n_best, MIN_BEAM), settings.length_penalty
-    finished: list[list[Hypothesis]] = [[] for _ in requests]
+    beam, finished = max(settings.beam, settings.n_best, MIN_BEAM), Finished(requests, settings)
     live = [_State(i, i, (), 0.0, tuple(r.prefix), r.phrases) for i, r in enumerate(requests)]
     while live:
         history = np.array([state.ids for state in live], np.int64).reshape(len(live), -1)
@@ -103,17 +97,15 @@ def constrained_steps(
             children[state.owner] += _children(state, row, room, tokenizer, ids, log_probs, asked)
         live = []
         for owner, candidates in children.items():
-            kept, best, to_beat = _allocate(candidates, beam), finished[owner], -math.inf
+            kept = _allocate(candidates, beam)
             for state in kept:
-                if state.ids[-1] == eos and all(list(state.ids[:-1]) != h.ids for h in best):
-                    done = finish(list(state.ids[:-1]), state.adjusted_log_prob, alpha)
-                    keep_best(best, done._replace(log_prob=state.log_prob), settings.n_best)
-            if len(best) == settings.n_best:
-                to_beat = best[-1].score * length_penalty(requests[owner].max_length, alpha)
+                *text, last = state.ids
+                if last == eos and all(text != other.ids for other in finished[owner]):
+                    finished.add(owner, text, state.log_prob, state.deduction)
             live += [
                 state
                 for state in kept
-                if state.ids[-1] != eos and state.adjusted_log_prob > to_beat
+                if state.ids[-1] != eos and finished.can_be_beaten(owner, state.adjusted_log_prob)
             ]
         yield {owner: finished[owner] for owner in children.keys() - {s.owner for s in live}}
 

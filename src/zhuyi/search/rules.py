@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from zhuyi.search.engine import NO_ID, Decoding, Floats, Ids, padded
+from zhuyi.search.settings import SearchSettings
 from zhuyi.tokenizing.tokenizer import Tokenizer
 
 # Requests of one kind can share a batch. The last two kinds are those of a `Forcing`.
@@ -71,14 +73,35 @@ def length_penalty(length: int, alpha: float) -> float:
     return float(((5 + length) / 6) ** alpha)
 
 
-def finish(ids: list[int], log_prob: float, alpha: float) -> Hypothesis:
-    return Hypothesis(ids, log_prob, log_prob / length_penalty(len(ids) + 1, alpha))
+def finish(ids: list[int], log_prob: float, alpha: float, deduction: float = 0) -> Hypothesis:
+    """`deduction` lowers the score, and leaves the log-probability as it is."""
+    return Hypothesis(ids, log_prob, (log_prob - deduction) / length_penalty(len(ids) + 1, alpha))
 
 
-def keep_best(best: list[Hypothesis], new: Hypothesis, count: int) -> None:
-    best.append(new)
-    best.sort(key=lambda hypothesis: -hypothesis.score)
-    del best[count:]
+class Finished:
+    """For each request, the `n_best` hypotheses that have ended so far, best first."""
+
+    def __init__(self, requests: Sequence[Request], settings: SearchSettings) -> None:
+        self._count, self._alpha = settings.n_best, settings.length_penalty
+        self._best: list[list[Hypothesis]] = [[] for _ in requests]
+        self._to_beat = np.full(len(requests), -np.inf)  # the n-th best score
+        penalties = [length_penalty(request.max_length, self._alpha) for request in requests]
+        self._largest_penalty = np.array(penalties)
+
+    def __getitem__(self, owner: int) -> list[Hypothesis]:
+        return self._best[owner]
+
+    def add(self, owner: int, ids: list[int], log_prob: float, deduction: float = 0) -> None:
+        best = self._best[owner]
+        best.append(finish(ids, log_prob, self._alpha, deduction))
+        best.sort(key=lambda hypothesis: -hypothesis.score)
+        del best[self._count :]
+        if len(best) == self._count:
+            self._to_beat[owner] = best[-1].score
+
+    def can_be_beaten(self, owners: Ids | int, log_probs: NDArray[np.float64] | float) -> Any:
+        """A log-probability only falls, so this compares the best score that a row can reach."""
+        return log_probs / self._largest_penalty[owners] > self._to_beat[owners]
 
 
 def forced_tokens(requests: Sequence[Request], eos_id: int, steps: int) -> Ids:  # (requests, steps)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zhuyi.search.engine import Decoder, Floats, Ids
-from zhuyi.search.rules import Hypothesis, Request, Rules, Steps, finish, keep_best
+from zhuyi.search.rules import Finished, Request, Rules, Steps
 from zhuyi.search.settings import SearchSettings
 from zhuyi.tokenizing.tokenizer import Tokenizer
 
@@ -18,7 +18,7 @@ def sampling_steps(
     rules = Rules(requests, tokenizer, settings.no_repeat_ngram)
     decoding = decoder.start([request.source for request in requests], rules.max_steps)
     k = min(settings.top_k, decoder.vocab_size) or None
-    finished: list[list[Hypothesis]] = [[] for _ in requests]
+    finished = Finished(requests, settings)
 
     parents = owners = np.arange(len(requests)).repeat(settings.n_best)
     history = np.zeros((len(owners), 0), dtype=np.int64)
@@ -31,8 +31,7 @@ def sampling_steps(
         tokens, log_probs = ids[rows, chosen], log_probs + next_log_probs[rows, chosen]
         ended = tokens == tokenizer.eos_id
         for row in np.flatnonzero(ended):
-            done = finish(history[row].tolist(), float(log_probs[row]), settings.length_penalty)
-            keep_best(finished[owners[row]], done, settings.n_best)
+            finished.add(owners[row], history[row].tolist(), float(log_probs[row]))
         parents = rows[~ended]
         owners, log_probs, draws = owners[parents], log_probs[parents], draws[parents]
         history = np.concatenate([history[parents], tokens[parents, None]], axis=1)
