@@ -5,6 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from zhuyi.engines.devices import upload
+
 
 class Captured:
     """Calls `function` with a host tensor moved to the device, and never waits for the device.
@@ -16,17 +18,16 @@ class Captured:
     def __init__(
         self, function: Callable[[Tensor], None], device: torch.device, enabled: bool
     ) -> None:
-        self._function, self._device, self._enabled = function, device, enabled
+        self._function, self._device = function, device
+        self._enabled = enabled and device.type == "cuda"
         self._graphs: dict[tuple[int, ...], tuple[torch.cuda.CUDAGraph, Tensor]] = {}
-        if enabled and device.type == "cuda":
+        if self._enabled:
             self._stream = torch.cuda.Stream(device)  # type: ignore[no-untyped-call]
             self._pool = torch.cuda.graph_pool_handle()
 
     def __call__(self, argument: Tensor) -> None:
-        if self._device.type != "cuda":
-            self._function(argument.to(self._device))
-        elif not self._enabled:
-            self._function(argument.pin_memory().to(self._device, non_blocking=True))
+        if not self._enabled:
+            self._function(upload(argument, self._device))
         elif (shape := tuple(argument.shape)) in self._graphs:
             graph, on_device = self._graphs[shape]
             on_device.copy_(argument.pin_memory(), non_blocking=True)

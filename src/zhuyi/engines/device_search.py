@@ -13,6 +13,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from zhuyi.engines.devices import upload
 from zhuyi.engines.slot_decoder import Context, SlotDecoder, mean_log_probs
 from zhuyi.nn import Transformer
 from zhuyi.search.engine import NO_ID, Ids, padded
@@ -139,15 +140,11 @@ class DeviceSearch:
         ended = tokens == self._eos
         to_beat = self._keep_best(slots, ids, totals.masked_fill(~ended, -math.inf), position)
         # A log-probability only falls, so this is the best score that a row can still reach.
-        can_win = totals / self._penalty(cap)[:, None] > (
-            -math.inf if settings.sampling else to_beat
-        )
-        live = ~ended & can_win
+        reachable = totals / self._penalty(cap)[:, None]
+        live = ~ended & (reachable > (-math.inf if settings.sampling else to_beat))
         self._log_probs[slots] = totals.masked_fill(~live, -math.inf)
-        self._ids[slots], self._cells[slots] = (
-            torch.where(here, tokens[..., None].int(), ids),
-            cells,
-        )
+        self._ids[slots] = torch.where(here, tokens[..., None].int(), ids)
+        self._cells[slots] = cells
         self._has_text[slots] = has_text | ~self._is_blank[tokens]
         self._position[slots] = position + live.any(1)
         self.is_done[slots] = ~live.any(1)
@@ -155,9 +152,8 @@ class DeviceSearch:
     def _context(self, cells: Tensor, lengths: Tensor) -> Context:  # (N, W, L), (N,)
         real = self._range(cells.size(2)) < lengths[:, None, None]
         cells = torch.where(real, cells, cells[..., :1]).flatten(0, 1).contiguous()
-        return Context(
-            cells, lengths[:, None].expand(-1, self._settings.width).flatten().contiguous()
-        )
+        lengths = lengths[:, None].expand(-1, self._settings.width)
+        return Context(cells, lengths.flatten().contiguous())
 
     def _candidates(
         self, log_probs: Tensor, slots: Tensor, position: Tensor, history: Tensor, has_text: Tensor
@@ -218,10 +214,8 @@ class DeviceSearch:
         """Rank the rows that have just ended among the finished. Returns the n-th best score."""
         lengths = position[:, None].expand_as(log_probs).float()
         new = torch.stack([log_probs / self._penalty(lengths + 1), log_probs, lengths], dim=2)
-        facts, ids = (
-            torch.cat([self._best[slots], new], 1),
-            torch.cat([self._best_ids[slots], ids], 1),
-        )
+        facts = torch.cat([self._best[slots], new], 1)
+        ids = torch.cat([self._best_ids[slots], ids], 1)
         scores, order = facts[..., 0].topk(self._settings.n_best)
         for state, table in ((self._best, facts), (self._best_ids, ids)):
             state[slots] = table.gather(1, order[..., None].expand(-1, -1, table.size(2)))
@@ -235,7 +229,4 @@ class DeviceSearch:
         return torch.arange(count, device=self._device)
 
     def upload(self, array: np.ndarray) -> Tensor:
-        tensor = torch.from_numpy(array)
-        if self._device.type == "cuda":
-            return tensor.pin_memory().to(self._device, non_blocking=True)
-        return tensor.to(self._device)
+        return upload(torch.from_numpy(array), self._device)

@@ -1,6 +1,9 @@
 """What PyTorch's devices can do."""
 
+from contextlib import AbstractContextManager, nullcontext
+
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from zhuyi.errors import UserError, require
 
@@ -26,6 +29,19 @@ def choose_device(name: str) -> torch.device:
 
 def has_bfloat16(device: torch.device) -> bool:
     return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+
+
+def without_cudnn_attention(device: torch.device) -> AbstractContextManager[object]:
+    """cuDNN builds a plan for each new shape."""
+    others = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+    return sdpa_kernel(others) if device.type == "cuda" else nullcontext()
+
+
+def upload(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """On CUDA, the host doesn't wait for the copy."""
+    if device.type == "cuda":
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
 
 
 def rough_flops(device: torch.device) -> float:

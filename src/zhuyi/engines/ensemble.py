@@ -1,30 +1,16 @@
-"""An engine around engines, which averages their probabilities."""
+"""An engine around native engines, which averages their probabilities."""
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from typing import Protocol
 
 import numpy as np
 
-from zhuyi.search.engine import (
-    Candidates,
-    Decoder,
-    Decoding,
-    Floats,
-    Forced,
-    Ids,
-    Sentences,
-    select,
-)
-from zhuyi.search.generation import Engine
+from zhuyi.engines.native_engine import NativeEngine
+from zhuyi.search.engine import Candidates, Decoding, Floats, Forced, Ids, Sentences, select
 from zhuyi.search.rules import Kind
 from zhuyi.search.settings import SearchSettings
 from zhuyi.search.stepping import SteppedGeneration
 from zhuyi.tokenizing.tokenizer import Tokenizer
-
-
-class _Member(Engine, Decoder, Protocol):
-    """An engine that the NumPy searches can step."""
 
 
 def _mean_probability(log_probs: Sequence[Floats]) -> Floats:
@@ -33,7 +19,7 @@ def _mean_probability(log_probs: Sequence[Floats]) -> Floats:
 
 
 class Ensemble:
-    def __init__(self, engines: Sequence[_Member]) -> None:
+    def __init__(self, engines: Sequence[NativeEngine]) -> None:
         self._engines = engines
         self.description = f"an ensemble of {len(engines)}: {engines[0].description}"
         self.vocab_size = engines[0].vocab_size

@@ -5,7 +5,6 @@ import logging
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from zhuyi.engines.ensemble import Ensemble
 from zhuyi.errors import require
 from zhuyi.models.stored import StoredModel, require_fit
 from zhuyi.search.generation import Engine
@@ -44,6 +43,7 @@ def make_engine(
     require(installed("zhuyi._native"), f"{_NO_NATIVE} Install one, and then Zhuyi again.")
     require(device == "cpu", f"The native engine runs on the CPU, not on {device}.")
     require(not needs_torch, "The native engine runs the plain model, in int8 or float32.")
+    from zhuyi.engines.ensemble import Ensemble
     from zhuyi.engines.native_engine import NativeEngine
 
     members = [NativeEngine(m, threads or usable_cores(), precision != "float32") for m in models]

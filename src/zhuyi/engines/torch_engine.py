@@ -3,13 +3,13 @@
 import math
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from zhuyi.engines.devices import without_cudnn_attention
 from zhuyi.engines.slot_decoder import Context, SlotDecoder, mean_log_probs
 from zhuyi.engines.torch_generation import TorchGeneration
 from zhuyi.nn import Trace, Transformer
@@ -55,19 +55,9 @@ class TorchEngine:
         with self._generating:
             kept, self._generation = self._generation, None  # an error may leave it half done
         if not kept or kept[0] != settings:
-            generation = TorchGeneration(
-                self.models, tokenizer, settings, self.any_shape, self._cuda_graphs
-            )
-            kept = settings, generation
+            kept = settings, TorchGeneration(self.models, tokenizer, settings, self._cuda_graphs)
         yield kept[1]
         self._generation = kept
-
-    @contextmanager
-    def any_shape(self) -> Iterator[None]:
-        """Leave out cuDNN's attention, which builds a plan for each new shape."""
-        others = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
-        with sdpa_kernel(others) if self.device.type == "cuda" else nullcontext():
-            yield
 
     def start(self, sources: Sentences, max_steps: int) -> Decoding:
         return _HostSteps(self, sources)
@@ -80,7 +70,7 @@ class TorchEngine:
         (source, source_lengths), (target, target_lengths) = self.pad(sources), self.pad(targets)
         trace, states = Trace() if attention else NO_TRACE, list[Tensor]()
         read, lengths = target.roll(1, 1), (source_lengths, target_lengths)
-        with self.any_shape():
+        with without_cudnn_attention(self.device):
             for model in self.models:
                 memory = model.encode(source, source_lengths)
                 decoded = model.decode(read, memory, *lengths, trace=NO_TRACE if states else trace)
@@ -128,7 +118,7 @@ class _HostSteps:
         source, lengths = engine.pad(sources)
         cells = torch.arange(source.numel(), device=engine.device).view_as(source)
         self._decoders = [SlotDecoder(model, source.numel(), 0, False) for model in engine.models]
-        with engine.any_shape():
+        with without_cudnn_attention(engine.device):
             for decoder in self._decoders:
                 decoder.encode(source, lengths, cells)
         self._engine, self._source = engine, Context(cells, lengths)
@@ -145,7 +135,7 @@ class _HostSteps:
         self._source = Context(self._source.cells[rows], self._source.lengths[rows])
         target = Context(self._ancestors, torch.full_like(rows, self._ancestors.size(1)))
         states, previous = [], engine.tensor(tokens)
-        with engine.any_shape():
+        with without_cudnn_attention(engine.device):
             for decoder in self._decoders:
                 decoder.reserve(self._cells_used)
                 states.append(decoder.states(previous, new_cells, target, self._source))

@@ -1,8 +1,7 @@
 """Add, step and abort for the PyTorch engine: sentences take slots as others leave them."""
 
 import itertools
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -10,6 +9,7 @@ from torch import Tensor
 
 from zhuyi.engines.cuda_graphs import Captured
 from zhuyi.engines.device_search import Capacity, DeviceSearch
+from zhuyi.engines.devices import without_cudnn_attention
 from zhuyi.nn import Transformer
 from zhuyi.search.rules import Hypothesis, Request
 from zhuyi.search.settings import SearchSettings
@@ -28,12 +28,11 @@ class TorchGeneration:
         models: Sequence[Transformer],
         tokenizer: Tokenizer,
         settings: SearchSettings,
-        attention_backends: Callable[[], AbstractContextManager[None]],
         cuda_graphs: bool,
     ) -> None:
         self._models, self._tokenizer, self._settings = models, tokenizer, settings
         self._device = models[0].output_weight.device
-        self._attention_backends, self._cuda_graphs = attention_backends, cuda_graphs
+        self._cuda_graphs = cuda_graphs
         self.capacity = max(1, _MAX_ROWS[self._device.type] // settings.width)
         self._numbers = itertools.count()
         self._waiting: dict[int, Request] = {}
@@ -52,7 +51,7 @@ class TorchGeneration:
             self._owners[self._owners == number] = _FREE
 
     def step(self) -> dict[int, list[Hypothesis]]:
-        with torch.inference_mode(), self._attention_backends():
+        with torch.inference_mode(), without_cudnn_attention(self._device):
             return self._advance()
 
     def _advance(self) -> dict[int, list[Hypothesis]]:
@@ -110,11 +109,8 @@ class TorchGeneration:
         slots = min(_power_of_two(len(requests)), self.capacity)
         if self._search:
             now = self._search.capacity
-            if (
-                now.source >= source
-                and now.target >= target
-                and (now.slots >= slots or self._is_at_limit)
-            ):
+            has_slots = now.slots >= slots or self._is_at_limit
+            if has_slots and now.source >= source and now.target >= target:
                 return
         self._search = None
         # A new one frees the old graphs too.
@@ -131,18 +127,15 @@ class TorchGeneration:
     def _affordable_slots(self, source: int, target: int) -> int:
         budget, width, size = _HOST_CACHE_BYTES, self._settings.width, 0
         if self._device.type == "cuda":
-            unused = torch.cuda.memory_reserved(self._device) - torch.cuda.memory_allocated(
-                self._device
-            )
-            budget = (torch.cuda.mem_get_info(self._device)[0] + unused) // 3
+            free, _ = torch.cuda.mem_get_info(self._device)
+            reserved = torch.cuda.memory_reserved(self._device)
+            budget = (free + reserved - torch.cuda.memory_allocated(self._device)) // 3
         for model in self._models:
             config = model.config
             cell = config.decoder_layers * config.heads * (config.d_k + config.d_v)
             numbers = cell * (source + width * target) + config.d_model * source * (1 + width)
             size += numbers * model.output_weight.element_size()
-            size += (
-                width * config.vocab_size * (64 if self._settings.sampling else 12)
-            )  # the logits
+            size += width * config.vocab_size * (64 if self._settings.sampling else 12)  # logits
         return max(1, budget // size)
 
     def _step(self, slots: Tensor) -> None:

@@ -12,36 +12,24 @@ class KeyValueCache:
     def __init__(self, capacity: int = 0) -> None:
         self.capacity = capacity
         self.length = 0
-        self._rows = 0
         self._buffers: list[Tensor] = []  # keys and values, each (B, H, capacity, d)
 
     def append(self, k: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
         """Store new positions, and return all so far."""
         end = self.length + k.size(2)
         if not self._buffers:
-            self.capacity, self._rows = max(self.capacity, end), len(k)
-            self._buffers = [self._room_for(new) for new in (k, v)]
+            self.capacity = max(self.capacity, end)
+            self._buffers = [t.new_empty(*t.shape[:2], self.capacity, t.size(3)) for t in (k, v)]
         if end > self.capacity:
             raise ValueError(f"The cache was made for {self.capacity} positions.")
         for buffer, new in zip(self._buffers, (k, v), strict=True):
-            buffer[: self._rows, :, self.length : end] = new
+            buffer[:, :, self.length : end] = new
         self.length = end
         return self.read()
 
     def read(self) -> tuple[Tensor, Tensor]:
-        k, v = (buffer[: self._rows, :, : self.length] for buffer in self._buffers)
+        k, v = (buffer[:, :, : self.length] for buffer in self._buffers)
         return k, v
-
-    def select(self, rows: Tensor) -> None:
-        """Row i continues from the old row `rows[i]`."""
-        for index, buffer in enumerate(self._buffers):
-            kept = buffer.new_empty(len(rows), *buffer.shape[1:])
-            torch.index_select(buffer[:, :, : self.length], 0, rows, out=kept[:, :, : self.length])
-            self._buffers[index] = kept
-        self._rows = len(rows)
-
-    def _room_for(self, like: Tensor) -> Tensor:
-        return like.new_empty(len(like), like.size(1), self.capacity, like.size(3))
 
 
 class DecoderCache:
@@ -59,9 +47,3 @@ class DecoderCache:
         """The new tokens, (B, T), stand after those that are cached."""
         positions = torch.arange(self.length + previous.size(1), device=previous.device)
         return Masks(causal=True, positions=positions[self.length :], key_positions=positions)
-
-    @torch.no_grad()
-    def select(self, rows: Tensor, *, same_sources: bool = False) -> None:
-        """Follow beams as they fork and end. `same_sources`: no row changes its sentence."""
-        for cache in self.target if same_sources else self.target + self.memory:
-            cache.select(rows)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import torch
 
-from zhuyi.errors import require
+from zhuyi.errors import UserError, require
 from zhuyi.models.config import ModelConfig
 from zhuyi.models.locate import STARTER, open_model
 from zhuyi.models.stored import StoredModel
@@ -25,11 +25,9 @@ def make_module(module: Module | None, config: ModelConfig, seed: int = 0) -> Tr
         with torch.random.fork_rng(devices=[]):  # the caller's random stream is left alone
             torch.manual_seed(seed)
             module = (module or Transformer)(config)
-    require(
-        isinstance(module, Transformer),
-        f"Give a zhuyi.nn.Transformer, or a subclass of it, not {type(module).__name__}.",
-    )
-    assert isinstance(module, Transformer)
+    if not isinstance(module, Transformer):
+        kind = type(module).__name__
+        raise UserError(f"Give a zhuyi.nn.Transformer, or a subclass of it, not {kind}.")
     return module
 
 
