@@ -2,6 +2,7 @@ import runpy
 import sys
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from zhuyi.documents.base import Source
 from zhuyi.documents.formats import parse
 from zhuyi.engines.native_engine import NativeEngine
 from zhuyi.engines.torch_engine import TorchEngine
+from zhuyi.explainer import explanation
 from zhuyi.models.directions import Direction
 from zhuyi.models.folder import read_description
 from zhuyi.models.stored import StoredModel
@@ -87,6 +89,12 @@ def random_model(vocab_size=30, seed=0, **changes):
     weights = {name: tensor.numpy() for name, tensor in network.state_dict().items()}
     tokenizer = Symbols([f"s{id_}" for id_ in range(2, vocab_size)], "symbols", "symbols")
     return StoredModel("random", network.config, tokenizer, (Direction(),), weights.__getitem__)
+
+
+def explain_stored(model, texts, targets, **settings):
+    """`zhuyi.explain` for a model that is only in memory."""
+    with mock.patch.object(explanation, "open_model", return_value=model):
+        return explanation.explain(texts, model.name, target=targets, **settings)
 
 
 def engine_for(model, kind, threads=1):

@@ -10,9 +10,8 @@ import pytest
 import torch
 
 import zhuyi
-from helpers import VARIANTS, random_model
+from helpers import VARIANTS, explain_stored, random_model
 from zhuyi.explainer import experiments, explanation, history
-from zhuyi.explainer.explanation import explain_stored
 from zhuyi.explainer.live import LiveExplainer
 from zhuyi.models.directions import Direction
 from zhuyi.nn import Masks, Trace

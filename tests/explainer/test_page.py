@@ -13,8 +13,7 @@ from playwright.sync_api import expect
 
 import zhuyi
 from foreign_checkpoints import FAMILIES
-from helpers import ROOT, VARIANTS, random_model
-from zhuyi.explainer.explanation import explain_stored
+from helpers import ROOT, VARIANTS, explain_stored, random_model
 from zhuyi.explainer.parts import ATTENTION_KINDS
 
 VIEWS = "answer experiments history model positions attention heads prediction decoding".split()  # noqa: SIM905

@@ -4,11 +4,9 @@ import torch
 
 import zhuyi
 from foreign_checkpoints import FAMILIES
-from helpers import VARIANTS, engine_for, random_model
+from helpers import VARIANTS, engine_for, explain_stored, random_model
 from zhuyi.explainer import figures, page_arrays
-from zhuyi.explainer.explanation import explain_stored
-from zhuyi.explainer.page_facts import page_facts
-from zhuyi.explainer.predictions import predictions
+from zhuyi.explainer.page_facts import page_facts, predictions
 from zhuyi.explainer.words import spellings, words_of
 from zhuyi.nn.loading import load_transformer
 from zhuyi.translation.options import Options

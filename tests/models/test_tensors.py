@@ -5,7 +5,7 @@ import pytest
 
 import zhuyi
 from zhuyi.models import tensors
-from zhuyi.models.tensors import TensorFile, lazily, write_tensors
+from zhuyi.models.tensors import Rows, TensorFile, write_tensors
 
 MATRIX = np.arange(20_000 * 64, dtype=np.float32).reshape(-1, 64)
 
@@ -19,7 +19,7 @@ def path(tmp_path):
 def test_rows_of_a_large_matrix_are_read_without_the_rest(path, monkeypatch):
     monkeypatch.setattr(tensors, "_CHUNK_BYTES", 2**16)
     tracemalloc.start()
-    matrix = lazily(TensorFile(path), "matrix")
+    matrix = Rows(TensorFile(path), "matrix")
     middle, end = matrix[100:110], matrix[19_998:30_000]
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

@@ -13,6 +13,7 @@ from helpers import (
     ROOT,
     SMALL,
     RandomPools,
+    explain_stored,
     random_model,
     random_transformer,
     toy_pairs,
@@ -21,7 +22,6 @@ from helpers import (
 )
 from zhuyi import nn
 from zhuyi.engines.torch_engine import TorchEngine
-from zhuyi.explainer.explanation import explain_stored
 from zhuyi.models.averaging import average_models
 from zhuyi.models.folder import write_model
 from zhuyi.models.locate import open_model

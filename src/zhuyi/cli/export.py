@@ -25,8 +25,7 @@ def export(
         module: The class that the model was trained as, written package.module:Class.
     """
     from zhuyi.models.export_ctranslate2 import export_ctranslate2
-    from zhuyi.models.export_marian import export_marian
-    from zhuyi.models.export_transformers import export_transformers
+    from zhuyi.models.export_transformers import export_marian, export_transformers
     from zhuyi.models.folder import write_model
     from zhuyi.models.locate import open_model
 

@@ -23,7 +23,6 @@ from zhuyi.files import write_atomically
 from zhuyi.keywords import text_list
 from zhuyi.models.directions import Direction, choose
 from zhuyi.models.locate import default_model, open_model
-from zhuyi.models.stored import StoredModel
 from zhuyi.nn.loading import Module
 from zhuyi.search.settings import SearchSettings
 from zhuyi.settings import build, user_path
@@ -103,7 +102,7 @@ def explain(
     translator brings its own.
     """
     texts = text_list(text, "text")
-    targets = None if target is None else text_list(target, "target")
+    targets = () if target is None else text_list(target, "target")
     beam = build(SearchSettings, {"beam": beam}).beam
     layers, heads = _numbers(layers, "layers"), _numbers(heads, "heads")
     names = list(without) if isinstance(without, set | frozenset) else without or ()
@@ -121,57 +120,31 @@ def explain(
         name = default_model(source_lang, target_lang) if model is None else model
         stored = open_model(name, as_subclass=module is not None)
     folders = snapshot_folders(stored) if history else []
-    explanation = explain_stored(
-        stored,
-        texts,
-        targets,
-        source_lang,
-        target_lang,
-        beam,
-        layers,
-        heads,
-        text_list(names, "without"),
-        module,
-    )
-    return replace(explanation, history=replay(explanation, folders)) if history else explanation
 
-
-def _numbers(values: int | Iterable[int], name: str) -> list[int]:
-    numbers = list(values) if isinstance(values, Iterable) else [values]
-    require(all(hasattr(n, "__index__") for n in numbers), f"'{name}' must be whole numbers.")
-    return [int(number) for number in numbers]
-
-
-def explain_stored(
-    model: StoredModel,
-    texts: Sequence[str],
-    targets: Sequence[str] | None,
-    source_lang: str | None = None,
-    target_lang: str | None = None,
-    beam: int = 4,
-    layers: Sequence[int] = (),
-    heads: Sequence[int] = (),
-    without: Sequence[str] = (),
-    module: Module | None = None,
-) -> Explanation:
-    config = model.config
+    config = stored.config
     require(1 <= beam <= MAX_BEAM, f"The explainer draws beams of 1 to {MAX_BEAM}.")
     depth = max(config.encoder_layers, config.decoder_layers)
     for name, chosen, most in (("layers", layers, depth), ("heads", heads, config.heads)):
         require(all(1 <= n <= most for n in chosen), f"This model has {name} 1 to {most}.")
-    parts = read_parts(without, config)
-    direction = choose(model.directions, source_lang, target_lang, model.name)
-    detected = with_source(model, direction, texts) or [direction]
+    parts = read_parts(text_list(names, "without"), config)
+    direction = choose(stored.directions, source_lang, target_lang, stored.name)
+    detected = with_source(stored, direction, texts) or [direction]
     require(
         len(set(detected)) == 1,
         "These texts seem to be in several languages.",
         "Explain them apart, or give {source_lang}.",
     )
-    subject = Subject(model, detected[0], beam, module)
-    sentences, arrays = trace_sentences(subject, texts, targets or (), parts)
+    subject = Subject(stored, detected[0], beam, module)
+    sentences, arrays = trace_sentences(subject, texts, targets, parts)
     _warn_of_another_language(subject.direction, texts)
-    shown_layers, shown_heads = (tuple(sorted(set(each))) for each in (layers, heads))
-    return Explanation(subject, sentences, arrays, parts, shown_layers, shown_heads)
+    explanation = Explanation(subject, sentences, arrays, parts, layers, heads)
+    return replace(explanation, history=replay(explanation, folders)) if history else explanation
+
+
+def _numbers(values: int | Iterable[int], name: str) -> tuple[int, ...]:
+    numbers = list(values) if isinstance(values, Iterable) else [values]
+    require(all(hasattr(n, "__index__") for n in numbers), f"'{name}' must be whole numbers.")
+    return tuple(sorted({int(number) for number in numbers}))
 
 
 def _warn_of_another_language(direction: Direction, texts: Sequence[str]) -> None:

@@ -5,16 +5,19 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+import torch
 
+from zhuyi.engines.torch_engine import TorchEngine
 from zhuyi.explainer.experiments import Experiment
 from zhuyi.explainer.history import History
 from zhuyi.explainer.page_arrays import PADDING_SHOWN
 from zhuyi.explainer.parts import Part, names_of
-from zhuyi.explainer.predictions import predictions
 from zhuyi.explainer.subject import Subject, shown_name
 from zhuyi.explainer.traced_run import TracedRun, label
 from zhuyi.explainer.words import spellings, words_of
 from zhuyi.translation.aligning.alignment import aligning_weights
+
+_CANDIDATES = 5
 
 
 def page_facts(
@@ -70,6 +73,34 @@ def _clearest_layer(run: TracedRun, row: int, text: slice) -> int:
         return layers[-1]
     agreement = (weights[:, :, :-1].mean(1) * aligning_weights(weights)).sum((1, 2))
     return layers[int(agreement.argmax())]
+
+
+@torch.inference_mode()
+def predictions(run: TracedRun, row: int) -> list[list[list[dict[str, Any]]]]:
+    """The logit lens: what the model would predict if its decoder ended after each layer.
+
+    By layer and position: the likeliest tokens, then the one written if it isn't among them.
+    """
+    config, network, written = run.config, run.subject.network, run.sentences[row].target_ids
+    pieces, engine = run.subject.stored.tokenizer.target_pieces, TorchEngine(network)
+    x, layers = run["decoder.0.self_attention.residual"], []
+    for layer in range(config.decoder_layers):
+        if Part("decoder", layer + 1) not in run.without:
+            x = run[f"decoder.{layer}.feed_forward.{'sum' if config.norm == 'pre' else 'normed'}"]
+        states = network.decoder.final_norm(torch.tensor(x[row, : len(written)]))  # (T, d_model)
+        scale = config.d_model**-0.5 if config.scale_output else 1
+        chances = engine.log_probs([states * scale]).exp()  # (T, V)
+        likeliest = chances.topk(min(_CANDIDATES, config.vocab_size)).indices.tolist()
+        layers.append(
+            [
+                [
+                    {"token": label(pieces, id_), "p": p[id_].item(), "chosen": id_ == chosen}
+                    for id_ in dict.fromkeys([*ids, chosen])
+                ]
+                for p, ids, chosen in zip(chances, likeliest, written, strict=True)
+            ]
+        )
+    return layers
 
 
 def _history_facts(history: History) -> dict[str, Any]:

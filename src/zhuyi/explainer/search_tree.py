@@ -26,6 +26,7 @@ def search_with_tree(
         log_probs, ids, k = step.log_probs.ravel(), step.ids.ravel(), step.ids.shape[1]
         ranked = np.argsort(-log_probs, kind="stable")[: settings.beam + _PRUNED_SHOWN]
         shown = [index for index in ranked.tolist() if np.isfinite(log_probs[index])]
+        fates = dict.fromkeys(step.live, "live") | dict.fromkeys(step.ended, "ended")
         nodes = []
         for index in shown:
             parent = places[index // k]
@@ -35,11 +36,7 @@ def search_with_tree(
                     "id": int(ids[index]),
                     "parent": parent,
                     "logProb": float(log_probs[index]),
-                    "fate": "live"
-                    if index in step.live
-                    else "ended"
-                    if index in step.ended
-                    else "pruned",
+                    "fate": fates.get(index, "pruned"),
                     "wins": follows_winner and winner[depth : depth + 1] == [int(ids[index])],
                 }
             )

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from typing import Literal, TypedDict
 
 from zhuyi.tokenizing.spacing import needs_space
-from zhuyi.tokenizing.tokenizer import SPACE_MARK, Tokenizer
+from zhuyi.tokenizing.tokenizer import SPACE_MARK, Tokenizer, spell_piece
 
-_BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")
 _TWO_LETTERS = re.compile(r"[\w'’]{2}")
 
 Kind = Literal["prefix", "text", "end"]
@@ -21,14 +20,9 @@ class Word(TypedDict):
 
 def spellings(tokenizer: Tokenizer, ids: Sequence[int], tokens: Sequence[str]) -> list[bytes]:
     """The UTF-8 bytes of each token of either side. One that stands for no text keeps its name."""
-
-    def spell(id_: int, token: str) -> bytes:
-        if tokenizer.is_byte_level:
-            return tokenizer.spell(id_) or token.encode()
-        byte = _BYTE_TOKEN.fullmatch(token)
-        return bytes.fromhex(byte[1]) if byte else token.replace(SPACE_MARK, " ").encode()
-
-    return list(map(spell, ids, tokens))
+    if not tokenizer.is_byte_level:
+        return [spell_piece(token) for token in tokens]
+    return [tokenizer.spell(id_) or token.encode() for id_, token in zip(ids, tokens, strict=True)]
 
 
 def words_of(tokens: Sequence[bytes], before: int) -> list[Word]:

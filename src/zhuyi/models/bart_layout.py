@@ -5,12 +5,9 @@ from typing import Any
 
 from zhuyi.errors import require
 from zhuyi.models.config import MAX_LENGTH, ModelConfig
-from zhuyi.models.directions import Direction
 from zhuyi.models.pretrained import Checkpoint, first_present, map_names
-from zhuyi.models.stored import StoredModel
-from zhuyi.models.tensors import Array, Rows, Shards, lazily
+from zhuyi.models.tensors import Shards
 from zhuyi.settings import build
-from zhuyi.tokenizing.tokenizer import Tokenizer
 
 SHARED, OUTPUT, OUTPUT_BIAS = "model.shared.weight", "lm_head.weight", "final_logits_bias"
 SOURCE, TARGET = (f"model.{stack}.embed_tokens.weight" for stack in ("encoder", "decoder"))
@@ -80,17 +77,6 @@ def shape_settings(config: ModelConfig) -> dict[str, Any]:
     }
 
 
-def read_start_id(checkpoint: Checkpoint) -> object:
-    """The end token, unless the checkpoint names another."""
-    key = "decoder_start_token_id"
-    start = checkpoint.generation_settings.get(key)
-    return (
-        checkpoint.setting(key, int, checkpoint.setting("eos_token_id", int, 2))
-        if start is None
-        else start
-    )
-
-
 def map_layout(
     checkpoint: Checkpoint,
     file: Shards,
@@ -134,23 +120,3 @@ def map_layout(
     }
     names = map_names(file, config, known, lambda n: saved_as(layout_name(n)), unused_positions)
     return config, names
-
-
-def read_weights(
-    checkpoint: Checkpoint,
-    family: str,
-    config: ModelConfig,
-    tokenizer: Tokenizer,
-    directions: tuple[Direction, ...],
-) -> StoredModel:
-    file = checkpoint.tensors()
-    config, names = map_layout(checkpoint, file, config, UNUSED_POSITIONS)
-
-    def read(name: str) -> Array | Rows:
-        if name == "output_bias":
-            return file.read(names[name]).ravel()
-        if name.endswith("positions.table"):
-            return file.read(names[name])[UNUSED_POSITIONS:]
-        return lazily(file, names[name])
-
-    return checkpoint.stored(family, config, tokenizer, directions, file, read)

@@ -118,12 +118,9 @@ def _fill_stack(spec: Any, model: StoredModel, stack: str) -> None:
         name = f"{stack}.layers.{index}"
         attention(layer.self_attention, f"{name}.self_attention", "qkv")
         if config.positions == "relative":
-            table, reach = (
-                model.weight(f"{stack}.relative_bias.table"),
-                config.relative_max_distance,
-            )
-            layer.self_attention.relative_attention_bias = table
-            layer.self_attention.relative_attention_max_distance = np.int32(reach)
+            slot = layer.self_attention
+            slot.relative_attention_bias = model.weight(f"{stack}.relative_bias.table")
+            slot.relative_attention_max_distance = np.int32(config.relative_max_distance)
         if stack == "decoder":
             attention(layer.attention, f"{name}.cross_attention", "q", "kv")
         linear(layer.ffn.linear_0, f"{name}.feed_forward.w_1")

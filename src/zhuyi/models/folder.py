@@ -18,7 +18,7 @@ from zhuyi.models.config import ModelConfig, weight_shapes
 from zhuyi.models.directions import Direction, many_to_many
 from zhuyi.models.generation import GenerationDefaults
 from zhuyi.models.stored import StoredModel, check_shapes, no_weights, require_fit
-from zhuyi.models.tensors import Array, TensorFile, lazily, write_tensors
+from zhuyi.models.tensors import Array, Rows, TensorFile, write_tensors
 from zhuyi.settings import build
 from zhuyi.tokenizing.fairseq import FairseqTokenizer
 from zhuyi.tokenizing.pretrained import MarianTokenizer, T5Tokenizer
@@ -178,7 +178,7 @@ def read_model(folder: Path, name: str, as_subclass: bool = False) -> StoredMode
             f"{folder / CONFIG} was altered: '{key}' is {getattr(config, key, None)}, "
             f"but {WEIGHTS} was saved with {saved}.",
         )
-    model = replace(described, name=name, read=partial(lazily, file), weights_file=file)
+    model = replace(described, name=name, read=partial(Rows, file), weights_file=file)
     if subclass:
         return replace(model, subclass=subclass, subclass_shapes=file.shapes)
     check_shapes(file, weight_shapes(config))

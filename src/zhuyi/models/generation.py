@@ -54,9 +54,10 @@ def read_generation(
         }
     except TypeError as error:
         raise UserError(f"{name}: a generation setting has the wrong type ({error}).") from None
-    ignored = ["bad words of several tokens"] * any(len(ids) > 1 for ids in words)
+    ignored = ["bad words of several tokens"] if any(len(ids) > 1 for ids in words) else []
     ignored += [key for key in ("begin_suppress_tokens", "sequence_bias") if settings.get(key)]
-    ignored += ["repetition_penalty"] * (settings.get("repetition_penalty", 1) != 1)
+    if settings.get("repetition_penalty", 1) != 1:
+        ignored.append("repetition_penalty")
     if ignored:
         log.warning("These generation settings of %s aren't applied: %s.", name, ", ".join(ignored))
     return build(GenerationDefaults, values, f"{name}'s generation settings")

@@ -11,16 +11,17 @@ from huggingface_hub import errors
 from zhuyi.errors import UserError
 from zhuyi.models.folder import CONFIG
 from zhuyi.models.hub_errors import NoAccess, NoNetwork, NoSuchModel
+from zhuyi.models.pretrained import Repository
 
 _TIMEOUT_SECONDS = 5
 
 log = logging.getLogger(__name__)
 
 
-class HubRepository:
+class HubRepository(Repository):
     def __init__(self, name: str) -> None:
         """`name` may end in `@` and a branch, a tag, a commit or `refs/pr/N`."""
-        self.name = name
+        super().__init__(name)
         self._id, _, revision = name.partition("@")
         self._revision = revision or "main"
         self._unreachable: NoNetwork | None = None
@@ -29,7 +30,6 @@ class HubRepository:
         return isinstance(self._in_cache(file), str)
 
     def fetch(self, file: str) -> Path | None:
-        """The file's local path, or None if the model has no such file."""
         if (known := self._in_cache(file)) is not None:  # a path, or the mark of an absent file
             return Path(known) if isinstance(known, str) else None
         if self._size(file) is None:

@@ -3,12 +3,11 @@
 import logging
 import os
 import re
-from collections.abc import Sequence
 from pathlib import Path
 
-from zhuyi.errors import UserError, require
+from zhuyi.errors import require
 from zhuyi.languages import base_code
-from zhuyi.models import folder
+from zhuyi.models import bart, folder, marian, t5
 from zhuyi.models.hub_errors import HubError
 from zhuyi.models.pretrained import Checkpoint, Repository
 from zhuyi.models.stored import StoredModel
@@ -17,22 +16,16 @@ from zhuyi.settings import user_path
 STARTER = Path(__file__).parent.parent / "starter"
 _STARTER_PAIRS = (("zh", "en"), ("en", "zh"))
 _HUB_NAME = re.compile(r"[A-Za-z0-9][\w.-]*/[\w.-]+(@\w[\w.-]*(/\w[\w.-]*)*)?")
+_READERS = {
+    "marian": marian.read_marian,
+    "bart": bart.read_bart,
+    "mbart": bart.read_mbart,
+    "m2m_100": bart.read_m2m_100,
+    "t5": t5.read_t5,
+    "mt5": t5.read_t5,
+}
 
 log = logging.getLogger(__name__)
-
-
-class _Folder:
-    def __init__(self, name: str) -> None:
-        self.name = name
-
-    def cached(self, file: str) -> bool:
-        return Path(self.name, file).exists()
-
-    def fetch(self, file: str) -> Path | None:
-        return Path(self.name, file) if self.cached(file) else None
-
-    def announce(self, files: Sequence[str]) -> None:
-        """Nothing is downloaded."""
 
 
 def default_model(source_lang: str | None, target_lang: str | None) -> str:
@@ -85,38 +78,19 @@ def open_model(name: str | os.PathLike[str], as_subclass: bool = False) -> Store
             for file in (folder.WEIGHTS, *settings.get("tokenizer", {}).get("sha256", ())):
                 checkpoint.path(file)
         return folder.read_model(checkpoint.config_path.parent, checkpoint.name, as_subclass)
-    match settings.get("model_type"):
-        case "marian":
-            from zhuyi.models.marian import read_marian
-
-            return read_marian(checkpoint)
-        case "bart":
-            from zhuyi.models.bart import read_bart
-
-            return read_bart(checkpoint)
-        case "mbart":
-            from zhuyi.models.mbart import read_mbart
-
-            return read_mbart(checkpoint)
-        case "m2m_100":
-            from zhuyi.models.m2m_100 import read_m2m_100
-
-            return read_m2m_100(checkpoint)
-        case "t5" | "mt5":
-            from zhuyi.models.t5 import read_t5
-
-            return read_t5(checkpoint)
-        case other:
-            raise UserError(
-                f"{checkpoint.name} has the unsupported architecture {other!r}. "
-                "Zhuyi runs its own models, marian, bart, mbart, m2m_100 (NLLB too), t5 and mt5."
-            )
+    model_type = settings.get("model_type")
+    require(
+        str(model_type) in _READERS,
+        f"{checkpoint.name} has the unsupported architecture {model_type!r}. "
+        "Zhuyi runs its own models, marian, bart, mbart, m2m_100 (NLLB too), t5 and mt5.",
+    )
+    return _READERS[str(model_type)](checkpoint)
 
 
 def _repository(name: str | os.PathLike[str]) -> Repository:
     text = os.fspath(name)
     if text and os.path.isdir(text):  # noqa: PTH112 (this never raises)
-        return _Folder(text)
+        return Repository(text)
     require(not os.path.lexists(text), f"{text} is a file. Name the model's folder.")
     require(
         isinstance(name, str) and _HUB_NAME.fullmatch(text),

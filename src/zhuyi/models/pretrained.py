@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 from zhuyi.errors import UserError, require
 from zhuyi.models.card import CARD, Card, read_card
@@ -37,17 +37,21 @@ _ACTIVATIONS = {
 log = logging.getLogger(__name__)
 
 
-class Repository(Protocol):
-    """A folder, or a model on the hub."""
+class Repository:
+    """A model's files in a folder. `HubRepository` gets them from the hub instead."""
 
-    name: str
+    def __init__(self, name: str) -> None:
+        self.name = name
 
-    def cached(self, file: str) -> bool: ...
+    def cached(self, file: str) -> bool:
+        return Path(self.name, file).exists()
 
-    def fetch(self, file: str) -> Path | None: ...
+    def fetch(self, file: str) -> Path | None:
+        """The file's local path, or None if the model has no such file."""
+        return Path(self.name, file) if self.cached(file) else None
 
     def announce(self, files: Sequence[str]) -> None:
-        """Say how much of these is about to be downloaded."""
+        """Say how much of these is about to be downloaded, which for a folder is nothing."""
 
 
 class Checkpoint:

@@ -11,7 +11,7 @@ from zhuyi.errors import UserError, require
 from zhuyi.models.config import ModelConfig, weight_shapes
 from zhuyi.models.directions import Direction, describe, matching
 from zhuyi.models.generation import GenerationDefaults
-from zhuyi.models.tensors import ALL_ROWS, Array, Rows, Shards, TensorFile
+from zhuyi.models.tensors import Array, Rows, Shards, TensorFile
 from zhuyi.tokenizing.tokenizer import Tokenizer
 
 
@@ -53,9 +53,8 @@ class StoredModel:
                 f"but has only {config.vocab_size:,} embeddings.",
             )
 
-    def weight(self, name: str, rows: slice = ALL_ROWS) -> NDArray[np.float32]:
-        stored = self.read(name)
-        array = np.ascontiguousarray(stored if rows == ALL_ROWS else stored[rows], np.float32)
+    def weight(self, name: str) -> NDArray[np.float32]:
+        array = np.ascontiguousarray(self.read(name), np.float32)
         if not np.isfinite(array).all():
             where = self.weights_file.path if self.weights_file else self.name
             raise UserError(f"{where}: '{name}' holds NaN or infinity.")

@@ -7,7 +7,7 @@ from zhuyi.models.config import ModelConfig
 from zhuyi.models.directions import Direction
 from zhuyi.models.pretrained import Checkpoint, first_present, map_names
 from zhuyi.models.stored import StoredModel
-from zhuyi.models.tensors import lazily
+from zhuyi.models.tensors import Rows
 from zhuyi.settings import build
 from zhuyi.tokenizing.pretrained import T5Tokenizer
 from zhuyi.tokenizing.tokenizer import Tokenizer
@@ -15,6 +15,20 @@ from zhuyi.tokenizing.tokenizer_json import TOKENIZER_JSON, JsonTokenizer
 
 SHARED, OUTPUT = "shared.weight", "lm_head.weight"
 MADLAD_TAG = re.compile(r"<2([a-z]{2,3}(?:_[A-Za-z0-9]{2,4})*)>")
+# Our name for a setting, to theirs, its type, and its value if it goes unsaid.
+SETTINGS = {
+    "vocab_size": ("vocab_size", int, None),
+    "encoder_layers": ("num_layers", int, None),
+    "d_model": ("d_model", int, None),
+    "d_ff": ("d_ff", int, None),
+    "heads": ("num_heads", int, None),
+    "d_k": ("d_kv", int, None),
+    "dropout": ("dropout_rate", float, 0.1),
+    "max_length": ("n_positions", int, 512),
+    "relative_buckets": ("relative_attention_num_buckets", int, 32),
+    "relative_max_distance": ("relative_attention_max_distance", int, 128),
+    "norm_epsilon": ("layer_norm_epsilon", float, 1e-6),
+}
 
 
 def read_t5(checkpoint: Checkpoint) -> StoredModel:
@@ -30,7 +44,7 @@ def read_t5(checkpoint: Checkpoint) -> StoredModel:
     names = map_names(file, config, known, lambda name: t5_name(name, config.gated))
     directions = _tasks(checkpoint) or _madlad_directions(tokenizer) or [Direction()]
     return checkpoint.stored(
-        family, config, tokenizer, directions, file, lambda name: lazily(file, names[name])
+        family, config, tokenizer, directions, file, lambda name: Rows(file, names[name])
     )
 
 
@@ -49,23 +63,12 @@ def _read_config(checkpoint: Checkpoint, is_mt5: bool) -> ModelConfig:
     if "dense_act_fn" in checkpoint.settings:
         activation = checkpoint.activation("dense_act_fn", setting("dense_act_fn", str))
     tied = setting("tie_word_embeddings", bool, True)
-    values = {
-        "vocab_size": setting("vocab_size", int),
-        "encoder_layers": setting("num_layers", int),
+    values = {ours: setting(*theirs) for ours, theirs in SETTINGS.items()} | {
         "decoder_layers": setting("num_decoder_layers", int, setting("num_layers", int)),
-        "d_model": setting("d_model", int),
-        "d_ff": setting("d_ff", int),
-        "heads": setting("num_heads", int),
-        "d_k": setting("d_kv", int),
         "d_v": setting("d_kv", int),
-        "dropout": setting("dropout_rate", float, 0.1),
-        "max_length": setting("n_positions", int, 512),
         "positions": "relative",
-        "relative_buckets": setting("relative_attention_num_buckets", int, 32),
-        "relative_max_distance": setting("relative_attention_max_distance", int, 128),
         "norm": "pre",
         "norm_kind": "rms",
-        "norm_epsilon": setting("layer_norm_epsilon", float, 1e-6),
         "activation": activation,
         "gated": feed_forward.startswith("gated-"),
         "biases": False,

@@ -73,7 +73,7 @@ def numpy_type(name: str) -> np.dtype[Any]:
 
 
 class TensorFile:
-    """A safetensors file. It is read, not mapped, so only the array in hand takes memory."""
+    """A safetensors file. It is read, not mapped, so only the array being read takes memory."""
 
     def __init__(self, path: Path) -> None:
         require(path.is_file(), f"{path} is missing.")
@@ -113,7 +113,7 @@ class TensorFile:
     def digest(self) -> str | None:
         """The SHA-256 of what `read` reads. None if the path has come to hold another file."""
         try:
-            if self._identity.size < _SLOW_TO_HASH_BYTES:
+            if self.path.stat().st_size < _SLOW_TO_HASH_BYTES:
                 digest = file_digest(self.path)
             else:
                 digest = self._remembered_digest()
@@ -177,7 +177,6 @@ class Shards:
 
     def __init__(self, path: Path, files: Sequence[TensorFile]) -> None:
         self.path, self._files = path, files
-        self.notes = files[0].notes
         self._homes = {name: file for file in files for name in file.shapes}
         self.shapes = {name: file.shapes[name] for name, file in self._homes.items()}
 
@@ -208,17 +207,13 @@ class Shards:
 
 @dataclass(frozen=True)
 class Rows:
-    """A tensor that stays in its file until it is sliced by rows, or made an array."""
+    """A tensor that stays in its file until it is sliced by rows, or made an array.
+
+    A matrix of many rows may be too large to hold beside the packed model.
+    """
 
     file: TensorFile | Shards
     name: str
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.file.shapes[self.name]
-
-    def __len__(self) -> int:
-        return self.shape[0]
 
     def __getitem__(self, rows: slice) -> Array:
         return self.file.read(self.name, rows)
@@ -227,22 +222,10 @@ class Rows:
         return np.asarray(self[ALL_ROWS], dtype)
 
 
-def lazily(file: TensorFile | Shards, name: str) -> Array | Rows:
-    """A matrix of many rows may be too large to hold beside the packed model."""
-    shape = file.shapes[name]
-    return Rows(file, name) if len(shape) == 2 and shape[0] > 8192 else file.read(name)
-
-
-class _Identity(NamedTuple):
-    inode: int
-    size: int
-    modified: int
-    changed: int
-
-
-def _identity(path: Path) -> _Identity:
+def _identity(path: Path) -> tuple[int, ...]:
+    """It changes whenever the file is written or replaced."""
     status = path.stat()
-    return _Identity(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _text_digest(text: str) -> str:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from typing import Self
 
 from zhuyi.errors import require
 from zhuyi.tokenizing.pretrained import by_id, read_vocabulary, require_same_pieces
@@ -21,7 +20,7 @@ class FairseqTokenizer(Tokenizer):
     kind = "fairseq"
 
     def __init__(self, files: Mapping[str, bytes]) -> None:
-        self._files = dict(files)
+        super().__init__(files)
         self._processor = open_sentencepiece(files[MODEL])
         self._ids = read_vocabulary(files, VOCABULARY) if VOCABULARY in files else None
         if self._ids:
@@ -42,13 +41,6 @@ class FairseqTokenizer(Tokenizer):
         self.source_pieces = self.target_pieces = pieces
         self.tags, self._files[ADDED] = tags, json.dumps(tags).encode()
         self.silent_ids = frozenset({*range(len(_SPECIAL)), *tags.values()})
-
-    @classmethod
-    def from_files(cls, files: Mapping[str, bytes]) -> Self:
-        return cls(files)
-
-    def files(self) -> dict[str, bytes]:
-        return self._files
 
     def encode_target(self, text: str) -> list[int]:
         if ids := self._ids:

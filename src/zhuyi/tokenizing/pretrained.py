@@ -6,7 +6,6 @@ One difference is on purpose: a literal `</s>` or `<pad>` in a user's text stays
 import json
 import re
 from collections.abc import Mapping
-from typing import Self
 
 import sentencepiece
 
@@ -25,7 +24,7 @@ class MarianTokenizer(Tokenizer):
     kind = "marian"
 
     def __init__(self, files: Mapping[str, bytes]) -> None:
-        self._files = dict(files)
+        super().__init__(files)
         self._source_sentencepiece = open_sentencepiece(files["source.spm"])
         self._target_sentencepiece = open_sentencepiece(files["target.spm"])
         self._source_ids = self._target_ids = read_vocabulary(files, "vocab.json")
@@ -40,13 +39,6 @@ class MarianTokenizer(Tokenizer):
         self.silent_ids = frozenset(
             {self.eos_id, self.unk_id, self._target_ids.get("<pad>", self.unk_id)}
         )
-
-    @classmethod
-    def from_files(cls, files: Mapping[str, bytes]) -> Self:
-        return cls(files)
-
-    def files(self) -> dict[str, bytes]:
-        return self._files
 
     @property
     def language_tags(self) -> list[str]:
@@ -69,21 +61,14 @@ class T5Tokenizer(Tokenizer):
 
     kind = "t5"
 
-    def __init__(self, model: bytes) -> None:
-        self._model = model
-        self._processor = open_sentencepiece(model)
+    def __init__(self, files: Mapping[str, bytes]) -> None:
+        super().__init__(files)
+        self._processor = open_sentencepiece(files["spiece.model"])
         self.source_pieces = self.target_pieces = all_pieces(self._processor)
         self.eos_id = self.source_eos_id = self._processor.eos_id()
         self.unk_id = self._processor.unk_id()
         unused = self._processor.pad_id(), self._processor.bos_id()
         self.silent_ids = frozenset({self.eos_id, self.unk_id, *unused})
-
-    @classmethod
-    def from_files(cls, files: Mapping[str, bytes]) -> Self:
-        return cls(files["spiece.model"])
-
-    def files(self) -> dict[str, bytes]:
-        return {"spiece.model": self._model}
 
     def encode_target(self, text: str) -> list[int]:
         ids: list[int] = self._processor.encode(text)

@@ -11,6 +11,7 @@ import sentencepiece
 from zhuyi.errors import require
 from zhuyi.tokenizing.tokenizer import SPACE_MARK, Tokenizer
 
+SUBWORDS_MODEL = "subwords.model"
 MIN_PIECES = 300
 _RESERVED = 2 + 256  # the end token, the unknown token, and the bytes
 _LARGE_SAMPLE = 1_000_000  # characters; one that comes up once in so many needs no piece
@@ -33,9 +34,9 @@ class Subwords(Tokenizer):
     eos_id = source_eos_id = 0
     unk_id = 1
 
-    def __init__(self, model: bytes) -> None:
-        self.model = model
-        self._processor = open_sentencepiece(model)
+    def __init__(self, files: Mapping[str, bytes]) -> None:
+        super().__init__(files)
+        self._processor = open_sentencepiece(files[SUBWORDS_MODEL])
         self.source_pieces = self.target_pieces = all_pieces(self._processor)
         tag_ids = takewhile(self._processor.is_control, range(2, len(self.source_pieces)))
         self.tags = {self.source_pieces[id_]: id_ for id_ in tag_ids}
@@ -81,14 +82,7 @@ class Subwords(Tokenizer):
             num_threads=1,
             minloglevel=2,
         )
-        return cls(model.getvalue())
-
-    @classmethod
-    def from_files(cls, files: Mapping[str, bytes]) -> Self:
-        return cls(files["subwords.model"])
-
-    def files(self) -> dict[str, bytes]:
-        return {"subwords.model": self.model}
+        return cls({SUBWORDS_MODEL: model.getvalue()})
 
     def encode_target(self, text: str) -> list[int]:
         # SentencePiece would read a literal ▁ as a space, so spell it in bytes.

@@ -3,8 +3,8 @@
 import re
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, cached_property
 from types import MappingProxyType
 from typing import ClassVar, Self
 
@@ -27,6 +27,12 @@ def plain_source(text: str) -> str:
     return unicodedata.normalize("NFC", text).replace("\xa0", " ").replace("\u202f", " ")
 
 
+def spell_piece(piece: str) -> bytes:
+    """The UTF-8 bytes of one of SentencePiece's pieces, such as `▁cat` or `<0xE7>`."""
+    byte = _BYTE_PIECE.fullmatch(piece)
+    return bytes.fromhex(byte[1]) if byte else piece.replace(SPACE_MARK, " ").encode()
+
+
 class Tokenizer(ABC):
     """Text to ids and back. Encoding never adds the end token."""
 
@@ -42,13 +48,16 @@ class Tokenizer(ABC):
     target_pieces: Sequence[str]
     tags: Mapping[str, int] = MappingProxyType({})  # tokens that no text encodes to
 
-    @classmethod
-    @abstractmethod
-    def from_files(cls, files: Mapping[str, bytes]) -> Self: ...
+    def __init__(self, files: Mapping[str, bytes]) -> None:
+        self._files = dict(files)
 
-    @abstractmethod
+    @classmethod
+    def from_files(cls, files: Mapping[str, bytes]) -> Self:
+        return cls(files)
+
     def files(self) -> dict[str, bytes]:
         """What `from_files` needs, by file name."""
+        return self._files
 
     @abstractmethod
     def encode_target(self, text: str) -> list[int]: ...
@@ -72,9 +81,7 @@ class Tokenizer(ABC):
 
     def decode(self, ids: Sequence[int]) -> str:
         """Bytes that make no character are dropped, rather than shown as replacement marks."""
-        spelling = self._spelling
-        text = b"".join([spelling[id_] for id_ in ids]).decode("utf-8", "ignore")
-        return text.removeprefix(" ")
+        return b"".join(map(self._spelling, ids)).decode("utf-8", "ignore").removeprefix(" ")
 
     def decode_line(self, ids: Sequence[int]) -> str:
         """Like `decode`, but one line whatever the model emitted."""
@@ -82,12 +89,12 @@ class Tokenizer(ABC):
 
     def continues_a_word(self, id_: int) -> bool:
         """Whether the token would join the letters or digits before it."""
-        first = self._spelling[id_].decode("utf-8", "replace")[:1]
+        first = self._spelling(id_).decode("utf-8", "replace")[:1]
         return (first.isalnum() or first == "\ufffd") and needs_space("a", first)
 
     def is_blank(self, id_: int) -> bool:
         """Whether a translation made only of such tokens would be empty."""
-        spelling = self._spelling[id_]
+        spelling = self._spelling(id_)
         if len(spelling) == 1 and 0x80 <= spelling[0] < 0xC0:
             return False  # the end of a character that was spelt in bytes
         return not self.decode_line([id_])
@@ -105,21 +112,9 @@ class Tokenizer(ABC):
         """The UTF-8 bytes that a target id adds to the text."""
         if id_ in self.silent_ids or id_ >= len(self.target_pieces):
             return b""
-        piece = self.target_pieces[id_]
-        if byte := _BYTE_PIECE.fullmatch(piece):
-            return bytes.fromhex(byte[1])
-        return piece.replace(SPACE_MARK, " ").encode()
+        return spell_piece(self.target_pieces[id_])
 
     @cached_property
-    def _spelling(self) -> "_Spelling":
-        return _Spelling(self)
-
-
-class _Spelling(dict[int, bytes]):
-    """Filled as ids are met: spelling a whole vocabulary would slow the start."""
-
-    def __init__(self, tokenizer: Tokenizer) -> None:
-        self._spell = tokenizer.spell
-
-    def __missing__(self, id_: int) -> bytes:
-        return self.setdefault(id_, self._spell(id_))
+    def _spelling(self) -> Callable[[int], bytes]:
+        """Filled as ids are met: spelling a whole vocabulary would slow the start."""
+        return cache(self.spell)

@@ -3,7 +3,6 @@
 import ctypes
 import sys
 from collections.abc import Mapping
-from typing import Self
 
 from zhuyi.errors import require
 from zhuyi.tokenizing.spacing import needs_space
@@ -21,10 +20,11 @@ class JsonTokenizer(Tokenizer):
 
     kind = "json"
 
-    def __init__(self, content: bytes) -> None:
+    def __init__(self, files: Mapping[str, bytes]) -> None:
         import tokenizers
 
-        self._content = content
+        super().__init__(files)
+        content = files[TOKENIZER_JSON]
         try:
             self._backend = backend = tokenizers.Tokenizer.from_buffer(content)
         except Exception as error:  # the library has no error class of its own
@@ -49,13 +49,6 @@ class JsonTokenizer(Tokenizer):
         self.unk_id = pieces.index("<unk>")
         self.silent_ids = frozenset({self.eos_id, self.unk_id, *self.tags.values()})
         self._reserved = self.silent_ids - {self.unk_id}
-
-    @classmethod
-    def from_files(cls, files: Mapping[str, bytes]) -> Self:
-        return cls(files[TOKENIZER_JSON])
-
-    def files(self) -> dict[str, bytes]:
-        return {TOKENIZER_JSON: self._content}
 
     def encode_target(self, text: str) -> list[int]:
         ids: list[int] = self._backend.encode(text, add_special_tokens=False).ids
@@ -99,8 +92,8 @@ class BartTokenizer(JsonTokenizer):
 
     kind = "bart"
 
-    def __init__(self, content: bytes) -> None:
-        super().__init__(content)
+    def __init__(self, files: Mapping[str, bytes]) -> None:
+        super().__init__(files)
         require("<s>" in self.tags, f"Its {TOKENIZER_JSON} has no <s>.")
 
     def encode_input(self, prefix: str, text: str) -> list[int]:
