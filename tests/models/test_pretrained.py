@@ -124,10 +124,12 @@ def test_a_missing_language_choice_lists_the_offers(tmp_path):
     t5 = zhuyi.load(save_t5(tmp_path / "t5"))
     with pytest.raises(zhuyi.UserError, match="en → de, en → fr"):
         t5.translate("x")
-    assert t5._texts.model.tokenizer.decode_line([2, 85, 0]) == ""  # unknown, beyond the pieces, padding
+    no_text = [2, 85, 0]  # unknown, beyond the pieces, padding
+    assert t5._texts.model.tokenizer.decode_line(no_text) == ""
     tags = [">>deu<<", ">>cmn<<", ">>cmn_Hans<<", ">>cmn_Hant<<"]
     marian = zhuyi.load(save_marian(tmp_path / "marian", tags=tags))
-    chosen = [marian.direction("en", code).prefix for code in ("German", "cmn", "zh", "zh-TW")]
+    codes = "German", "cmn", "zh", "zh-TW"
+    chosen = [marian._texts.direction("en", code).prefix for code in codes]
     assert chosen == tags
     with pytest.raises(zhuyi.UserError, match=r"It offers: .*deu"):
         marian.translate("x", target_lang="ja")
