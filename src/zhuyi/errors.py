@@ -12,11 +12,13 @@ SettingSpeller = Callable[[str, str], str]
 def as_keyword(name: str, value: str) -> str:
     """`'beam'`, `beam=4`, `columns=[1, 2]`, `device='cpu'`."""
     values = [int(each) if each.isdecimal() else each for each in value.split()]
+    values = [False] if value == "False" else values
     return f"{name}={values if values[1:] else values[0]!r}" if values else f"'{name}'"
 
 
 def as_flag(name: str, value: str = "") -> str:
-    return f"--{name.replace('_', '-')} {value}".rstrip()
+    flag = name.replace("_", "-")
+    return f"--no-{flag}" if value == "False" else f"--{flag} {value}".rstrip()
 
 
 class Message(str):
@@ -76,6 +78,11 @@ class UserError(ValueError):
 def require(condition: object, text: str, *advice: str, code: str = "invalid") -> None:
     if not condition:
         raise UserError(text, *advice, code=code)
+
+
+def require_settings(condition: object, sentence: str) -> None:
+    """For a mistake in the settings alone. The sentence names them in braces, as advice does."""
+    require(condition, "", sentence)
 
 
 def require_within(name: object, count: float, limit: int, unit: str) -> None:

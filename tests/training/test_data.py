@@ -273,6 +273,6 @@ def test_the_settings_of_other_families_are_a_recipes_model_table(cli, tmp_path)
 
 def test_flags_that_would_be_ignored_are_refused_or_obeyed(tmp_path):
     write_pairs(tmp_path / "c.tsv", PAIRS[:50])
-    with pytest.raises(zhuyi.UserError, match="--columns is for a --corpus"):
+    with pytest.raises(zhuyi.UserError, match="'columns' is for a 'corpus'"):
         zhuyi.train(source="a", target="b", columns=[2, 1], out=tmp_path / "o")
     assert zhuyi.train(corpus="c.tsv", data=tmp_path, out=tmp_path / "o", **RUN).steps == 2

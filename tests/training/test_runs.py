@@ -137,9 +137,9 @@ def test_only_a_larger_budget_continues_a_run(run, tmp_path, caplog):
     zhuyi.train(**run)
     before = contents(run["out"])
     for change, message in (
-        ({"seed": 2}, "--seed was unset and is now 2"),
+        ({"seed": 2}, "'seed' was unset and is now 2"),
         ({"valid_corpus": PAIRS[:2]}, "validation data differs"),
-        ({"steps": 3}, "--steps was 4 and is now 3"),
+        ({"steps": 3}, "'steps' was 4 and is now 3"),
         ({"corpus": write_pairs(tmp_path / "other.tsv", PAIRS[1:])}, "training data differs"),
     ):
         with pytest.raises(zhuyi.UserError, match=message):
@@ -276,7 +276,7 @@ def test_a_budget_that_preparing_again_uses_up_is_refused(run, clock, monkeypatc
 
     zhuyi.train(**run | {"steps": None}, minutes=0.1)
     monkeypatch.setattr(Preparation, "run", prepare)
-    with pytest.raises(zhuyi.UserError, match=r"took 20 s.*larger --minutes"):
+    with pytest.raises(zhuyi.UserError, match=r"took 20 s.*larger 'minutes'"):
         zhuyi.train(**run | {"steps": None}, minutes=0.2)
 
 
@@ -367,13 +367,13 @@ def test_a_model_without_its_checkpoint_is_never_written_over(run):
     zhuyi.train(**run)
     (run["out"] / "training" / "checkpoint.safetensors").unlink()
     before = contents(run["out"])
-    with pytest.raises(zhuyi.UserError, match=r"not the checkpoint.*--init"):
+    with pytest.raises(zhuyi.UserError, match=r"not the checkpoint.*'init'"):
         zhuyi.train(**run)
     assert contents(run["out"]) == before
 
 
 def test_a_budget_that_is_spent_before_the_first_step_gives_no_model(run):
-    with pytest.raises(zhuyi.UserError, match="larger --minutes"):
+    with pytest.raises(zhuyi.UserError, match="larger 'minutes'"):
         zhuyi.train(**run, minutes=0.001)
     assert not (run["out"] / "model.safetensors").exists()
     assert zhuyi.train(**run, minutes=5).steps == 4

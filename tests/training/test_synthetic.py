@@ -58,7 +58,7 @@ def test_a_reverse_model_back_translates_and_the_sources_are_tagged(tmp_path):
     tagged = [target for tag, _, target in texts(out) if tag == "<back-translated>"]
     assert len(tagged) > 15 and set(tagged) <= set(german)
     english = write_lines(tmp_path / "en", [source for source, _ in PAIRS[300:]])
-    with pytest.raises(zhuyi.UserError, match=r"in the source language.*--teacher"):
+    with pytest.raises(zhuyi.UserError, match=r"in the source language.*'teacher'"):
         zhuyi.train(**run | {"out": tmp_path / "other"}, monolingual=english)
 
 

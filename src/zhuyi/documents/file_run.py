@@ -16,7 +16,7 @@ from zhuyi.documents.folders import files_in, linked_anchors, unpacked_name
 from zhuyi.documents.formats import CATALOGUES, Format, known_format, parse, read_source
 from zhuyi.documents.outputs import FileResults, Outputs
 from zhuyi.documents.translating import translate_documents
-from zhuyi.errors import Message, SettingSpeller, UserError, as_keyword, require
+from zhuyi.errors import Message, SettingSpeller, UserError, as_keyword, require, require_settings
 from zhuyi.files import check_output, is_a_stream, is_within, naming_failures, write_atomically
 from zhuyi.translation.report import Report
 from zhuyi.translation.session import Session
@@ -133,9 +133,8 @@ class FileRun:
         elif not (input and output and os.path.isdir(output)):  # noqa: PTH112 (never raises)
             check_output(output, *self._inputs)
         check_output(report, input, *self._inputs, setting="report")
-        require(
+        require_settings(
             not (report and output and is_within(output, report)),
-            "",
             "{report} and {output} name one file.",
         )
 

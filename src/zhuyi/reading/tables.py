@@ -9,7 +9,7 @@ from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 from zhuyi import languages
-from zhuyi.errors import UserError, require
+from zhuyi.errors import UserError, require, require_settings
 from zhuyi.reading.headings import Heading, Role, parse_heading
 from zhuyi.reading.rows import SAMPLE_ROWS, Row, has_delimiter_in_prose
 
@@ -30,10 +30,9 @@ class Selection:
     setting: str = "columns"  # the one by which the caller's user gives them
 
     def __post_init__(self) -> None:
-        require(
+        require_settings(
             not self.columns
             or (len({*self.columns}) == len(self.columns) == 2 and min(self.columns) > 0),
-            "",
             f"{{{self.setting}}} takes two different numbers, counted from 1.",
         )
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from zhuyi.errors import require
+from zhuyi.errors import require, require_settings
 from zhuyi.settings import require_range
 
 MAX_BEAM = 256
@@ -39,9 +39,8 @@ class SearchSettings:
         require_range(self, "length_penalty", 0, 10)
         require_range(self, "temperature", 0, strict=True)
         require(0 < self.top_p <= 1, f"'top_p' must be above 0 and at most 1, not {self.top_p}.")
-        require(
+        require_settings(
             self.sampling or self.n_best <= self.beam,
-            "",
             f"{{n_best:{self.n_best}}} is above {{beam:{self.beam}}}. Raise the beam.",
         )
 

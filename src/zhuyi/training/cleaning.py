@@ -9,6 +9,7 @@ from statistics import correlation
 import numpy as np
 from numpy.typing import NDArray
 
+from zhuyi.errors import Message
 from zhuyi.training.corpus import Corpus, Pair
 from zhuyi.training.task import WORD, main_language, stays_in_one_language
 from zhuyi.translation.checking.detector import detect
@@ -75,11 +76,11 @@ class Cleaner:
         name = self._corpus.settings.name
         if self.dropped:
             counts = ", ".join(f"{count:,} {fault}" for fault, count in self.dropped.items())
-            log.warning(
-                "%s: cleaning dropped %s of %s pairs: %s.%s",
-                *(name, f"{self.dropped.total():,}", f"{len(self._corpus):,}", counts),
-                "" if with_examples else " --dry-run shows examples; --no-clean keeps them.",
+            text = f"cleaning dropped {self.dropped.total():,} of {len(self._corpus):,} pairs"
+            advice = (
+                [] if with_examples else ["{dry_run} shows examples; {clean:False} keeps them."]
             )
+            log.warning(Message(f"{text}: {counts}.", *advice, place=name))
         elif with_examples:
             log.info("%s: cleaning found nothing to drop.", name)
         for fault, examples in self._examples.items() if with_examples else ():

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from zhuyi import languages
-from zhuyi.errors import require
+from zhuyi.errors import require, require_settings
 from zhuyi.models.directions import Direction, choose, matching
 from zhuyi.models.stored import StoredModel
 from zhuyi.training.settings import CorpusSettings
@@ -18,9 +18,9 @@ def taught_by(corpus: CorpusSettings) -> list[Direction]:
     forward = Direction(corpus.source_lang, corpus.target_lang)
     if not corpus.both_ways:
         return [forward]
-    require(
+    require_settings(
         forward.source and forward.target and not _same(forward.source, forward.target),
-        "--both-ways needs two languages. Name them with --source-lang and --target-lang.",
+        "{both_ways} needs two languages. Name them with {source_lang} and {target_lang}.",
     )
     return [forward, Direction(forward.target, forward.source)]
 
@@ -71,7 +71,9 @@ def _as_the_model_asks(wanted: Direction, initial: StoredModel) -> Direction:
         return Direction(source or known[0].source, target or known[0].target)
     if known[-1].source_tags:
         chosen = choose(known, source, target, initial.name)
-        require(chosen.source, f"{initial.name} needs the corpus's language. Give --source-lang.")
+        require(
+            chosen.source, f"{initial.name} needs the corpus's language.", "Give {source_lang}."
+        )
         return replace(chosen, default=False)
     if source and target and not matching(known, source, target):
         if known[0].prefix.endswith(": "):  # T5's prefixes are plain words

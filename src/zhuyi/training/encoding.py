@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from zhuyi.errors import require
+from zhuyi.errors import Message, require
 from zhuyi.models.stored import StoredModel
 from zhuyi.tokenizing.pretrained import LANGUAGE_TAG, MarianTokenizer
 from zhuyi.tokenizing.symbols import Symbols
@@ -77,7 +77,7 @@ class DatasetEncoder:
             self._counts["kept"] or not self._counts["leaked"],
             "Every training pair is also a validation pair. Give other validation pairs, or none.",
         )
-        require(self._counts["kept"], "Cleaning leaves no pair to train on. Try --no-clean.")
+        require(self._counts["kept"], "Cleaning leaves no pair to train on.", "Try {clean:False}.")
 
     def _examples(
         self, corpus: Corpus, cleaner: Cleaner | None, kept: np.ndarray, turned: int, place: int
@@ -146,7 +146,9 @@ class DatasetEncoder:
         return max(map(len, example)) <= self._max_length
 
     def _all_too_long(self, kind: str) -> str:
-        return f"Every {kind} pair has over {self._max_length} tokens. Raise --max-length."
+        return Message(
+            f"Every {kind} pair has over {self._max_length} tokens.", "Raise {max_length}."
+        )
 
     def _report(self) -> None:
         for kind in ("training", "validation"):
@@ -170,9 +172,9 @@ def require_spelling(tokenizer: Tokenizer, targets: Sequence[str]) -> None:
     require(
         len(unspellable) <= _MOST_UNSPELLABLE * len(targets),
         f"The tokenizer can't spell {len(unspellable) / len(targets):.0%} of the targets, so the "
-        f"model could never write them. It lacks: {_lacking(tokenizer, unspellable)}. "
-        + ("Train a new model" if is_symbols else "Start from another model, or train a new one")
-        + ", with a --vocab-size that has room for them.",
+        f"model could never write them. It lacks: {_lacking(tokenizer, unspellable)}.",
+        ("Train a new model" if is_symbols else "Start from another model, or train a new one")
+        + ", with a {vocab_size} that has room for them.",
     )
 
 

@@ -122,8 +122,8 @@ class Loop:
             or not self.settings.minutes
             or self._progress() < 1,
             f"Getting ready took {time.monotonic() - self.started:.0f} s, which leaves nothing of "
-            f"--minutes {self.settings.minutes}, so nothing was trained. "
-            "Run again with a larger --minutes.",
+            f"{self.settings.minutes} minutes, so nothing was trained.",
+            "Run again with a larger {minutes}.",
         )
 
     def _train(self, stop: threading.Event) -> None:
@@ -261,9 +261,9 @@ class Loop:
         self._save_seconds = self._saved_at - before
 
     def _diverged(self) -> UserError:
-        kept = "The last good checkpoint is kept. " if self.folder.checkpoint.exists() else ""
+        kept = "The last good checkpoint is kept." if self.folder.checkpoint.exists() else ""
         return UserError(
             f"Training stopped at step {self.state.step}: the loss is no longer finite "
-            f"({self.state.skipped} steps skipped). {kept}"
-            "Try a lower --learning-rate, with a new --out."
+            f"({self.state.skipped} steps skipped).",
+            f"{kept} Try a lower {{learning_rate}}, with a new {{out}}.".lstrip(),
         )

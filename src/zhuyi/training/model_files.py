@@ -29,8 +29,8 @@ class ModelFiles:
             before = TensorFile(path).notes.get("subclass")
             require(
                 not before,
-                f"{self.folder.out} was trained as the class {before}, and can't go on without "
-                "it. Give that class, or choose another --out.",
+                f"{self.folder.out} was trained as the class {before}, and can't go on without it.",
+                "Give that class, or choose another {out}.",
             )
 
     def write_best(self, model: Transformer) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
-from zhuyi.errors import require
+from zhuyi.errors import require_settings
 from zhuyi.models.config import ModelConfig
 from zhuyi.settings import given
 from zhuyi.tokenizing.subwords import Subwords
@@ -99,9 +99,9 @@ def choose_units(settings: TrainSettings, sample: Sequence[Pair]) -> tuple[str, 
         source_guess = target_guess = "subwords"
     source_unit = settings.vocabulary or source_guess
     target_unit = settings.target_vocabulary or settings.vocabulary or target_guess
-    require(
+    require_settings(
         source_unit == target_unit or "subwords" not in (source_unit, target_unit),
-        "Subwords serve both sides or neither. Set --vocabulary and --target-vocabulary to "
+        "Subwords serve both sides or neither. Set {vocabulary} and {target_vocabulary} to "
         "characters or symbols.",
     )
     return source_unit, target_unit
@@ -117,10 +117,10 @@ def learn_tokenizer(
 ) -> Tokenizer:
     source_unit, target_unit = choose_units(settings, sample)
     if source_unit != "subwords":
-        require(
+        require_settings(
             source_unit == target_unit or not settings.both_ways,
-            f"--both-ways needs one kind of token, not {source_unit} and {target_unit}. "
-            "Set --vocabulary.",
+            f"{{both_ways}} needs one kind of token, not {source_unit} and {target_unit}. "
+            "Set {vocabulary}.",
         )
         return Symbols.learn(sample, source_unit, target_unit, cap or 32000, tags)
     lines = [line for side in zip(*sample, strict=True) for line in side]

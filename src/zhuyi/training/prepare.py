@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from zhuyi.errors import require
+from zhuyi.errors import Message, require, require_settings
 from zhuyi.models.directions import Direction, matching
 from zhuyi.models.folder import CONFIG, read_description, read_json, write_description, write_json
 from zhuyi.models.generation import GenerationDefaults
@@ -21,15 +21,15 @@ from zhuyi.training import plan as planning
 from zhuyi.training import rehearsal, task
 from zhuyi.training.checkpoint import read_state
 from zhuyi.training.cleaning import Cleaner
-from zhuyi.training.corpus import Corpus, Pair, Survey, hold_out, weighted_sample
+from zhuyi.training.corpus import Corpus, Pair, hold_out, survey, weighted_sample, with_languages
 from zhuyi.training.dataset import Dataset
 from zhuyi.training.directions import new_directions, tuned_directions
 from zhuyi.training.encoding import DatasetEncoder, require_spelling
 from zhuyi.training.plan import Hardware
 from zhuyi.training.resuming import continued_plan, has_ended, require_same_run
 from zhuyi.training.run_folder import RunFolder
-from zhuyi.training.settings import SHAPE_KEYS, CorpusSettings, TrainSettings, flag
-from zhuyi.training.synthetic import Synthesiser
+from zhuyi.training.settings import SHAPE_KEYS, CorpusSettings, TrainSettings, named
+from zhuyi.training.synthetic import Synthesiser, one_sided_digest
 from zhuyi.translation.checking.detector import detect, language_group
 
 _TASK_SAMPLE_PAIRS = 2000
@@ -40,18 +40,19 @@ log = logging.getLogger(__name__)
 @dataclass
 class Preparation:
     asked: TrainSettings
-    settings: TrainSettings  # with the languages that the files name
-    found: Survey
     folder: RunFolder
     hardware: Hardware
     module: Module | None  # the user's own
-    train_reverse: Callable[[], Path]
+    train: Callable[[TrainSettings], Path]  # makes a reverse model, if one is needed
 
     def __post_init__(self) -> None:
+        self.settings = with_languages(self.asked)
+        self.found = survey(self.settings)
+        self.found.digests |= one_sided_digest(self.settings)
         self.config = self.module.config if isinstance(self.module, Transformer) else None
         for key in (*SHAPE_KEYS, "model", "vocab_size") if self.config else ():
             is_unset = getattr(self.asked, key) is None
-            require(is_unset, f"The module has its shape, so {flag(key)} can't be set.")
+            require_settings(is_unset, f"The module has its shape, so {named(key)} can't be set.")
         if self.config and self.asked.dropout is None:
             self.settings = replace(self.settings, dropout=self.config.dropout)
 
@@ -109,11 +110,9 @@ class Preparation:
         if not model and settings.clean is not False:
             for each, pairs in [*((c.settings, c.pairs(400)) for c in real), *self.found.valid]:
                 _require_right_sides(each, pairs, initial)
-        synthesiser = Synthesiser(
-            settings, real, self.folder.synthetic, self.module, self.train_reverse
-        )
-        made = synthesiser.make()
-        corpora = [*real, *made]
+        synthesiser = Synthesiser(settings, real, self.folder, self.module, self.train)
+        synthetic = synthesiser.make()
+        corpora = [*real, *synthetic]
         require(corpora, "A dry run doesn't run the teacher, so there are no pairs to show.")
         is_text = (
             not isinstance(known.tokenizer, Symbols)
@@ -131,7 +130,7 @@ class Preparation:
             general = rehearsal.rehearse(initial, model, corpora, synthesiser)
             rehearsed = [(corpus, Cleaner(corpus)) for corpus in general]
         longest = min(settings.max_length or planning.DEFAULT_MAX_LENGTH, model.config.max_length)
-        valid, held_out = self.found.valid or hold_out(real or made), not self.found.valid
+        valid, held_out = self.found.valid or hold_out(real or synthetic), not self.found.valid
         encoder = DatasetEncoder(model, valid, held_out, longest, settings.clean is False)
         encoder.write(self.folder.dataset, [*cleaned, *rehearsed])
         for _, cleaner in cleaned:
@@ -190,7 +189,8 @@ class Preparation:
         if initial and isinstance(initial.tokenizer, MarianTokenizer):
             few = [(LANGUAGE_TAG.sub("", source), target) for source, target in few]
         if reason := task.reason_not_to_split(few, self.settings.source_lang):
-            log.info("The model will take each line whole, because %s. --split overrules.", reason)
+            text = f"The model will take each line whole, because {reason}."
+            log.info(Message(text, "{split} overrules."))
         if initial and initial.split is False:  # BART is taught to translate as readily as any
             pair = self.settings.source_lang, self.settings.target_lang
             return not reason and initial.family == "bart" and task.is_translation(few, *pair)
@@ -201,9 +201,9 @@ class Preparation:
         if self.settings.augment is None:
             return bool(model.translates) and isinstance(tokenizer, Subwords)
         one_vocabulary = tokenizer.source_pieces == tokenizer.target_pieces
-        require(
+        require_settings(
             not self.settings.augment or (one_vocabulary and not isinstance(tokenizer, Symbols)),
-            "--augment needs one vocabulary of subwords for both sides.",
+            "{augment} needs one vocabulary of subwords for both sides.",
         )
         return self.settings.augment
 
@@ -254,7 +254,7 @@ def _require_right_sides(
         is_swapped = [detect(" ".join(side)) for side in sides] == [target, source]
     require(
         source == target or not is_swapped,
-        f"{corpus.name}: the sides seem to be swapped, since the direction is {taught}. Swap the "
-        "files or the --columns, or name their languages with --source-lang and --target-lang. "
-        "--no-clean takes them as they are.",
+        f"{corpus.name}: the sides seem to be swapped, since the direction is {taught}.",
+        "Swap the files or the {columns}, or name their languages with {source_lang} and "
+        "{target_lang}. {clean:False} takes them as they are.",
     )

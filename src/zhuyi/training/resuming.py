@@ -13,7 +13,7 @@ from zhuyi.tokenizing.symbols import Symbols
 from zhuyi.training.checkpoint import read_state
 from zhuyi.training.plan import DEFAULT_MAX_LENGTH, Plan, budget
 from zhuyi.training.run_folder import RunFolder, as_record
-from zhuyi.training.settings import PATH_KEYS, TrainSettings, flag
+from zhuyi.training.settings import PATH_KEYS, TrainSettings, named
 
 _BUDGETS = ("minutes", "steps")
 _ADJUSTABLE = ("patience", "valid_every", "compile", "cuda_graphs")  # these change no update
@@ -52,11 +52,13 @@ def require_same_run(
             changed = new != (in_effect.get(key) if old is None else old)
         if changed:
             old, new = ("unset" if value is None else value for value in (old, new))
-            differences.append(f"{flag(key)} was {old} and is now {new}")
+            change = f"was {old} and is now {new}".replace("{", "{{").replace("}", "}}")
+            differences.append(f"{named(key)} {change}")
     require(
         not differences,
-        f"{folder.out} holds another run: {'; '.join(differences)}. Choose another --out. "
-        "Only a larger --minutes or --steps continues a run.",
+        f"{folder.out} holds another run:",
+        f"{'; '.join(differences)}.",
+        "Choose another {out}. Only a larger {minutes} or {steps} continues a run.",
     )
 
 

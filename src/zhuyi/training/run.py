@@ -13,6 +13,7 @@ from typing import Unpack
 import torch
 
 from zhuyi.engines.devices import rough_flops
+from zhuyi.errors import Message
 from zhuyi.keywords import PathName, named_keywords
 from zhuyi.models.directions import describe
 from zhuyi.models.folder import read_description
@@ -25,7 +26,6 @@ from zhuyi.system import usable_cores
 from zhuyi.training import kernels
 from zhuyi.training.batches import Pools
 from zhuyi.training.checkpoint import RunState, load_checkpoint, read_state
-from zhuyi.training.corpus import Survey, survey, with_languages
 from zhuyi.training.dataset import Dataset
 from zhuyi.training.history import Row, read_history
 from zhuyi.training.keywords import TrainKeywords
@@ -39,7 +39,6 @@ from zhuyi.training.report import clock
 from zhuyi.training.resuming import has_ended
 from zhuyi.training.run_folder import RunFolder
 from zhuyi.training.settings import TrainSettings, gather
-from zhuyi.training.synthetic import one_sided_digest, reverse_settings
 from zhuyi.training.trainer import Trainer
 from zhuyi.training.validation import Validator
 
@@ -93,17 +92,19 @@ def run(
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         stack.enter_context(group.joined())
         if group.is_leader:
-            named = with_languages(settings)
-            found = _survey(named)  # before the folder is made, so that bad data leaves nothing
+            # The data is read before the folder is made, so that bad data leaves nothing.
+            preparation = Preparation(settings, folder, hardware, module, _train_reverse)
             stack.enter_context(folder.claimed())
             stack.enter_context(_leaving_no_text(folder))
-            _prepare(settings, named, found, folder, hardware, module)
-            del found
+            preparation.run()
+            del preparation
         group.wait_for_preparation()
 
         plan, state = folder.read_plan(), read_state(folder.checkpoint)
         if has_ended(settings, folder):
-            log.info("This run has ended. A larger --minutes or --steps would train on.")
+            log.info(
+                Message("This run has ended.", "A larger {minutes} or {steps} would train on.")
+            )
             return _result(folder, state, interrupted=False)
         dataset = stack.enter_context(closing(Dataset(folder.dataset, settings.weights)))
         stored = read_description(folder.out)
@@ -161,28 +162,12 @@ def _hardware(settings: TrainSettings, group: ProcessGroup) -> Hardware:
     )
 
 
-def _survey(settings: TrainSettings) -> Survey:
-    found = survey(settings)
-    found.digests |= one_sided_digest(settings)
-    return found
-
-
-def _prepare(
-    asked: TrainSettings,
-    named: TrainSettings,
-    found: Survey,
-    folder: RunFolder,
-    hardware: Hardware,
-    module: Module | None,
-) -> None:
-    def train_reverse() -> Path:
-        log.info("Training a model of the reverse direction, to back-translate with.")
-        result = run(reverse_settings(named, folder.reverse_model), time.monotonic(), alone=True)
-        if result.interrupted:
-            raise KeyboardInterrupt
-        return result.out
-
-    Preparation(asked, named, found, folder, hardware, module, train_reverse).run()
+def _train_reverse(settings: TrainSettings) -> Path:
+    log.info("Training a model of the reverse direction, to back-translate with.")
+    result = run(settings, time.monotonic(), alone=True)
+    if result.interrupted:
+        raise KeyboardInterrupt
+    return result.out
 
 
 def _initial_model(
@@ -203,9 +188,9 @@ def _dry_run(
     settings: TrainSettings, module: Module | None, hardware: Hardware, group: ProcessGroup
 ) -> TrainResult:
     with tempfile.TemporaryDirectory() as scratch:
-        folder, named = RunFolder(Path(scratch)), with_languages(settings)
+        folder = RunFolder(Path(scratch))
         with folder.claimed():
-            _prepare(settings, named, _survey(named), folder, hardware, module)
+            Preparation(settings, folder, hardware, module, _train_reverse).run()
         stored, dataset = read_description(folder.out), Dataset(folder.dataset)
         _log_plan(settings, stored, folder.read_plan(), dataset, group, hardware)
     log.info("This was a dry run, so nothing was trained or written.")
@@ -252,10 +237,8 @@ def _log_summary(
             *(folder.out, best["step"], best["bleu"], best["exact_match"]),
         )
         if best["step"] == 0 < state.step:
-            log.warning(
-                "Fine-tuning never beat %s on the validation set, so %s holds the original "
-                "weights. Try more data, or another --learning-rate.",
-                *(settings.init, folder.out),
-            )
+            text = f"Fine-tuning never beat {settings.init} on the validation set"
+            text += f", so {folder.out} holds the original weights."
+            log.warning(Message(text, "Try more data, or another {learning_rate}."))
     elif state.step:
         log.info("%s holds the model as it stands, not yet validated.", folder.out)

@@ -51,14 +51,14 @@ class RunFolder:
             remove_leftovers(self.training)
             require(
                 self._has_record() or self._is_empty(),
-                f"{self.out} already exists and holds no training run to resume. Choose another "
-                "--out; to fine-tune a model, use --init.",
+                f"{self.out} already exists and holds no training run to resume.",
+                "Choose another {out}; to fine-tune a model, use {init}.",
             )
             require(
                 self.checkpoint.exists() or not (self.out / WEIGHTS).exists(),
                 f"{self.out} holds a model, but not the checkpoint to resume it from "
-                f"({self.checkpoint}). Choose another --out; to train the model further, "
-                "use --init.",
+                f"({self.checkpoint}).",
+                "Choose another {out}; to train the model further, use {init}.",
             )
             self.training.mkdir(parents=True, exist_ok=True)
             if not self.record.exists():
@@ -122,8 +122,8 @@ class RunFolder:
         changed = [name for name in {**before, **digests} if before.get(name) != digests.get(name)]
         require(
             not changed,
-            f"{self.out} holds another run: the {' and the '.join(changed)} differs. "
-            "Choose another --out.",
+            f"{self.out} holds another run: the {' and the '.join(changed)} differs.",
+            "Choose another {out}.",
         )
 
     def _read_record(self) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Literal
 
-from zhuyi.errors import UserError, require
+from zhuyi.errors import UserError, require, require_settings
 from zhuyi.keywords import text_list
 from zhuyi.models.config import ModelConfig
 from zhuyi.reading.lines import read_all_lines
@@ -222,49 +222,50 @@ class TrainSettings(TrainOptions):
         require_range(self, "vocab_size", 3)
         require_range(self, "max_length", 4, 2049)
         require_range(self, "dropout label_smoothing", 0, 1)
-        require(self.out or self.dry_run, "Name the model folder to write with --out.")
-        require(
-            self.source or self.corpus or self.corpora, "Give --source and --target, or --corpus."
-        )
-        require(
-            len(self.source) == len(self.target) or (self.teacher and not self.target),
-            f"Each --source needs its --target: got {len(self.source)} and {len(self.target)}.",
-        )
-        require(
-            bool(self.valid_source) == bool(self.valid_target),
-            "Give --valid-source and --valid-target together.",
-        )
-        require(
-            not (self.valid_source and self.valid_corpus),
-            "Give either --valid-corpus, or --valid-source and --valid-target.",
-        )
+        self._check_data()
+        require_settings(self.out or self.dry_run, "Name the model folder to write with {out}.")
+        require_settings(self.init or not self.rehearse, "{rehearse} is for tuning, with {init}.")
+        for key in ("vocab_size", "max_length", "max_source_length", "dropout"):
+            require(key not in (self.model or ()), f"'{key}' belongs above the [model] table.")
+        for key in (*SHAPE_KEYS, "model", "vocabulary", "target_vocabulary", "vocab_size"):
+            require_settings(
+                not self.init or getattr(self, key) is None,
+                f"{{init}} keeps the model's shape and tokenizer, so {named(key)} can't be set.",
+            )
+
+    def _check_data(self) -> None:
         corpora = len(self.source) + len(self.corpus) + len(self.corpora)
-        require(
+        require_settings(corpora, "Give {source} and {target}, or {corpus}.")
+        require_settings(
+            len(self.source) == len(self.target) or (self.teacher and not self.target),
+            f"Each {{source}} needs its {{target}}: got {len(self.source)} and {len(self.target)}.",
+        )
+        require_settings(
+            bool(self.valid_source) == bool(self.valid_target),
+            "Give {valid_source} and {valid_target} together.",
+        )
+        require_settings(
+            not (self.valid_source and self.valid_corpus),
+            "Give either {valid_corpus}, or {valid_source} and {valid_target}.",
+        )
+        require_settings(
             len(self.weights) in (0, corpora) and all(0 < weight <= 100 for weight in self.weights),
-            f"--weights takes one number above 0 and up to 100 for each of {corpora} corpora.",
+            f"{{weights}} takes one number above 0 and up to 100 for each of {corpora} corpora.",
         )
         Selection(columns=self.columns)
-        require(
+        require_settings(
             not self.columns or any(c.corpus for c in (*self.training_sets, *self.validation_sets)),
-            "--columns is for a --corpus. --source and --target take whole lines.",
+            "{columns} is for a {corpus}. {source} and {target} take whole lines.",
         )
         for each in (*self.corpora, *self.validation):
             require(
                 each.target or not each.source or (self.teacher and each in self.corpora),
                 f"{each.name} needs its 'target'.",
             )
-        require(self.init or not self.rehearse, "--rehearse is for fine-tuning, with --init.")
-        require(
+        require_settings(
             self.monolingual or not self.back_translations,
-            "--back-translations is for the text that --monolingual gives.",
+            "{back_translations} is for the text that {monolingual} gives.",
         )
-        for key in ("vocab_size", "max_length", "max_source_length", "dropout"):
-            require(key not in (self.model or ()), f"'{key}' belongs above the [model] table.")
-        for key in (*SHAPE_KEYS, "model", "vocabulary", "target_vocabulary", "vocab_size"):
-            require(
-                not self.init or getattr(self, key) is None,
-                f"--init keeps the model's shape and tokenizer, so {flag(key)} can't be set.",
-            )
 
     @property
     def training_sets(self) -> list[CorpusSettings]:
@@ -283,10 +284,10 @@ class TrainSettings(TrainOptions):
         return [*own, *self.validation]
 
 
-def flag(key: str) -> str:
-    """The setting as a user writes it."""
+def named(key: str) -> str:
+    """The setting as a message's advice names it. Some exist only in recipes."""
     if key in TrainOptions.__annotations__:
-        return "--" + key.replace("_", "-")
+        return f"{{{key}}}"
     return "the [model] table" if key == "model" else f"'{key}'"
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
-from zhuyi.errors import UserError, require
+from zhuyi.errors import UserError, require, require_settings
 from zhuyi.files import atomic_file, naming_failures
 from zhuyi.loading import LoadSettings, open_translator
 from zhuyi.models.directions import Direction, matching
@@ -21,6 +21,7 @@ from zhuyi.models.stored import StoredModel
 from zhuyi.nn.loading import Module
 from zhuyi.reading.lines import read_lines
 from zhuyi.training.corpus import SAMPLE_PAIRS, Corpus, Origin, inherit, require_a_file
+from zhuyi.training.run_folder import RunFolder
 from zhuyi.training.settings import SHAPE_KEYS, CorpusSettings, TrainSettings
 from zhuyi.training.task import WORD, main_language
 from zhuyi.translation.checking.detector import language_group
@@ -68,9 +69,7 @@ def reverse_settings(settings: TrainSettings, out: Path) -> TrainSettings:
         return replace(other, corpus=None, pairs=tuple((p.target, p.source) for p in pairs))
 
     corpora = [turned(each) for each in settings.training_sets if each.target or not each.source]
-    require(
-        corpora, "Back-translation needs some pairs, or a --teacher with the reverse direction."
-    )
+    require_settings(corpora, "Back-translation needs pairs, or a {teacher} that goes in reverse.")
     return TrainSettings(
         out=out,
         corpora=tuple(corpora),
@@ -87,9 +86,9 @@ def reverse_settings(settings: TrainSettings, out: Path) -> TrainSettings:
 class Synthesiser:
     settings: TrainSettings
     corpora: Sequence[Corpus]  # those with two sides
-    folder: Path
+    run: RunFolder
     module: Module | None  # the user's own, which the model that --init gives may need
-    train_reverse: Callable[[], Path]  # a model of the opposite direction
+    train: Callable[[TrainSettings], Path]
     _translators: dict[str | None, TextTranslator] = field(default_factory=dict)
 
     def make(self) -> list[Corpus]:
@@ -127,7 +126,8 @@ class Synthesiser:
         require(
             self.settings.teacher,
             f"{like.name} is in the source language, and back-translation needs text in the target "
-            "language. To have it translated instead, add --teacher.",
+            "language.",
+            "To have it translated instead, add {teacher}.",
         )
         return self.corpus(sources, like, self.settings.teacher, "distilled")
 
@@ -137,7 +137,8 @@ class Synthesiser:
         model = next((name for name in names if offers(open_model(name, True), reverse)), None)
         require(
             model or like.source_lang == self.settings.source_lang,
-            f"Back-translating {like.name} needs a --teacher or --init that translates {reverse}.",
+            f"Back-translating {like.name} needs a model that translates {reverse}.",
+            "Give one as {teacher} or {init}.",
         )
         return self.corpus(targets, like, model, "back-translated")
 
@@ -153,9 +154,9 @@ class Synthesiser:
         step = -1 if origin == "back-translated" else 1
         source, target = (like.source_lang, like.target_lang)[::step]
         direction = Direction(source, target)
-        path, done = self.folder / f"{origin}-{_key(like.name, direction)}.jsonl", 0
-        with naming_failures(self.folder):
-            self.folder.mkdir(exist_ok=True)
+        path, done = self.run.synthetic / f"{origin}-{_key(like.name, direction)}.jsonl", 0
+        with naming_failures(self.run.synthetic):
+            self.run.synthetic.mkdir(exist_ok=True)
         with atomic_file(path) as file:
             while chunk := list(islice(lines, _CHUNK_LINES)):
                 for pair in zip(chunk, self._chunk(chunk, model, direction, origin), strict=True):
@@ -174,7 +175,9 @@ class Synthesiser:
     ) -> list[str]:
         """Kept back-translations serve whichever model made them, so that stages can share them."""
         kept = self.settings.back_translations if origin == "back-translated" else None
-        path = (kept or self.folder) / f"{_key(None if kept else model, direction, lines)}.json"
+        path = (
+            kept or self.run.synthetic
+        ) / f"{_key(None if kept else model, direction, lines)}.json"
         with suppress(UserError, KeyError):
             return list(read_json(path)["translations"])
         with naming_failures(path.parent):
@@ -185,8 +188,8 @@ class Synthesiser:
 
     def translate(self, lines: list[str], model: str | None, direction: Direction) -> list[str]:
         if model not in self._translators:
-            name, threads = model or self.train_reverse(), self.settings.threads
-            device = self.settings.device or "auto"
+            name = model or self.train(reverse_settings(self.settings, self.run.reverse_model))
+            threads, device = self.settings.threads, self.settings.device or "auto"
             is_subclass = model and model == self.settings.init and open_model(name, True).subclass
             module = self.module if is_subclass else None
             asked = LoadSettings((str(name),), threads=threads, device=device)

@@ -188,8 +188,8 @@ class Trainer:
     def _use_less_memory(self, rows: int) -> None:
         require(
             self._pieces < rows,
-            f"{self._device} runs out of memory even on one row of a batch. Choose a smaller "
-            "model or --max-length, or use --device cpu.",
+            f"{self._device} runs out of memory even on one row of a batch.",
+            "Choose a smaller model or {max_length}, or use {device:cpu}.",
         )
         self._pieces *= 2
         self._add_packed = self._capture(self._add)  # which frees the old graphs

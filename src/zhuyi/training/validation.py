@@ -2,6 +2,7 @@
 
 import math
 import random
+from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import mean
@@ -50,21 +51,15 @@ class Validator:
         """Greedy translations, scored; None if the weights have diverged. A group shares them."""
         torch.set_num_threads(self._threads)
         mine = self._translate(model, slice(group.rank, None, group.size) if group else slice(None))
-        found = {
-            row: each
-            for part in (group.gather(mine) if group else [mine])
-            for row, each in part.items()
-        }
+        found = ChainMap(*(group.gather(mine) if group else [mine]))
         if len(found) < len(self._pairs):
             return None
         scores, translations = zip(*(found[row] for row in range(len(found))), strict=True)
         loss = -sum(score.log_prob for score in scores) / sum(score.tokens for score in scores)
         by_direction = {}
         for place, rows in self._rows.items():
-            direction, references = (
-                self._stored.directions[place],
-                [self._pairs[r].target for r in rows],
-            )
+            direction = self._stored.directions[place]
+            references = [self._pairs[row].target for row in rows]
             metric = bleu_metric(references, direction.target)
             result = metric.corpus_score([translations[row] for row in rows], [references])
             by_direction[str(direction)] = result.score
@@ -82,12 +77,10 @@ class Validator:
         for place, rows in self._rows.items():
             stored = replace(self._stored, directions=(self._stored.directions[place],))
             session = Session(TextTranslator(stored, engine), Options(beam=1))
-            sources = [self._pairs[row].source for row in rows[share]]
-            scores = session.translator.score(
-                [self._pairs[row][:2] for row in rows[share]], session.options
-            )
+            pairs = [self._pairs[row][:2] for row in rows[share]]
+            scores = session.translator.score(pairs, session.options)
             if not math.isfinite(sum(score.log_prob for score in scores)):
                 break
-            results = zip(scores, session.translate(sources), strict=True)
+            results = zip(scores, session.translate(source for source, _ in pairs), strict=True)
             found.update(zip(rows[share], results, strict=True))
         return found
