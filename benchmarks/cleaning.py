@@ -15,8 +15,8 @@ import numpy as np
 
 from zhuyi.reading.lines import read_all_lines
 from zhuyi.reading.parallel import read_parallel
-from zhuyi.training.cleaning import Cleaner, find_slips
-from zhuyi.training.corpus import SAMPLE_PAIRS, Corpus
+from zhuyi.training.data.cleaning import Cleaner, find_slips
+from zhuyi.training.data.corpus import SAMPLE_PAIRS, Corpus
 from zhuyi.training.settings import CorpusSettings
 
 if __name__ == "__main__":

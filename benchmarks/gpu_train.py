@@ -27,12 +27,12 @@ from zhuyi.models.folder import read_description
 from zhuyi.nn import ModelConfig, Transformer
 from zhuyi.search.engine import padded
 from zhuyi.system import usable_cores
-from zhuyi.training.batches import Pools, group_by_length
-from zhuyi.training.dataset import Dataset
+from zhuyi.training.data.dataset import Dataset
+from zhuyi.training.optimizing.batches import Pools, group_by_length
+from zhuyi.training.optimizing.process_group import ProcessGroup
+from zhuyi.training.optimizing.trainer import Trainer
 from zhuyi.training.plan import Hardware
-from zhuyi.training.process_group import ProcessGroup
-from zhuyi.training.run_folder import RunFolder
-from zhuyi.training.trainer import Trainer
+from zhuyi.training.saving.run_folder import RunFolder
 
 BATCH_TOKENS = 25_000
 CONFIG = ModelConfig.preset("base", 37_000)

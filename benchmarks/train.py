@@ -22,12 +22,12 @@ import zhuyi
 from zhuyi.models.folder import read_description
 from zhuyi.nn import Transformer
 from zhuyi.system import usable_cores
-from zhuyi.training.batches import Pools
-from zhuyi.training.dataset import Dataset
+from zhuyi.training.data.dataset import Dataset
+from zhuyi.training.optimizing.batches import Pools
+from zhuyi.training.optimizing.process_group import ProcessGroup
+from zhuyi.training.optimizing.trainer import Trainer
 from zhuyi.training.plan import Hardware
-from zhuyi.training.process_group import ProcessGroup
-from zhuyi.training.run_folder import RunFolder
-from zhuyi.training.trainer import Trainer
+from zhuyi.training.saving.run_folder import RunFolder
 
 WARM_UP_STEPS = 10
 

@@ -17,7 +17,7 @@ from pathlib import Path
 import zhuyi
 from zhuyi.evaluation import bleu_metric
 from zhuyi.reading.parallel import read_parallel
-from zhuyi.training.corpus import Corpus, Pair
+from zhuyi.training.data.corpus import Corpus, Pair
 from zhuyi.training.settings import CorpusSettings
 
 GENERAL = {  # by the language beside English: the validation sets, and the test sets

@@ -9,7 +9,7 @@ from hypothesis import settings
 import zhuyi
 from helpers import INTEGER_SETS, SMALL, toy_pairs, write_pairs
 from zhuyi.cli import main
-from zhuyi.training import kernels
+from zhuyi.training.optimizing import kernels
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")

@@ -19,13 +19,13 @@ from zhuyi.models.stored import StoredModel
 from zhuyi.nn import ModelConfig, Transformer
 from zhuyi.nn.loading import load_transformer
 from zhuyi.tokenizing.symbols import Symbols
-from zhuyi.training import kernels
-from zhuyi.training.batches import Pools, make_batch
-from zhuyi.training.dataset import Dataset
+from zhuyi.training.data.dataset import Dataset
+from zhuyi.training.optimizing import kernels
+from zhuyi.training.optimizing.batches import Pools, make_batch
+from zhuyi.training.optimizing.process_group import ProcessGroup
+from zhuyi.training.optimizing.trainer import Trainer
 from zhuyi.training.plan import Hardware
-from zhuyi.training.process_group import ProcessGroup
-from zhuyi.training.run_folder import RunFolder
-from zhuyi.training.trainer import Trainer
+from zhuyi.training.saving.run_folder import RunFolder
 from zhuyi.translation.runs import text_run
 
 ROOT = Path(__file__).parent.parent

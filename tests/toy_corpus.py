@@ -5,7 +5,7 @@ from unittest import mock
 
 import zhuyi
 from zhuyi.models.folder import read_description
-from zhuyi.training.dataset import Dataset
+from zhuyi.training.data.dataset import Dataset
 from zhuyi.training.loop import Loop
 
 WHO = {"The man": "Der Mann", "A woman": "Eine Frau", "The child": "Das Kind", "A dog": "Ein Hund"}

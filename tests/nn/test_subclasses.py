@@ -29,9 +29,9 @@ from zhuyi.nn.loading import load_transformer
 from zhuyi.search.rules import Request
 from zhuyi.search.settings import SearchSettings
 from zhuyi.training import run as running
-from zhuyi.training.batches import make_batch
-from zhuyi.training.loss import TranslationLoss
-from zhuyi.training.packing import Packer
+from zhuyi.training.optimizing.batches import make_batch
+from zhuyi.training.optimizing.loss import TranslationLoss
+from zhuyi.training.optimizing.packing import Packer
 from zhuyi.translation.scheduling.scheduler import Scheduler
 
 Rotary = runpy.run_path(str(ROOT / "examples" / "rotary.py"))["Rotary"]

@@ -14,13 +14,13 @@ from zhuyi.models.folder import read_description
 from zhuyi.models.locate import open_model
 from zhuyi.models.stored import StoredModel, no_weights
 from zhuyi.tokenizing.subwords import Subwords
-from zhuyi.training import cleaning
-from zhuyi.training.augmentation import Augmenter
-from zhuyi.training.batches import Pools
-from zhuyi.training.corpus import Corpus
-from zhuyi.training.dataset import Dataset, encode_pair
+from zhuyi.training.data import cleaning
+from zhuyi.training.data.augmentation import Augmenter
+from zhuyi.training.data.corpus import Corpus
+from zhuyi.training.data.dataset import Dataset, encode_pair
+from zhuyi.training.optimizing.batches import Pools
 from zhuyi.training.plan import Hardware, make_plan
-from zhuyi.training.run_folder import RunFolder
+from zhuyi.training.saving.run_folder import RunFolder
 from zhuyi.training.settings import CorpusSettings, gather
 
 PAIRS = sentences(900)

@@ -21,9 +21,9 @@ from helpers import (
 )
 from zhuyi.engines.cuda_graphs import Captured
 from zhuyi.training import run as running
-from zhuyi.training.loss import TranslationLoss
-from zhuyi.training.packing import Packer
-from zhuyi.training.run_folder import RunFolder
+from zhuyi.training.optimizing.loss import TranslationLoss
+from zhuyi.training.optimizing.packing import Packer
+from zhuyi.training.saving.run_folder import RunFolder
 
 on_each_device = pytest.mark.parametrize("device", DEVICES)
 
@@ -113,7 +113,7 @@ def test_graphs_and_compiling_are_off_until_a_resumed_run_asks(tmp_path, monkeyp
         seen.append(enabled)
         return Captured(function, device, enabled)
 
-    monkeypatch.setattr("zhuyi.training.trainer.Captured", noting)
+    monkeypatch.setattr("zhuyi.training.optimizing.trainer.Captured", noting)
     corpus = write_pairs(tmp_path / "copy.tsv", [(f"a {n}", f"b {n}") for n in range(50)])
     run = SMALL | {"corpus": corpus, "out": tmp_path / "out"}
     zhuyi.train(**run, steps=2)

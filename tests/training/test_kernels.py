@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from helpers import AMX, INTEGER_SETS, VARIANTS, random_transformer, trainer_for
-from zhuyi.training import kernels
-from zhuyi.training.optimizers import orthogonalise
+from zhuyi.training.optimizing import kernels
+from zhuyi.training.optimizing.optimizers import orthogonalise
 
 BEST = next(iter(INTEGER_SETS), "")
 needs_amx = pytest.mark.skipif(AMX not in kernels.instruction_sets(), reason="no AMX here")

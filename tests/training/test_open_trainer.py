@@ -9,8 +9,8 @@ from helpers import SHAPE, SMALL, random_model, toy_pairs
 from zhuyi import nn
 from zhuyi.models.locate import open_model
 from zhuyi.nn.loading import load_transformer
-from zhuyi.training.model_files import ModelFiles
-from zhuyi.training.run_folder import RunFolder
+from zhuyi.training.saving.model_files import ModelFiles
+from zhuyi.training.saving.run_folder import RunFolder
 
 PAIRS = toy_pairs(200)
 

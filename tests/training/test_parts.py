@@ -12,13 +12,13 @@ from helpers import FIXTURES, ROOT, VARIANTS, random_transformer, textbook_loss,
 from zhuyi import UserError
 from zhuyi.models.config import ModelConfig
 from zhuyi.models.folder import read_description
-from zhuyi.training.batches import Pools, group_by_length, make_batch
-from zhuyi.training.dataset import Dataset, Section
+from zhuyi.training.data.dataset import Dataset, Section
 from zhuyi.training.keywords import TrainKeywords
-from zhuyi.training.loss import TranslationLoss
-from zhuyi.training.optimizers import learning_rate, orthogonalise
+from zhuyi.training.optimizing.batches import Pools, group_by_length, make_batch
+from zhuyi.training.optimizing.loss import TranslationLoss
+from zhuyi.training.optimizing.optimizers import learning_rate, orthogonalise
 from zhuyi.training.plan import Hardware, make_plan
-from zhuyi.training.run_folder import RunFolder
+from zhuyi.training.saving.run_folder import RunFolder
 from zhuyi.training.settings import TrainSettings, gather
 
 RUN = RunFolder(FIXTURES / "format-1")

@@ -9,8 +9,8 @@ import zhuyi
 from helpers import SMALL, write_lines, write_pairs
 from toy_corpus import prepared, sentences
 from zhuyi.models.tensors import TensorFile
-from zhuyi.training.prepare import Preparation
-from zhuyi.training.trainer import Trainer
+from zhuyi.training.optimizing.trainer import Trainer
+from zhuyi.training.preparing.prepare import Preparation
 from zhuyi.training.validation import Validation, Validator
 
 PAIRS = sentences(60)

@@ -15,11 +15,11 @@ import zhuyi
 from helpers import SMALL, ZHUYI, flags, toy_pairs, write_lines, write_pairs
 from zhuyi.models.locate import open_model
 from zhuyi.models.tensors import TensorFile
-from zhuyi.training.checkpoint import save_checkpoint
-from zhuyi.training.dataset import ValidationPair
-from zhuyi.training.loss import TranslationLoss
-from zhuyi.training.prepare import Preparation
-from zhuyi.training.trainer import Trainer
+from zhuyi.training.data.dataset import ValidationPair
+from zhuyi.training.optimizing.loss import TranslationLoss
+from zhuyi.training.optimizing.trainer import Trainer
+from zhuyi.training.preparing.prepare import Preparation
+from zhuyi.training.saving.checkpoint import save_checkpoint
 from zhuyi.training.validation import Validation, Validator
 
 PAIRS = toy_pairs(200)
@@ -99,13 +99,13 @@ def test_kill_9_at_any_moment_ends_with_the_unbroken_runs_weights(run, tmp_path)
     run |= {"threads": 2, "valid_size": 2}
     out, unbroken = run["out"], tmp_path / "out-unbroken"
     moments = [
-        ("zhuyi.training.run_folder.write_json", 1),  # with nothing but an empty folder
-        ("zhuyi.training.dataset.write_json", 1),  # while it prepares
+        ("zhuyi.training.saving.run_folder.write_json", 1),  # with nothing but an empty folder
+        ("zhuyi.training.data.dataset.write_json", 1),  # while it prepares
         ("zhuyi.models.folder.write_json", 1),  # with a plan and a tokenizer, but no config.json
         ("pathlib.Path.replace", 12),  # in a save, with a partial file
         ("zhuyi.training.report.Report.validation", 2),  # after a model, before its checkpoint
         ("zhuyi.training.loop.Loop._try_the_average", 1),
-        ("zhuyi.training.run_folder.RunFolder.remove_text", 1),
+        ("zhuyi.training.saving.run_folder.RunFolder.remove_text", 1),
     ]
     arguments = json.dumps(run, default=str), json.dumps(moments)
     patient = os.environ | {"OMP_WAIT_POLICY": "passive"}  # spinning is slow on a busy machine

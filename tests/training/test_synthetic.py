@@ -5,9 +5,9 @@ import pytest
 import zhuyi
 from helpers import SMALL, write_lines, write_pairs
 from toy_corpus import prepared, sentences, texts
-from zhuyi.training.dataset import Dataset
+from zhuyi.training.data.dataset import Dataset
+from zhuyi.training.preparing.synthetic import Synthesiser, reverse_settings
 from zhuyi.training.settings import gather
-from zhuyi.training.synthetic import Synthesiser, reverse_settings
 
 PAIRS = sentences(320)
 CHINESE = ["我的猫很小。", "他喜欢喝茶。", "她在学校工作。", "我们明天去北京。", "这本书很好。"]
@@ -85,7 +85,7 @@ def test_a_stopped_run_translates_no_line_twice(run, translated, monkeypatch):
             raise KeyboardInterrupt
         return real(self, lines, model, direction)
 
-    monkeypatch.setattr("zhuyi.training.synthetic._CHUNK_LINES", 2)
+    monkeypatch.setattr("zhuyi.training.preparing.synthetic._CHUNK_LINES", 2)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Synthesiser, "translate", stop)
         prepared(**run)

@@ -10,10 +10,10 @@ from toy_corpus import prepared, sentences, texts
 from zhuyi.models.directions import Direction
 from zhuyi.models.folder import read_description, write_model
 from zhuyi.models.locate import open_model
-from zhuyi.training import rehearsal
-from zhuyi.training.dataset import Dataset
-from zhuyi.training.run_folder import RunFolder
-from zhuyi.training.synthetic import Synthesiser
+from zhuyi.training.data.dataset import Dataset
+from zhuyi.training.preparing import rehearsal
+from zhuyi.training.preparing.synthetic import Synthesiser
+from zhuyi.training.saving.run_folder import RunFolder
 
 FOREIGN = list(zip(SOURCES, TARGETS, strict=True))
 GENERAL = ["My brother likes music.", "Where is the school?", "She has two dogs."]

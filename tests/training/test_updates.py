@@ -12,14 +12,14 @@ from helpers import FIXTURES, RandomPools, random_transformer, textbook_loss, tr
 from zhuyi import nn
 from zhuyi.models.folder import read_description
 from zhuyi.models.tensors import TensorFile
-from zhuyi.training import trainer as training
-from zhuyi.training.batches import make_batch
-from zhuyi.training.checkpoint import load_checkpoint
-from zhuyi.training.dropout import NoisePool, PooledDropout
-from zhuyi.training.loss import TranslationLoss
-from zhuyi.training.optimizers import orthogonalise
-from zhuyi.training.process_group import ProcessGroup
-from zhuyi.training.run_folder import RunFolder
+from zhuyi.training.optimizing import trainer as training
+from zhuyi.training.optimizing.batches import make_batch
+from zhuyi.training.optimizing.dropout import NoisePool, PooledDropout
+from zhuyi.training.optimizing.loss import TranslationLoss
+from zhuyi.training.optimizing.optimizers import orthogonalise
+from zhuyi.training.optimizing.process_group import ProcessGroup
+from zhuyi.training.saving.checkpoint import load_checkpoint
+from zhuyi.training.saving.run_folder import RunFolder
 
 padded_and_packed = pytest.mark.parametrize("packs", [False, True])
 

@@ -16,7 +16,7 @@ from zhuyi.nn.loading import load_transformer
 from zhuyi.search.rules import Request
 from zhuyi.search.settings import SearchSettings
 from zhuyi.training import run as running
-from zhuyi.training import trainer as training
+from zhuyi.training.optimizing import trainer as training
 
 
 def whole(function):

@@ -16,15 +16,15 @@ from zhuyi.errors import UserError, require
 from zhuyi.models.folder import WEIGHTS
 from zhuyi.models.tensors import TensorFile, write_tensors
 from zhuyi.nn import Transformer
-from zhuyi.training.checkpoint import RunState, as_arrays, save_checkpoint
-from zhuyi.training.history import History
-from zhuyi.training.model_files import ModelFiles
-from zhuyi.training.optimizers import learning_rate
+from zhuyi.training.optimizing.optimizers import learning_rate
+from zhuyi.training.optimizing.process_group import STOP, UPDATE, VALIDATE, ProcessGroup
+from zhuyi.training.optimizing.trainer import Outcome, Trainer
 from zhuyi.training.plan import Plan, budget
-from zhuyi.training.process_group import STOP, UPDATE, VALIDATE, ProcessGroup
 from zhuyi.training.report import Report
+from zhuyi.training.saving.checkpoint import RunState, as_arrays, save_checkpoint
+from zhuyi.training.saving.history import History
+from zhuyi.training.saving.model_files import ModelFiles
 from zhuyi.training.settings import TrainSettings
-from zhuyi.training.trainer import Outcome, Trainer
 from zhuyi.training.validation import Validator
 
 MAX_SKIPPED_IN_A_ROW = 20

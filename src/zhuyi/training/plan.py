@@ -11,10 +11,10 @@ from zhuyi.settings import given
 from zhuyi.tokenizing.subwords import Subwords
 from zhuyi.tokenizing.symbols import Symbols
 from zhuyi.tokenizing.tokenizer import Tokenizer
-from zhuyi.training.corpus import Pair
-from zhuyi.training.dataset import Dataset
+from zhuyi.training.data.corpus import Pair
+from zhuyi.training.data.dataset import Dataset
+from zhuyi.training.data.task import guess_unit
 from zhuyi.training.settings import SHAPE_KEYS, TrainSettings
-from zhuyi.training.task import guess_unit
 
 DEFAULT_MAX_LENGTH = 256
 MAX_WORKER_THREADS = 4  # beyond this, Python's interpreter lock holds the threads up

@@ -10,8 +10,8 @@ from typing import Any
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
-from zhuyi.training.history import History
-from zhuyi.training.trainer import Outcome
+from zhuyi.training.optimizing.trainer import Outcome
+from zhuyi.training.saving.history import History
 from zhuyi.training.validation import Validation
 
 _LOG_INTERVAL_SECONDS = 30

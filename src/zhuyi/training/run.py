@@ -23,23 +23,23 @@ from zhuyi.nn import Transformer
 from zhuyi.nn.loading import Module, load_transformer, make_module
 from zhuyi.settings import user_path
 from zhuyi.system import usable_cores
-from zhuyi.training import kernels
-from zhuyi.training.batches import Pools
-from zhuyi.training.checkpoint import RunState, load_checkpoint, read_state
-from zhuyi.training.dataset import Dataset
-from zhuyi.training.history import Row, read_history
+from zhuyi.training.data.dataset import Dataset
 from zhuyi.training.keywords import TrainKeywords
 from zhuyi.training.loop import Loop, follow
-from zhuyi.training.model_files import ModelFiles, subclass_name
-from zhuyi.training.packing import is_packable
+from zhuyi.training.optimizing import kernels
+from zhuyi.training.optimizing.batches import Pools
+from zhuyi.training.optimizing.packing import is_packable
+from zhuyi.training.optimizing.process_group import ProcessGroup
+from zhuyi.training.optimizing.trainer import Trainer
 from zhuyi.training.plan import Hardware, Plan
-from zhuyi.training.prepare import Preparation
-from zhuyi.training.process_group import ProcessGroup
+from zhuyi.training.preparing.prepare import Preparation
+from zhuyi.training.preparing.resuming import has_ended
 from zhuyi.training.report import clock
-from zhuyi.training.resuming import has_ended
-from zhuyi.training.run_folder import RunFolder
+from zhuyi.training.saving.checkpoint import RunState, load_checkpoint, read_state
+from zhuyi.training.saving.history import Row, read_history
+from zhuyi.training.saving.model_files import ModelFiles, subclass_name
+from zhuyi.training.saving.run_folder import RunFolder
 from zhuyi.training.settings import TrainSettings, gather
-from zhuyi.training.trainer import Trainer
 from zhuyi.training.validation import Validator
 
 log = logging.getLogger(__name__)

@@ -14,8 +14,8 @@ from zhuyi.evaluation import bleu_metric, exact_match
 from zhuyi.models.stored import StoredModel
 from zhuyi.nn import Transformer
 from zhuyi.tokenizing.symbols import Symbols
-from zhuyi.training.dataset import ValidationPair
-from zhuyi.training.process_group import ProcessGroup
+from zhuyi.training.data.dataset import ValidationPair
+from zhuyi.training.optimizing.process_group import ProcessGroup
 from zhuyi.translation.options import Options
 from zhuyi.translation.session import Session
 from zhuyi.translation.translator import Score, TextTranslator

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import torch
 
-from zhuyi.training.loss import TranslationLoss
+from zhuyi.training.optimizing.loss import TranslationLoss
 
 
 class Compiled:

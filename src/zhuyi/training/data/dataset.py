@@ -15,7 +15,7 @@ from zhuyi.models.directions import Direction
 from zhuyi.models.folder import read_json, write_json
 from zhuyi.models.stored import StoredModel
 from zhuyi.tokenizing.tokenizer import Tokenizer
-from zhuyi.training.corpus import Pair
+from zhuyi.training.data.corpus import Pair
 
 Example = tuple[Sequence[int], Sequence[int]]  # source and target ids, each with its end token
 

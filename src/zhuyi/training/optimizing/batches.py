@@ -13,8 +13,8 @@ from torch import Tensor
 from zhuyi.errors import require
 from zhuyi.models.stored import StoredModel
 from zhuyi.search.engine import Ids, padded
-from zhuyi.training.augmentation import Augmenter
-from zhuyi.training.dataset import Dataset, Example
+from zhuyi.training.data.augmentation import Augmenter
+from zhuyi.training.data.dataset import Dataset, Example
 from zhuyi.training.plan import Plan
 
 _POOL_PAIRS, _POOL_BATCHES = 25_000, 24  # at least

@@ -8,9 +8,9 @@ from torch import Tensor, nn
 
 from zhuyi.nn import Transformer
 from zhuyi.nn.masks import real_tokens
-from zhuyi.training.batches import Batch
-from zhuyi.training.kernels import Matmul, plain_matmul
-from zhuyi.training.packing import PADDING, packed_masks
+from zhuyi.training.optimizing.batches import Batch
+from zhuyi.training.optimizing.kernels import Matmul, plain_matmul
+from zhuyi.training.optimizing.packing import PADDING, packed_masks
 
 _CPU_CHUNK_ROWS = 256  # whose logits stay in the cache
 _GPU_CHUNK_LOGITS = 2**26

@@ -12,10 +12,10 @@ from zhuyi.models.stored import StoredModel
 from zhuyi.tokenizing.pretrained import LANGUAGE_TAG, MarianTokenizer
 from zhuyi.tokenizing.symbols import Symbols
 from zhuyi.tokenizing.tokenizer import BACK_TRANSLATED, Tokenizer
-from zhuyi.training.cleaning import Cleaner
-from zhuyi.training.corpus import Corpus, Pair
-from zhuyi.training.dataset import Example, Section, ValidationPair, encode_pair, write_dataset
-from zhuyi.training.directions import place_of, taught_by
+from zhuyi.training.data.cleaning import Cleaner
+from zhuyi.training.data.corpus import Corpus, Pair
+from zhuyi.training.data.dataset import Example, Section, ValidationPair, encode_pair, write_dataset
+from zhuyi.training.data.directions import place_of, taught_by
 from zhuyi.training.settings import CorpusSettings
 
 _MOST_UNSPELLABLE = 0.05  # of the targets

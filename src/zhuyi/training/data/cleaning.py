@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zhuyi.errors import Message
-from zhuyi.training.corpus import Corpus, Pair
-from zhuyi.training.task import WORD, main_language, stays_in_one_language
+from zhuyi.training.data.corpus import Corpus, Pair
+from zhuyi.training.data.task import WORD, main_language, stays_in_one_language
 from zhuyi.translation.checking.detector import detect
 
 COPY, DUPLICATE = "copied from the source", "duplicated"

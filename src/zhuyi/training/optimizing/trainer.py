@@ -18,16 +18,16 @@ from zhuyi.engines.devices import has_bfloat16
 from zhuyi.errors import require
 from zhuyi.nn import Transformer
 from zhuyi.system import installed
-from zhuyi.training import kernels
-from zhuyi.training.batches import Batch, BatchStream, Pools, make_batch
-from zhuyi.training.compiling import Compiled
-from zhuyi.training.dataset import Example
-from zhuyi.training.dropout import NoisePool, set_dropout
-from zhuyi.training.loss import TranslationLoss
-from zhuyi.training.optimizers import Optimizer
-from zhuyi.training.packing import PackedBatch, PackedStream, Packer
+from zhuyi.training.data.dataset import Example
+from zhuyi.training.optimizing import kernels
+from zhuyi.training.optimizing.batches import Batch, BatchStream, Pools, make_batch
+from zhuyi.training.optimizing.compiling import Compiled
+from zhuyi.training.optimizing.dropout import NoisePool, set_dropout
+from zhuyi.training.optimizing.loss import TranslationLoss
+from zhuyi.training.optimizing.optimizers import Optimizer
+from zhuyi.training.optimizing.packing import PackedBatch, PackedStream, Packer
+from zhuyi.training.optimizing.process_group import ProcessGroup
 from zhuyi.training.plan import Hardware, Plan
-from zhuyi.training.process_group import ProcessGroup
 
 Part = list[Example] | PackedBatch
 

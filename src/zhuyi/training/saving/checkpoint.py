@@ -9,8 +9,8 @@ from torch import Tensor
 from zhuyi.errors import UserError
 from zhuyi.models.folder import FORMAT_VERSION, check_version
 from zhuyi.models.tensors import Array, TensorFile, write_tensors
-from zhuyi.training.batches import Position
-from zhuyi.training.trainer import Trainer
+from zhuyi.training.optimizing.batches import Position
+from zhuyi.training.optimizing.trainer import Trainer
 
 _WEIGHT = "weight/"
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
 from zhuyi.nn import Transformer
-from zhuyi.training.kernels import Matmul, plain_matmul
+from zhuyi.training.optimizing.kernels import Matmul, plain_matmul
 from zhuyi.training.plan import Plan
 
 Mapper = Callable[..., Iterable[object]]  # `map`, or a thread pool's

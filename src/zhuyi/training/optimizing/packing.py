@@ -18,8 +18,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from zhuyi.nn import Masks, Transformer
-from zhuyi.training.batches import Pools, Position
-from zhuyi.training.dataset import Example
+from zhuyi.training.data.dataset import Example
+from zhuyi.training.optimizing.batches import Pools, Position
 
 ROW_TOKENS = 128  # attention's kernels work in tiles of this size, so a narrower row gains nothing
 MAX_PROCESSES = 12

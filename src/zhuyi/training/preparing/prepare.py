@@ -18,18 +18,26 @@ from zhuyi.tokenizing.subwords import Subwords
 from zhuyi.tokenizing.symbols import Symbols
 from zhuyi.tokenizing.tokenizer import BACK_TRANSLATED
 from zhuyi.training import plan as planning
-from zhuyi.training import rehearsal, task
-from zhuyi.training.checkpoint import read_state
-from zhuyi.training.cleaning import Cleaner
-from zhuyi.training.corpus import Corpus, Pair, hold_out, survey, weighted_sample, with_languages
-from zhuyi.training.dataset import Dataset
-from zhuyi.training.directions import new_directions, tuned_directions
-from zhuyi.training.encoding import DatasetEncoder, require_spelling
+from zhuyi.training.data import task
+from zhuyi.training.data.cleaning import Cleaner
+from zhuyi.training.data.corpus import (
+    Corpus,
+    Pair,
+    hold_out,
+    survey,
+    weighted_sample,
+    with_languages,
+)
+from zhuyi.training.data.dataset import Dataset
+from zhuyi.training.data.directions import new_directions, tuned_directions
+from zhuyi.training.data.encoding import DatasetEncoder, require_spelling
 from zhuyi.training.plan import Hardware
-from zhuyi.training.resuming import continued_plan, has_ended, require_same_run
-from zhuyi.training.run_folder import RunFolder
+from zhuyi.training.preparing import rehearsal
+from zhuyi.training.preparing.resuming import continued_plan, has_ended, require_same_run
+from zhuyi.training.preparing.synthetic import Synthesiser, one_sided_digest
+from zhuyi.training.saving.checkpoint import read_state
+from zhuyi.training.saving.run_folder import RunFolder
 from zhuyi.training.settings import SHAPE_KEYS, CorpusSettings, TrainSettings, named
-from zhuyi.training.synthetic import Synthesiser, one_sided_digest
 from zhuyi.translation.checking.detector import detect, language_group
 
 _TASK_SAMPLE_PAIRS = 2000

@@ -11,11 +11,11 @@ from zhuyi.models.directions import Direction, matching
 from zhuyi.models.stored import StoredModel
 from zhuyi.tokenizing.spacing import needs_space
 from zhuyi.tokenizing.tokenizer import SPACE_MARK
-from zhuyi.training.corpus import Corpus
-from zhuyi.training.directions import place_of, taught_by
+from zhuyi.training.data.corpus import Corpus
+from zhuyi.training.data.directions import place_of, taught_by
+from zhuyi.training.data.task import main_language
+from zhuyi.training.preparing.synthetic import Synthesiser, offers
 from zhuyi.training.settings import CorpusSettings
-from zhuyi.training.synthetic import Synthesiser, offers
-from zhuyi.training.task import main_language
 from zhuyi.translation.checking.detector import detect, language_group, letters_of
 
 MAX_PAIRS = 100_000  # training on more is a further stage, and not tuning

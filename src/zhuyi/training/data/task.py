@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from statistics import median
 
 from zhuyi.tokenizing.spacing import UNSPACED
-from zhuyi.training.corpus import Pair
+from zhuyi.training.data.corpus import Pair
 from zhuyi.translation.checking.detector import detect, language_group
 from zhuyi.translation.checking.numbers import missing_numbers
 from zhuyi.translation.protecting.copying import is_only_data

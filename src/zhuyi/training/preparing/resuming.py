@@ -10,9 +10,9 @@ from zhuyi.models.config import PRESETS
 from zhuyi.models.folder import WEIGHTS
 from zhuyi.models.stored import StoredModel
 from zhuyi.tokenizing.symbols import Symbols
-from zhuyi.training.checkpoint import read_state
 from zhuyi.training.plan import DEFAULT_MAX_LENGTH, Plan, budget
-from zhuyi.training.run_folder import RunFolder, as_record
+from zhuyi.training.saving.checkpoint import read_state
+from zhuyi.training.saving.run_folder import RunFolder, as_record
 from zhuyi.training.settings import PATH_KEYS, TrainSettings, named
 
 _BUDGETS = ("minutes", "steps")

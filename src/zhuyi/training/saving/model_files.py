@@ -13,8 +13,8 @@ from zhuyi.models.stored import StoredModel
 from zhuyi.models.tensors import TensorFile
 from zhuyi.nn import Transformer
 from zhuyi.nn.loading import make_module
-from zhuyi.training.checkpoint import as_arrays
-from zhuyi.training.run_folder import RunFolder, remove_model
+from zhuyi.training.saving.checkpoint import as_arrays
+from zhuyi.training.saving.run_folder import RunFolder, remove_model
 
 
 @dataclass

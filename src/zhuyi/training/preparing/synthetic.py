@@ -20,10 +20,10 @@ from zhuyi.models.locate import open_model
 from zhuyi.models.stored import StoredModel
 from zhuyi.nn.loading import Module
 from zhuyi.reading.lines import read_lines
-from zhuyi.training.corpus import SAMPLE_PAIRS, Corpus, Origin, inherit, require_a_file
-from zhuyi.training.run_folder import RunFolder
+from zhuyi.training.data.corpus import SAMPLE_PAIRS, Corpus, Origin, inherit, require_a_file
+from zhuyi.training.data.task import WORD, main_language
+from zhuyi.training.saving.run_folder import RunFolder
 from zhuyi.training.settings import SHAPE_KEYS, CorpusSettings, TrainSettings
-from zhuyi.training.task import WORD, main_language
 from zhuyi.translation.checking.detector import language_group
 from zhuyi.translation.options import Options
 from zhuyi.translation.session import Session

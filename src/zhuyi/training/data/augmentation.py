@@ -11,8 +11,8 @@ from zhuyi.models.stored import StoredModel
 from zhuyi.tokenizing.chinese import to_traditional
 from zhuyi.tokenizing.spacing import needs_space
 from zhuyi.tokenizing.tokenizer import SPACE_MARK
-from zhuyi.training.corpus import Pair
-from zhuyi.training.dataset import Example, encode_pair
+from zhuyi.training.data.corpus import Pair
+from zhuyi.training.data.dataset import Example, encode_pair
 from zhuyi.translation.segmenting.segments import STAND_IN_LETTERS
 
 # Each is a share of the pairs to which it applies.

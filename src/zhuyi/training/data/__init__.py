@@ -1,0 +1,1 @@
+"""From users' corpora to token ids: reading, cleaning, tagging and varying them."""

@@ -1,0 +1,1 @@
+"""One update: its batches, the loss, the optimiser and the kernels."""

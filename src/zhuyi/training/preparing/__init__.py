@@ -1,0 +1,1 @@
+"""All that comes before the first step, synthetic pairs and resuming included."""

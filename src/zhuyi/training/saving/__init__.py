@@ -1,0 +1,1 @@
+"""What a run writes: its record, checkpoints, models and curves."""
