@@ -37,7 +37,7 @@ async def hang_up(server: Server, requests: list[bytes], after: float) -> None:
             last_busy = time.perf_counter()
     print(
         f"left after {after:g} s, with {before['queue_depth']:.0f} requests and "
-        f"{before['unfinished_sentences']:.0f} sentences in hand: "
+        f"{before['unfinished_sentences']:.0f} sentences in flight: "
         f"queue empty in {emptied - left:.2f} s, CPU idle in {last_busy - left:.2f} s"
     )
 
