@@ -18,7 +18,7 @@ PATIENCE = {"timeout": 60_000}  # milliseconds; only a failing test waits this l
 @pytest.fixture(scope="module")
 def url(run_with_snapshots):
     settings = ServerSettings(api_key=(KEY,))
-    server = uvicorn.Server(configure([zhuyi.load(run_with_snapshots)], settings))
+    server = uvicorn.Server(configure([zhuyi.load(run_with_snapshots)._texts], settings))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()

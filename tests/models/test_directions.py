@@ -144,7 +144,7 @@ def test_fine_tuning_needs_both_languages_and_keeps_the_others(nllb, tmp_path):
     pairs = list(zip(SOURCES, TARGETS, strict=True))
     settings = {"init": nllb, "corpus": pairs, "valid_corpus": pairs, "steps": 2, "threads": 1}
     settings |= {"clean": False, "rehearse": False}
-    with pytest.raises(zhuyi.UserError, match="Give --source-lang"):
+    with pytest.raises(zhuyi.UserError, match="Give 'source_lang'"):
         zhuyi.train(out=tmp_path / "refused", target_lang="de", **settings)
     tuned = zhuyi.load(
         zhuyi.train(
