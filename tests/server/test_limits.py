@@ -82,17 +82,16 @@ def test_a_wrong_key_in_the_header_is_refused_before_the_body_arrives(serve):
     assert server.finish(unfinished)[0] == 403
 
 
-def test_stalled_uploads_with_no_key_shut_out_no_upload_with_one(serve):
+def test_stalled_uploads_with_no_key_shut_out_no_upload_with_one(serve, request):
     limits = {"max_file_bytes": 150_000, "max_body_bytes": 1000, "body_timeout": 600}
     server = serve(api_key=("sesame",), **limits)
     stalled = [server.begin("a" * 150_000, "/translate_file", unsent=1) for _ in range(40)]
+    request.addfinalizer(lambda: [connection.close() for connection in stalled])
     refused = 'requests_total{route="/translate_file",status="429"}'
     server.wait_until(lambda: server.metric(refused) >= 24)  # there is room for 16
     content = "七".encode() + b"\n" * 149_000
     assert server.upload("a.txt", content, api_key="sesame").ok
     assert server.upload("a.txt", content, {"Authorization": "Bearer sesame"}).ok
-    for connection in stalled:
-        connection.close()
 
 
 def test_a_failure_is_logged_without_the_text(serve, monkeypatch, caplog):
