@@ -11,17 +11,26 @@ if [[ ${1-} =~ ^[1-9][0-9]*$ ]]; then
   shift
 fi
 
+mkdir -p "$work"
+ln -sfn "$data/zh-en" "$work/zh-en"
+python "$here/starter_rules.py" "$data" "$work"
+
 if ((stage == 1)); then
+  python "$here/starter_corpora.py" "$data" "$work"
   # Larger shapes fit in 24 MB, but a few hours of two cores leave them undertrained.
   start=(--preset small --encoder-layers 6 --decoder-layers 4 --d-model 192 --d-ff 768 --heads 4)
   start+=(--vocab-size 10000)
 else
-  start=(--init "$work/stage-$((stage - 1))")
+  before=$work/stage-$((stage - 1))
+  if [[ ! -d $work/start-$stage ]]; then # a stage that resumes keeps its data
+    python "$here/starter_corpora.py" "$data" "$work" --model "$before"
+    python "$here/starter_vocabulary.py" "$before" "$work/start-$stage"
+  fi
+  # Each stage back-translates another fifth of the Chinese prose, with the newest model.
+  xzcat "$data"/zh-en/mono/*.zh.xz | awk "NR % 5 == $stage % 5" >"$work/prose-$stage.zh"
+  start=(--init "$work/start-$stage" --monolingual "$work/prose-$stage.zh")
 fi
 
-mkdir -p "$work"
-ln -sfn "$data/zh-en" "$work/zh-en"
-python "$here/starter_rules.py" "$data" "$work"
 # Each stage has its own seed, or it would repeat the batches of the one before.
 zhuyi train --recipe "$here/starter-zh-en.toml" --data "$work" --out "$work/run-$stage" \
   --seed "$stage" "${start[@]}" "$@"

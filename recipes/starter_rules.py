@@ -1,4 +1,4 @@
-"""Write the rule-made pairs of the bundled model: numbers, dates, ages, prices, names, set phrases.
+"""Write the rule-made pairs of the bundled model: numbers, dates, ages, prices and names.
 
 python recipes/starter_rules.py DATA FOLDER
 
@@ -13,9 +13,6 @@ import re
 from pathlib import Path
 
 LINES = 60_000
-# A set phrase has few forms, and the corpora have 800,000 other pairs.
-TERM_COPIES = 16
-GREETING_COPIES = 32
 
 chance = random.Random(0)
 
@@ -41,12 +38,6 @@ GIVEN = table("""伟 wei;芳 fang;娜 na;敏 min;静 jing;丽 li;强 qiang;磊 l
 美 mei;德 de;永 yong;新 xin;立 li;家 jia;嘉 jia;天 tian;一 yi;成 cheng;庆 qing;凯 kai;倩 qian;颖 ying
 洁 jie;悦 yue;瑶 yao;梦 meng;诗 shi;雅 ya;琪 qi;睿 rui;泽 ze;昊 hao;振 zhen;宏 hong;光 guang;荣 rong
 淑 shu;凤 feng;珍 zhen;莉 li;鑫 xin;健 jian;宁 ning;青 qing;松 song;山 shan;林 lin;大 da;学 xue;忠 zhong""")
-# Given names that are also words, which the vocabulary may hold as one subword.
-WORD_NAMES = table("""建国 jianguo;建军 jianjun;建华 jianhua;建设 jianshe;国庆 guoqing;国强 guoqiang;爱国 aiguo
-爱民 aimin;卫国 weiguo;胜利 shengli;和平 heping;光明 guangming;文明 wenming;文化 wenhua;成功 chenggong
-美丽 meili;海洋 haiyang;春天 chuntian;阳光 yangguang;志愿 zhiyuan;自强 ziqiang;永远 yongyuan;健康 jiankang
-平安 ping'an;新华 xinhua;中华 zhonghua;大力 dali;东方 dongfang;长江 changjiang;黎明 liming;智慧 zhihui
-小明 xiaoming;小红 xiaohong;小华 xiaohua;秀英 xiuying;志强 zhiqiang;丽丽 lili;婷婷 tingting;明明 mingming""")
 TITLES = table("""先生 Mr.;女士 Ms.;小姐 Miss;太太 Mrs.;教授 Professor;医生 Dr.;博士 Dr.;老师 Teacher
 经理 Manager;主任 Director;校长 Principal;市长 Mayor;警官 Officer;教练 Coach;阿姨 Aunt;叔叔 Uncle""")
 PLACES = table("""北京 Beijing;上海 Shanghai;广州 Guangzhou;深圳 Shenzhen;杭州 Hangzhou;南京 Nanjing
@@ -65,24 +56,6 @@ COUNTED = table(
 UNITS = table(
     "公里 kilometers;米 meters;公斤 kilograms;吨 tons;小时 hours;分钟 minutes;天 days;年 years"
 )
-GREETINGS = table("""你好 Hello;您好 Hello;嗨 Hi;早上好 Good morning;早安 Good morning;下午好 Good afternoon
-晚上好 Good evening;晚安 Good night;再见 Goodbye;谢谢 Thank you;谢谢你 Thank you;非常感谢 Thank you very much
-对不起 I'm sorry;欢迎 Welcome;生日快乐 Happy birthday;新年快乐 Happy New Year;好久不见 Long time no see
-很高兴认识你 Nice to meet you;明天见 See you tomorrow;回头见 See you later;不客气 You're welcome
-干得好 Well done;恭喜 Congratulations;祝你好运 Good luck;多谢 Thanks;抱歉 Sorry;拜拜 Bye;保重 Take care
-圣诞快乐 Merry Christmas;欢迎回来 Welcome back;周末愉快 Have a nice weekend;一路平安 Have a safe trip""")
-# These take no name after them.
-COURTESIES = table("""大家好 Hello, everyone;没关系 It doesn't matter;打扰一下 Excuse me;没问题 No problem
-是的 Yes;不 No;好的 Okay;请 Please;请进 Come in;干杯 Cheers;我很好，谢谢 I'm fine, thank you""")
-QUESTIONS = table("""你好吗 How are you;最近怎么样 How have you been;你叫什么名字 What is your name
-你多大了 How old are you;你几岁了 How old are you;多少钱 How much is it;这个多少钱 How much is this""")
-TERMS = table("""注意力机制 attention mechanism;自注意力 self-attention;多头注意力 multi-head attention
-交叉注意力 cross-attention;缩放点积注意力 scaled dot-product attention;注意力权重 attention weights
-注意力头 attention head;注意力分数 attention scores;编码器 encoder;解码器 decoder;位置编码 positional encoding
-词嵌入 word embedding;前馈网络 feed-forward network;残差连接 residual connection;层归一化 layer normalization
-因果掩码 causal mask;填充掩码 padding mask;束搜索 beam search;查询向量 query vector;键向量 key vector
-值向量 value vector;神经网络 neural network;深度学习 deep learning;机器翻译 machine translation;点积 dot product
-语言模型 language model;损失函数 loss function;学习率 learning rate;梯度下降 gradient descent""")
 
 PATTERNS = """
 {who}今年{age}岁。|{who} is {age} years old this year.
@@ -105,9 +78,6 @@ PATTERNS = """
 {name}说他明天会来。|{name} said he would come tomorrow.
 {titled}今天不在。|{titled} is not here today.
 {titled}来自{place}。|{titled} is from {place}.
-{greeting}，{name}！|{greeting}, {name}!
-{greeting}，{titled}。|{greeting}, {titled}.
-{titled}，{greeting}！|{greeting}, {titled}!
 这位是{titled}。|This is {titled}.
 {name}昨天去了{place}。|{name} went to {place} yesterday.
 {thing}{price}。|{thing} costs {price}.
@@ -137,15 +107,6 @@ PATTERNS = """
 订单{code}已发货。|Order {code} has been shipped.
 {who}住在{room}号房间。|{who} is staying in room {room}.
 """.strip().splitlines()
-TERM_PATTERNS = [
-    "{0}|{1}",
-    "{0}|{1}",
-    "本章介绍{0}。|This chapter introduces the {1}.",
-    "我们使用{0}。|We use the {1}.",
-    "{0}是这个模型的一部分。|The {1} is part of this model.",
-    "他解释了{0}的作用。|He explained the role of the {1}.",
-    "为什么需要{0}？|Why do we need the {1}?",
-]
 
 
 def numeral(n: int, leading: bool = True) -> str:
@@ -155,7 +116,7 @@ def numeral(n: int, leading: bool = True) -> str:
             count, rest = divmod(n, size)
             head = "两" if count == 2 and size > 100 and leading else numeral(count, leading)
             head = "" if (count, size, leading) == (1, 10, True) else head
-            gap = "零" * (0 < rest < size // 10)
+            gap = "零" if 0 < rest < size // 10 else ""
             return head + unit + gap + (numeral(rest, False) if rest else "")
     return "零一二三四五六七八九"[n]
 
@@ -229,13 +190,11 @@ def time() -> tuple[str, str]:
     )
     minutes = {0: "", 30: "半"}.get(minute, f"{minute}分")
     spelt = number(hour)[0] if minute in (0, 30) else hour
-    return f"{part}{spelt}点{minutes}", f"{hour}{f':{minute}' * bool(minute)} {suffix}"
+    return f"{part}{spelt}点{minutes}", f"{hour}{f':{minute}' if minute else ''} {suffix}"
 
 
 def name() -> tuple[str, str]:
     surname, given = chance.choice(SURNAMES), chance.sample(GIVEN, chance.choice([1, 2, 2]))
-    if chance.random() < 0.15:
-        given = [chance.choice(WORD_NAMES)]
     chinese, pinyin = map("".join, zip(*given, strict=True))
     return surname[0] + chinese, f"{surname[1]} {pinyin.capitalize()}"
 
@@ -251,7 +210,6 @@ FILLERS = {
     "who": lambda: name() if chance.random() < 0.5 else chance.choice(PEOPLE),
     "place": lambda: chance.choice(PLACES),
     "thing": lambda: chance.choice(THINGS),
-    "greeting": lambda: chance.choice(GREETINGS),
     "age": lambda: number(chance.randint(2, 99)),
     "number": lambda: number(any_size(8), counts=False),
     "counted": lambda: with_unit(any_size(5), COUNTED),
@@ -273,17 +231,6 @@ def from_a_pattern() -> tuple[str, str]:
     return chinese, english[0].upper() + english[1:] if english[-1] in ".!" else english
 
 
-def greetings() -> list[tuple[str, str]]:
-    stated, asked = (("", ""), ("。", "."), ("！", "!")), (("", ""), ("？", "?"))
-    phrases = [(*phrase, stated) for phrase in GREETINGS + COURTESIES]
-    phrases += [(*phrase, asked) for phrase in QUESTIONS]
-    return [(chinese + a, english + b) for chinese, english, ends in phrases for a, b in ends]
-
-
-def terms() -> list[tuple[str, str]]:
-    return [tuple(pattern.format(*term).split("|")) for term in TERMS for pattern in TERM_PATTERNS]
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -295,10 +242,7 @@ if __name__ == "__main__":
         *asked.data.glob("ntrex/*"),
     ]
     unseen = {line.strip() for path in sets for line in path.read_text("utf-8").splitlines()}
-    pairs = list(dict.fromkeys(from_a_pattern() for _ in range(LINES)))
-    pairs += greetings() * GREETING_COPIES + terms() * TERM_COPIES
-    # Only ever a source: greetings as people type them, which could be taken for names.
-    typed = [(zh, spell(en)) for zh, en in greetings() for spell in (str, str.lower)]
-    for file, made in (("rule-made.tsv", pairs), ("typed-english.tsv", typed)):
-        rows = [("zh", "en"), *(pair for pair in made if not unseen.intersection(pair))]
-        (asked.folder / file).write_text("".join(f"{zh}\t{en}\n" for zh, en in rows), "utf-8")
+    pairs = dict.fromkeys(from_a_pattern() for _ in range(LINES))
+    rows = [("zh", "en"), *(pair for pair in pairs if not unseen.intersection(pair))]
+    text = "".join(f"{chinese}\t{english}\n" for chinese, english in rows)
+    (asked.folder / "rule-made.tsv").write_text(text, "utf-8")
