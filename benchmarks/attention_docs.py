@@ -166,7 +166,9 @@ def take_pictures(model: str) -> None:
         "experiments": (EXAMPLE, "view=experiments&without=scaling", ".explainer"),
     }
     for text, names in groupby(pictures, key=lambda name: pictures[name][0]):
-        with opened(zhuyi.explain(text, model, source_lang="zh", target_lang="en").html()) as page:
+        target = None if text == EXAMPLE else "machine learning"
+        explanation = zhuyi.explain(text, model, target=target, source_lang="zh", target_lang="en")
+        with opened(explanation.html()) as page:
             for name in names:
                 _, choices, part = pictures[name]
                 for language in ("en", "zh"):

@@ -47,7 +47,7 @@ def with_short_subwords(model: StoredModel) -> StoredModel:
     return replace(
         model,
         config=replace(model.config, vocab_size=len(rows)),
-        tokenizer=Subwords(shortened.SerializeToString()),
+        tokenizer=Subwords({"subwords.model": shortened.SerializeToString()}),
         read=weights.__getitem__,
     )
 
