@@ -5,6 +5,7 @@ import pytest
 import zhuyi
 from helpers import SMALL, write_lines, write_pairs
 from toy_corpus import prepared, sentences, texts
+from zhuyi.models.folder import read_description
 from zhuyi.training.data.dataset import Dataset
 from zhuyi.training.preparing.synthetic import Synthesiser, reverse_settings
 from zhuyi.training.settings import gather
@@ -72,11 +73,14 @@ def test_the_reverse_run_turns_each_kind_of_corpus_round(tmp_path):
 
 
 def test_with_both_ways_each_language_is_back_translated_into_the_other(run, translated):
-    found, tags = texts(out := prepared(**run)), {">>zh<<": CHINESE, ">>en<<": ENGLISH}
-    for tag, start in ((">>zh<<", "BT: zh to en"), (">>en<<", "BT: en to zh")):
-        assert [t for first, s, t in found if first == tag and s.startswith(start)] == tags[tag]
-    sections = Dataset(out / "training" / "dataset").sections
-    assert [section.may_augment for section in sections] == [True, True, False, False]
+    tokenizer = read_description(out := prepared(**run)).tokenizer
+    dataset = Dataset(out / "training" / "dataset")
+    examples = [dataset[index] for index in range(len(dataset))]
+    for tag, start, lines in ((">>zh<<", "zh to en", CHINESE), (">>en<<", "en to zh", ENGLISH)):
+        tags = [tokenizer.tags["<back-translated>"], tokenizer.tags[tag]]
+        found = [[*map(tokenizer.decode_line, pair)] for pair in examples if pair[0][:2] == tags]
+        assert [target for source, target in found if source.startswith(start)] == lines
+    assert [section.may_augment for section in dataset.sections] == [True, True, False, False]
 
 
 def test_a_stopped_run_translates_no_line_twice(run, translated, monkeypatch):
