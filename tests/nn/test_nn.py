@@ -7,8 +7,9 @@ from torch.testing import assert_close
 from helpers import VARIANTS, random_transformer
 from zhuyi import nn
 from zhuyi.models.config import weight_shapes
-from zhuyi.models.position_tables import sinusoids
+from zhuyi.models.position_tables import fixed_positions, sinusoids
 
+VARIANTS = VARIANTS | {"firefox": {"ssru": True, "positions": "marian", "source_vocab_size": 40}}
 variants = pytest.mark.parametrize("variant", VARIANTS)
 sentences = st.lists(st.integers(0, 29), min_size=1, max_size=9)
 
@@ -118,6 +119,32 @@ def test_positions_follow_the_formula_in_both_libraries():
     table, angle = nn.sinusoidal_positions(9, 16), torch.tensor(7 / 10000 ** (6 / 16))
     assert_close(table[7, 6:8], torch.stack([angle.sin(), angle.cos()]))
     assert_close(table, torch.from_numpy(sinusoids(9, 16)))
+
+
+def test_marians_positions_count_from_zero_and_end_at_the_slowest_wave():
+    table = fixed_positions(nn.ModelConfig(30, d_model=6, heads=1, positions="marian"))
+    angles = 7 * torch.tensor([1, 1e-2, 1e-4])
+    assert_close(torch.from_numpy(table[7]), torch.cat([angles.sin(), angles.cos()]))
+
+
+def test_the_ssru_follows_its_formula_and_forgets_between_the_sentences_of_a_row():
+    ssru, x, trace = nn.SSRU(6), torch.randn(1, 5, 6), nn.Trace()
+    positions = torch.tensor([[0, 1, 2, 0, 1]])
+    found = ssru(x, nn.Masks(positions=positions), trace=trace)
+    for t, position in enumerate(positions[0]):
+        if position == 0:
+            state = 0
+        gate = torch.sigmoid(ssru.w_f(x[0, t]))
+        state = gate * state + (1 - gate) * ssru.w(x[0, t])
+        assert_close(found[0, t], state.relu())
+        assert_close(trace.tensors["gate"][0, t], gate)
+
+
+def test_the_firefox_preset_has_the_published_size():
+    with torch.device("meta"):
+        model = nn.Transformer(nn.ModelConfig.preset("firefox-tiny", 32_000))
+    # The published 16,907,062 also counts 54 scales of activations.
+    assert sum(parameter.numel() for parameter in model.parameters()) == 16_907_008
 
 
 @pytest.mark.parametrize("with_bias", [False, True])

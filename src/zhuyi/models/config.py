@@ -6,11 +6,15 @@ from typing import Any, Literal
 from zhuyi.errors import UserError, require
 from zhuyi.settings import build, require_range
 
+_FIREFOX = dict(ssru=True, positions="marian", norm_epsilon=1e-6, output_bias=True)
 PRESETS: dict[str, dict[str, Any]] = {
     "tiny": dict(encoder_layers=4, decoder_layers=4, d_model=128, d_ff=256, heads=4, norm="pre"),
     "small": dict(encoder_layers=3, decoder_layers=3, d_model=256, d_ff=1024, heads=4, norm="pre"),
     "base": dict(),
     "big": dict(d_model=1024, d_ff=4096, heads=16, dropout=0.3),
+    "firefox-tiny": dict(decoder_layers=2, d_model=256, d_ff=1536, **_FIREFOX),
+    "firefox-base-memory": dict(decoder_layers=4, d_model=384, d_ff=1536, **_FIREFOX),
+    "firefox-base": dict(decoder_layers=2, **_FIREFOX),
 }
 MAX_LENGTH = 4096
 
@@ -28,7 +32,7 @@ class ModelConfig:
     d_k: int = 0  # 0 stands for d_model / heads
     d_v: int = 0
     dropout: float = 0.1
-    positions: Literal["sinusoidal", "learned", "relative", "fairseq"] = "sinusoidal"
+    positions: Literal["sinusoidal", "learned", "relative", "fairseq", "marian"] = "sinusoidal"
     max_length: int = 512  # tokens a side, the end token included
     max_source_length: int | None = None  # translating cuts longer sources; None: max_length
     tie_output: bool = True  # the output map is the embedding matrix
@@ -41,6 +45,7 @@ class ModelConfig:
     embedding_norm: bool = False  # normalise each stack's input, once positions are added
     activation: Literal["relu", "gelu", "gelu_tanh", "swish"] = "relu"
     gated: bool = False
+    ssru: bool = False  # the decoder has a recurrent unit in place of self-attention
     biases: bool = True
     output_bias: bool = False
     scale_embeddings: bool = True  # by sqrt(d_model)
@@ -66,6 +71,10 @@ class ModelConfig:
             self.d_model % 2 == 0 or self.positions in ("learned", "relative"),
             f"Sinusoidal positions need an even d_model, not {self.d_model}.",
         )
+        require(
+            not self.ssru or self.positions != "relative",
+            "Relative positions need self-attention, which an SSRU decoder lacks.",
+        )
         for name in ("d_k", "d_v"):
             if not getattr(self, name):
                 require(
@@ -77,7 +86,7 @@ class ModelConfig:
 
     @classmethod
     def preset(cls, name: str, vocab_size: int, **changes: Any) -> "ModelConfig":
-        """One of `tiny`, `small`, `base` and `big`, with any setting changed."""
+        """One of `PRESETS`, such as `tiny` or `base`, with any setting changed."""
         if name not in PRESETS:
             raise UserError(f"Unknown preset '{name}'. Choose one of {', '.join(PRESETS)}.")
         return build(cls, {"vocab_size": vocab_size, **PRESETS[name], **changes})
@@ -119,7 +128,12 @@ def weight_shapes(config: ModelConfig) -> dict[str, tuple[int, ...]]:
         if config.positions == "relative":
             shapes[f"{stack}.relative_bias.table"] = (config.relative_buckets, heads)
         for layer in (f"{stack}.layers.{index}" for index in range(depth)):
-            attention(f"{layer}.self_attention")
+            if stack == "decoder" and config.ssru:
+                shapes[f"{layer}.ssru.w.weight"] = (d_model, d_model)
+                linear(f"{layer}.ssru.w_f", d_model, d_model)
+                norm(f"{layer}.ssru_residual.norm")
+            else:
+                attention(f"{layer}.self_attention")
             if stack == "decoder":
                 attention(f"{layer}.cross_attention")
             linear(f"{layer}.feed_forward.w_1", config.d_ff, d_model)

@@ -12,17 +12,19 @@ def sinusoids(length: int, d_model: int) -> NDArray[np.float32]:  # (length, d_m
     return table.reshape(length, d_model).astype(np.float32)
 
 
-def fairseq_sinusoids(length: int, d_model: int) -> NDArray[np.float32]:  # (length, d_model)
-    """M2M-100's table: sines, then cosines, whose slowest is exactly 1/10000. It counts from 2."""
+def split_sinusoids(length: int, d_model: int, first: int) -> NDArray[np.float32]:
+    """All sines, then all cosines, whose slowest is exactly 1/10000. It counts from `first`."""
     frequencies = 10000.0 ** -np.linspace(0, 1, d_model // 2)
-    angles = np.arange(2, length + 2)[:, None] * frequencies
+    angles = np.arange(first, first + length)[:, None] * frequencies
     return np.concatenate([np.sin(angles), np.cos(angles)], axis=1).astype(np.float32)
 
 
 def fixed_positions(config: ModelConfig) -> NDArray[np.float32]:  # (max_length, d_model)
     """The table of a model whose positions are neither learned nor relative."""
-    table = fairseq_sinusoids if config.positions == "fairseq" else sinusoids
-    return table(config.max_length, config.d_model)
+    if config.positions == "sinusoidal":
+        return sinusoids(config.max_length, config.d_model)
+    first = {"marian": 0, "fairseq": 2}[config.positions]
+    return split_sinusoids(config.max_length, config.d_model, first)
 
 
 def relative_buckets(config: ModelConfig, causal: bool) -> NDArray[np.int64]:

@@ -13,9 +13,11 @@ from zhuyi.nn.loading import load
 from zhuyi.nn.masks import Masks
 from zhuyi.nn.model import Transformer
 from zhuyi.nn.positions import position_rotation, sinusoidal_positions
+from zhuyi.nn.ssru import SSRU
 from zhuyi.nn.trace import Trace
 
 __all__ = [
+    "SSRU",
     "DecoderCache",
     "DecoderLayer",
     "EncoderLayer",

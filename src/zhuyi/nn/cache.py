@@ -7,7 +7,7 @@ from zhuyi.nn.masks import Masks
 
 
 class KeyValueCache:
-    """One attention block's keys and values, written by position."""
+    """One attention block's keys and values, written by position. Or an SSRU's states."""
 
     def __init__(self, capacity: int = 0) -> None:
         self.capacity = capacity
@@ -16,20 +16,27 @@ class KeyValueCache:
 
     def append(self, k: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
         """Store new positions, and return all so far."""
-        end = self.length + k.size(2)
+        self.write(k, v)
+        k, v = self.read()
+        return k, v
+
+    def write(self, *tensors: Tensor) -> None:  # each (B, H, new positions, d)
+        end = self.length + tensors[0].size(2)
         if not self._buffers:
             self.capacity = max(self.capacity, end)
-            self._buffers = [t.new_empty(*t.shape[:2], self.capacity, t.size(3)) for t in (k, v)]
+            self._buffers = [t.new_empty(*t.shape[:2], self.capacity, t.size(3)) for t in tensors]
         if end > self.capacity:
             raise ValueError(f"The cache was made for {self.capacity} positions.")
-        for buffer, new in zip(self._buffers, (k, v), strict=True):
+        for buffer, new in zip(self._buffers, tensors, strict=True):
             buffer[:, :, self.length : end] = new
         self.length = end
-        return self.read()
 
-    def read(self) -> tuple[Tensor, Tensor]:
-        k, v = (buffer[:, :, : self.length] for buffer in self._buffers)
-        return k, v
+    def read(self) -> list[Tensor]:
+        return [buffer[:, :, : self.length] for buffer in self._buffers]
+
+    def latest(self) -> Tensor:  # (B, H, d)
+        """The state that an SSRU wrote last, which is all that it needs of the past."""
+        return self._buffers[0][:, :, self.length - 1]
 
 
 class DecoderCache:

@@ -10,6 +10,7 @@ from zhuyi.models.config import ModelConfig
 from zhuyi.nn.attention import MultiHeadAttention
 from zhuyi.nn.cache import KeyValueCache
 from zhuyi.nn.masks import NO_MASKS, Masks
+from zhuyi.nn.ssru import SSRU
 from zhuyi.nn.trace import NO_TRACE, Trace
 from zhuyi.nn.variants import LATER_ACTIVATIONS
 
@@ -108,7 +109,12 @@ class DecoderLayer(nn.Module):
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.self_attention, self.self_attention_residual = _attention(config), Residual(config)
+        self.is_recurrent = config.ssru
+        if self.is_recurrent:  # a later variant
+            self.ssru = SSRU(config.d_model, bias=config.biases)
+            self.ssru_residual = Residual(config)
+        else:
+            self.self_attention, self.self_attention_residual = _attention(config), Residual(config)
         self.cross_attention, self.cross_attention_residual = _attention(config), Residual(config)
         self.feed_forward, self.feed_forward_residual = _feed_forward(config), Residual(config)
 
@@ -124,14 +130,17 @@ class DecoderLayer(nn.Module):
         memory_cache: KeyValueCache | None = None,
         trace: Trace = NO_TRACE,
     ) -> Tensor:
-        x = self.self_attention_residual(
-            self.self_attention,
-            x,
-            trace.inside("self_attention"),
-            masks=masks,
-            bias=bias,
-            cache=cache,
-        )
+        if self.is_recurrent:
+            x = self.ssru_residual(self.ssru, x, trace.inside("ssru"), masks=masks, cache=cache)
+        else:
+            x = self.self_attention_residual(
+                self.self_attention,
+                x,
+                trace.inside("self_attention"),
+                masks=masks,
+                bias=bias,
+                cache=cache,
+            )
         x = self.cross_attention_residual(
             self.cross_attention,
             x,

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from zhuyi.models.config import ModelConfig
-from zhuyi.models.position_tables import fairseq_sinusoids
+from zhuyi.models.position_tables import fixed_positions
 
 
 def _frequencies(d_model: int) -> Tensor:
@@ -41,8 +41,8 @@ class Positions(nn.Module):
             self.table = nn.Parameter(torch.randn(shape) / 2)
         elif config.positions == "sinusoidal":
             self.register_buffer("table", sinusoidal_positions(*shape), persistent=False)
-        else:  # the same waves in fairseq's order
-            table = torch.from_numpy(fairseq_sinusoids(*shape))
+        else:  # nearly the same waves, in Marian's or fairseq's order
+            table = torch.from_numpy(fixed_positions(config))
             self.register_buffer("table", table, persistent=False)
 
     def forward(self, positions: Tensor) -> Tensor:  # (...) -> (..., d_model)
