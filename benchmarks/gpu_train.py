@@ -118,13 +118,7 @@ if __name__ == "__main__":
         dataset, sides = Dataset(run.dataset), {}
         sides["transformers"] = marian_step(dataset)
         shared = replace(run.read_plan(), batch_tokens=BATCH_TOKENS, accumulate=1)
-        fastest = {"cuda_graphs": True, "compile": True}
-        for name, changes in {
-            "Zhuyi": {},
-            "Zhuyi --cuda-graphs": {"cuda_graphs": True},
-            "Zhuyi --cuda-graphs --compile": fastest,
-            "Zhuyi --cuda-graphs --compile --optimizer adam": fastest | {"optimizer": "adam"},
-        }.items():
+        for name, changes in {"Zhuyi": {}, "Zhuyi --optimizer adam": {"optimizer": "adam"}}.items():
             plan = replace(shared, **changes)
             pools = Pools(dataset, read_description(run.out), plan, whole_epochs=False)
             hardware, model = Hardware(False, min(usable_cores(), 5), 1), Transformer(CONFIG).cuda()

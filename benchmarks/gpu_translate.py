@@ -4,7 +4,6 @@ python benchmarks/gpu_translate.py MODEL SOURCE REFERENCE
 
 MODEL must export to Marian. Both sides go from raw text to raw text, on the distinct lines,
 sorted by length and with the same length cap. Give many thousands. Each side is warmed up first.
-Ours runs with --cuda-graphs.
 """
 
 import argparse
@@ -83,7 +82,7 @@ if __name__ == "__main__":
     # Zhuyi searches a repeated sentence only once, so repeats would flatter it.
     lines, metric = list(dict.fromkeys(sources)), bleu_metric(references)
     ours = {
-        p: zhuyi.load(asked.model, device="cuda", precision=p, cuda_graphs=True)
+        p: zhuyi.load(asked.model, device="cuda", precision=p)
         for p in ("float32", "bfloat16", "float16")
     }
     translator = ours["float16"]

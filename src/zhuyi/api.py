@@ -30,7 +30,6 @@ def load(
     *,
     device: str = "auto",
     precision: str = "auto",
-    cuda_graphs: bool = False,
     source_lang: str | None = None,
     target_lang: str | None = None,
     module: "Module | None" = None,
@@ -43,7 +42,7 @@ def load(
     names = [model] if isinstance(model, str) or not isinstance(model, Iterable) else list(model)
     require(names, "The list of models is empty. Give None for the bundled model.")
     asked = dict(model=() if model is None else names, engine=engine, threads=threads)
-    asked |= dict(device=str(device), precision=precision, cuda_graphs=cuda_graphs)
+    asked |= dict(device=str(device), precision=precision)
     asked |= dict(source_lang=source_lang, target_lang=target_lang)
     return Translator(open_translator(build(LoadSettings, asked), module))
 

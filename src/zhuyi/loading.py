@@ -34,8 +34,6 @@ class LoadSettings:
     """auto is int8 on the native engine, and 16 bits on a CUDA device."""
     device: str = "auto"
     """auto, cpu, cuda, cuda:N or mps. auto translates on the CPU."""
-    cuda_graphs: bool = False
-    """On CUDA, replay each step as a graph, with a Triton kernel for attention. Experimental."""
     threads: int | None = None
     """CPU threads (all cores)."""
 
@@ -54,15 +52,7 @@ def open_translator(asked: LoadSettings, module: "Module | None" = None) -> Text
     directions = narrow(shared_directions(models), source, target, models[0].name)
     shortest = min(models, key=lambda each: each.config.max_length)
     front = replace(models[0], config=shortest.config, directions=directions)
-    engine = make_engine(
-        models,
-        asked.engine,
-        asked.threads,
-        asked.device,
-        asked.precision,
-        module,
-        asked.cuda_graphs,
-    )
+    engine = make_engine(models, asked.engine, asked.threads, asked.device, asked.precision, module)
     return TextTranslator(front, engine, target, models)
 
 

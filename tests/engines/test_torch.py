@@ -6,8 +6,7 @@ import torch
 
 import zhuyi
 from helpers import DEVICES, VARIANTS, engine_for, random_model
-from zhuyi.engines import slot_decoder, torch_generation
-from zhuyi.engines.cuda_graphs import Captured
+from zhuyi.engines import torch_generation
 from zhuyi.engines.ensemble import Ensemble
 from zhuyi.engines.selection import make_engine
 from zhuyi.engines.torch_engine import TorchEngine
@@ -37,9 +36,8 @@ def requests(count, vocab_size=30):
     return [Request(source, len(source) // 2 + 3, seed=(n,)) for n, source in enumerate(sources)]
 
 
-def generated(device, models, batch, settings, cuda_graphs=False):
+def generated(device, models, batch, settings):
     engine = TorchEngine(*(load_transformer(model).to(device) for model in models))
-    engine._cuda_graphs = cuda_graphs  # a CPU then takes the same padded steps, with no capture
     return Scheduler(engine, models[0].tokenizer).run(batch, settings)
 
 
@@ -80,33 +78,6 @@ def test_prefixes_lengths_and_repeats_on_the_device_equal_numpys(
     assert_same(generated(device, [model], batch, settings), expected)
 
 
-@pytest.mark.parametrize("search", SEARCHES)
-@pytest.mark.parametrize("variant", ["marian", "t5"])
-def test_captured_steps_equal_plain_ones_in_a_few_shapes(device, variant, search, monkeypatch):
-    model, settings = random_model(**VARIANTS[variant]), SearchSettings(**search)
-    batch, sizes, call = requests(30), set(), Captured.__call__
-    monkeypatch.setattr(
-        Captured, "__call__", lambda self, slots: sizes.add(len(slots)) or call(self, slots)
-    )
-    expected = generated(device, [model], batch, settings)
-    assert not sizes
-    assert_same(generated(device, [model], batch, settings, cuda_graphs=True), expected)
-    assert {16, 32} <= sizes <= {1, 8, 16, 32}
-
-
-def test_cuda_graphs_are_used_only_when_asked_for(device, trained, cli, monkeypatch):
-    asked, build = [], TorchEngine.__init__
-
-    def noting(self, *models, **options):
-        asked.append(options["cuda_graphs"])
-        build(self, *models, **options)
-
-    monkeypatch.setattr(TorchEngine, "__init__", noting)
-    command = "translate", "七", "--model", trained, "--engine=torch", "--device", device
-    assert cli(*command)[1] == cli(*command, "--cuda-graphs")[1] == "seven\n"
-    assert asked == [False, True]
-
-
 def test_an_ensemble_is_averaged_on_the_device(device):
     models, batch = [random_model(seed=seed) for seed in (1, 2)], requests(4)
     on_host = Ensemble([engine_for(model, "torch") for model in models])
@@ -140,31 +111,6 @@ def test_sequences_join_and_are_aborted_between_steps(device):
             found |= generation.step()
     assert set(found) == {running, late, too_long_for_the_cache}
     assert_same([found[number] for number in sorted(found)], [expected[0], *expected[2:]])
-
-
-def attend_row_by_row(q, keys, values, cells, lengths, bias, scale):
-    """What the Triton kernel computes."""
-    rows = []
-    for row, length in enumerate(lengths):
-        mine = cells[row, :length].long()
-        scores = scale * (keys[mine] * q[row]).sum(-1) + (0 if bias is None else bias[row, :length])
-        rows.append((scores.softmax(0)[..., None] * values[mine]).sum(0))
-    return torch.stack(rows)
-
-
-@pytest.mark.parametrize("variant", ["own-widths", "t5"])
-def test_attention_over_cells_left_in_place_equals_the_plain_one(device, variant, monkeypatch):
-    model, batch, calls = random_model(**VARIANTS[variant]), requests(3), []
-    expected = generated(device, [model], batch, SearchSettings())
-    kernel = slot_decoder._triton_kernel(torch.device(device)) or attend_row_by_row
-
-    def counted(*arguments):
-        calls.append(all(a.is_contiguous() for a in arguments if torch.is_tensor(a)))
-        return kernel(*arguments)
-
-    monkeypatch.setattr(slot_decoder, "_triton_kernel", lambda _: counted)
-    assert_same(generated(device, [model], batch, SearchSettings(), cuda_graphs=True), expected)
-    assert calls and all(calls)
 
 
 class Reworked(Transformer):

@@ -19,11 +19,9 @@ from helpers import (
     unpacked,
     write_pairs,
 )
-from zhuyi.engines.cuda_graphs import Captured
 from zhuyi.training import run as running
 from zhuyi.training.optimizing.loss import TranslationLoss
 from zhuyi.training.optimizing.packing import Packer
-from zhuyi.training.saving.run_folder import RunFolder
 
 on_each_device = pytest.mark.parametrize("device", DEVICES)
 
@@ -90,11 +88,8 @@ def test_running_out_of_memory_splits_the_batch_and_says_so(device, packs, monke
 
 
 @needs_gpu
-@pytest.mark.parametrize("cuda_graphs", [False, True])
-def test_an_update_never_waits_for_the_gpu(cuda_graphs):
-    trainer = trainer_for(
-        random_transformer(400), packs=True, device="cuda", cuda_graphs=cuda_graphs
-    )
+def test_an_update_never_waits_for_the_gpu():
+    trainer = trainer_for(random_transformer(400), packs=True, device="cuda")
     with closing(trainer):
         trainer.update(1, 0.01)
         torch.cuda.set_sync_debug_mode("error")
@@ -105,30 +100,8 @@ def test_an_update_never_waits_for_the_gpu(cuda_graphs):
         assert [math.isfinite(outcome.loss) for outcome in trainer.finish()] == [True, True]
 
 
-def test_graphs_and_compiling_are_off_until_a_resumed_run_asks(tmp_path, monkeypatch):
-    monkeypatch.setattr(running, "_hardware", lambda *_: running.Hardware(False, 1, 1))
-    enabled = []
-
-    def noting(function, device, enabled, seen=enabled):
-        seen.append(enabled)
-        return Captured(function, device, enabled)
-
-    monkeypatch.setattr("zhuyi.training.optimizing.trainer.Captured", noting)
-    corpus = write_pairs(tmp_path / "copy.tsv", [(f"a {n}", f"b {n}") for n in range(50)])
-    run = SMALL | {"corpus": corpus, "out": tmp_path / "out"}
-    zhuyi.train(**run, steps=2)
-    assert enabled and not any(enabled) and not RunFolder(run["out"]).read_plan().compile
-    zhuyi.train(**run, steps=4, cuda_graphs=True)
-    assert any(enabled)
-
-
-@pytest.mark.parametrize(
-    "device, cuda_graphs",
-    [("cpu", False), *(pytest.param("cuda", on, marks=needs_gpu) for on in (False, True))],
-)
-def test_a_copy_task_is_learned_across_a_move_from_the_cpu_and_back(
-    device, cuda_graphs, tmp_path, monkeypatch
-):
+@on_each_device
+def test_a_copy_task_is_learned_across_a_move_from_the_cpu_and_back(device, tmp_path, monkeypatch):
     random = np.random.default_rng(0)
     words = [" ".join(random.choice(list("abcdef"), random.integers(2, 6))) for _ in range(900)]
     corpus = write_pairs(tmp_path / "copy.tsv", [(word, word) for word in words])
@@ -137,6 +110,5 @@ def test_a_copy_task_is_learned_across_a_move_from_the_cpu_and_back(
     with monkeypatch.context() as patch:  # the same code runs on a CPU
         hardware = running.Hardware(on_cpu=False, threads=3, processes=1)
         patch.setattr(running, "_hardware", lambda *_: hardware)
-        moved = run | {"device": device, "cuda_graphs": cuda_graphs}
-        assert zhuyi.train(**moved, steps=250).best["exact_match"] > 80
+        assert zhuyi.train(**run | {"device": device}, steps=250).best["exact_match"] > 80
     assert zhuyi.train(**run, steps=252).history[-1]["exact_match"] > 80

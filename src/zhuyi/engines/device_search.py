@@ -26,7 +26,7 @@ _LOGIT_BLOCK = 128
 
 
 class Capacity(NamedTuple):
-    slots: int  # one more is kept empty, to pad a step's slots with
+    slots: int
     source: int  # tokens in each
     target: int
 
@@ -38,14 +38,12 @@ class DeviceSearch:
         tokenizer: Tokenizer,
         settings: SearchSettings,
         capacity: Capacity,
-        use_triton: bool = False,
     ) -> None:
         self.capacity, self._settings, self._eos = capacity, settings, tokenizer.eos_id
-        slots, width, length = capacity.slots + 1, settings.width, capacity.target
+        slots, width, length = capacity.slots, settings.width, capacity.target
         self._models = models
         self._decoders = [
-            SlotDecoder(model, slots * capacity.source, slots * width * length, use_triton)
-            for model in models
+            SlotDecoder(model, slots * capacity.source, slots * width * length) for model in models
         ]
         self._device, self._vocab_size = models[0].output_weight.device, models[0].config.vocab_size
 

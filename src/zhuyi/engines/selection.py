@@ -26,7 +26,6 @@ def make_engine(
     device: str,
     precision: str,
     module: "Module | None" = None,
-    cuda_graphs: bool = False,
 ) -> Engine:
     if device == "auto":  # no GPU has been measured to translate faster, so one must be asked for
         device = "cpu"
@@ -38,7 +37,7 @@ def make_engine(
             needs_torch = True
         engine = "torch" if needs_torch else "native"
     if engine == "torch":
-        return _torch_engine(models, precision, module, cuda_graphs, device, threads)
+        return _torch_engine(models, precision, module, device, threads)
 
     require(installed("zhuyi._native"), f"{_NO_NATIVE} Install one, and then Zhuyi again.")
     require(device == "cpu", f"The native engine runs on the CPU, not on {device}.")
@@ -54,7 +53,6 @@ def _torch_engine(
     models: Sequence[StoredModel],
     precision: str,
     module: "Module | None",
-    cuda_graphs: bool,
     device: str,
     threads: int | None,
 ) -> Engine:
@@ -85,4 +83,4 @@ def _torch_engine(
     # `module` may be an instance, which can hold only one member's weights.
     empty = [module, *(copy.deepcopy(module) for _ in models[1:])]
     modules = [each.to(place, dtype) for each in map(load_transformer, models, empty)]
-    return TorchEngine(*modules, cuda_graphs=cuda_graphs and module is None)
+    return TorchEngine(*modules)

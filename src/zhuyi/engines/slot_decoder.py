@@ -5,10 +5,8 @@ to, so beams share their ancestors and their source, and rows may be at differen
 """
 
 import math
-import shutil
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -17,9 +15,6 @@ from torch import Tensor
 from zhuyi.nn import DecoderCache, Masks, Transformer
 from zhuyi.nn.cache import KeyValueCache
 from zhuyi.nn.masks import real_tokens
-from zhuyi.system import installed
-
-Kernel = Callable[..., Tensor]  # `triton_attention.attend`
 
 
 class Context(NamedTuple):
@@ -28,12 +23,9 @@ class Context(NamedTuple):
 
 
 class SlotDecoder:
-    def __init__(
-        self, model: Transformer, source_cells: int, target_cells: int, use_triton: bool
-    ) -> None:
+    def __init__(self, model: Transformer, source_cells: int, target_cells: int) -> None:
         self._model, weight = model, model.output_weight
         self._source_cells, self._target_cells = source_cells, target_cells
-        self._kernel = _triton_kernel(weight.device) if use_triton else None
         self._memory = weight.new_zeros(source_cells, model.config.d_model)
         self._source: list[list[Tensor]] = []  # each layer's keys and values: (cells, H, d)
         self._target: list[list[Tensor]] = []
@@ -67,8 +59,8 @@ class SlotDecoder:
         """`target` already counts each row's new cell, into which this writes."""
         model, memory = self._model, F.embedding(source.cells, self._memory)
         cache = _StepCache(
-            [_LayerCells(each, target, new_cells, self._kernel) for each in self._target],
-            [_LayerCells(each, source, new_cells, self._kernel) for each in self._source],
+            [_LayerCells(each, target, new_cells) for each in self._target],
+            [_LayerCells(each, source, new_cells) for each in self._source],
             target,
         )
         return model.decode(previous[:, None], memory, source.lengths, cache=cache)[:, 0]
@@ -119,11 +111,9 @@ class _StepCache(DecoderCache):
 
 
 class _LayerCells(KeyValueCache):
-    def __init__(
-        self, buffers: list[Tensor], context: Context, new_cells: Tensor, kernel: Kernel | None
-    ) -> None:
-        self._buffers, self._context, self._new_cells = buffers, context, new_cells
-        self._kernel, self.length = kernel, context.cells.size(1)
+    def __init__(self, buffers: list[Tensor], context: Context, new_cells: Tensor) -> None:
+        self._buffers, self._cells, self._new_cells = buffers, context.cells, new_cells
+        self.length = context.cells.size(1)
 
     def append(self, k: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
         _write(self._buffers, self._new_cells[:, None], (k, v))
@@ -133,41 +123,6 @@ class _LayerCells(KeyValueCache):
         k, v = map(self._rows_of, self._buffers)
         return k, v
 
-    def _rows_of(self, buffer: Tensor) -> Any:
-        if self._kernel:
-            return _Scattered(buffer, self._context, self._kernel)
-        gathered = F.embedding(self._context.cells, buffer.flatten(1))
-        return gathered.unflatten(2, buffer.shape[1:]).transpose(1, 2)  # type: ignore[no-untyped-call]
-
-
-@dataclass
-class _Scattered:
-    """Keys or values left in their cells. PyTorch hands its attention over them to the kernel."""
-
-    buffer: Tensor
-    context: Context
-    kernel: Kernel
-
-    def size(self, axis: int) -> int:
-        (rows, length), (_, heads, width) = self.context.cells.shape, self.buffer.shape
-        return (rows, heads, length, width)[axis]
-
-    @classmethod
-    def __torch_function__(cls, func: Any, types: Any, args: Any, kwargs: Any = None) -> Any:
-        if func is not F.scaled_dot_product_attention:
-            return NotImplemented
-        (q, k, v), mask = args, kwargs["attn_mask"]  # (rows, H or 1, 1, L)
-        bias = None if mask.dtype == torch.bool else mask[:, :, 0].mT.contiguous()
-        q = q[:, :, 0].contiguous()
-        return k.kernel(q, k.buffer, v.buffer, *k.context, bias, kwargs["scale"])[:, :, None]
-
-
-def _triton_kernel(device: torch.device) -> Kernel | None:
-    has_compiler = shutil.which("gcc") or shutil.which("clang")  # Triton builds its launcher
-    if device.type != "cuda" or not installed("triton") or not has_compiler:
-        return None
-    if torch.cuda.get_device_capability(device) < (8, 0):
-        return None
-    from zhuyi.engines import triton_attention
-
-    return triton_attention.attend
+    def _rows_of(self, buffer: Tensor) -> Tensor:
+        gathered = F.embedding(self._cells, buffer.flatten(1))
+        return gathered.view(*self._cells.shape, *buffer.shape[1:]).transpose(1, 2)

@@ -29,16 +29,13 @@ class TorchEngine:
 
     workers = 1  # PyTorch spreads each operation over the cores itself
 
-    def __init__(self, *models: Transformer, cuda_graphs: bool = False) -> None:
+    def __init__(self, *models: Transformer) -> None:
         self.models, self.model = models, models[0]
         weight = self.model.embedding.weight
         self.device, precision = weight.device, str(weight.dtype).removeprefix("torch.")
-        self._cuda_graphs = cuda_graphs and self.device.type == "cuda"
         self.description = f"torch {torch.__version__} on {self.device}, {precision}"
         if len(models) > 1:
             self.description = f"an ensemble of {len(models)}: {self.description}"
-        if self._cuda_graphs:
-            self.description += ", CUDA graphs"
         self.vocab_size = self.model.config.vocab_size
         self.batch_tokens = 3000 if self.device.type == "cpu" else 16000
         self._generation: tuple[SearchSettings, TorchGeneration] | None = None
@@ -48,14 +45,14 @@ class TorchEngine:
     def generation(
         self, tokenizer: Tokenizer, settings: SearchSettings, kind: Kind = "plain"
     ) -> Iterator[Generation]:
-        """The cache and the captured steps are kept for as long as the settings stay the same."""
+        """The cache is kept for as long as the settings stay the same."""
         if kind != "plain":
             yield SteppedGeneration(self, tokenizer, settings, self.batch_tokens)
             return
         with self._generating:
             kept, self._generation = self._generation, None  # an error may leave it half done
         if not kept or kept[0] != settings:
-            kept = settings, TorchGeneration(self.models, tokenizer, settings, self._cuda_graphs)
+            kept = settings, TorchGeneration(self.models, tokenizer, settings)
         yield kept[1]
         self._generation = kept
 
@@ -117,7 +114,7 @@ class _HostSteps:
     def __init__(self, engine: TorchEngine, sources: Sentences) -> None:
         source, lengths = engine.pad(sources)
         cells = torch.arange(source.numel(), device=engine.device).view_as(source)
-        self._decoders = [SlotDecoder(model, source.numel(), 0, False) for model in engine.models]
+        self._decoders = [SlotDecoder(model, source.numel(), 0) for model in engine.models]
         with without_cudnn_attention(engine.device):
             for decoder in self._decoders:
                 decoder.encode(source, lengths, cells)

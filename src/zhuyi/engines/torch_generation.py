@@ -5,9 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from zhuyi.engines.cuda_graphs import Captured
 from zhuyi.engines.device_search import Capacity, DeviceSearch
 from zhuyi.engines.devices import without_cudnn_attention
 from zhuyi.nn import Transformer
@@ -18,21 +16,15 @@ from zhuyi.tokenizing.tokenizer import Tokenizer
 _MAX_ROWS = {"cuda": 8192, "mps": 1024, "cpu": 256}
 _HOST_CACHE_BYTES = 2**30
 _ENCODED_TOKENS = {"cuda": 2**15, "mps": 2**13, "cpu": 2**11}  # at once
-_STEPS_PER_READ_BACK = 4  # with CUDA graphs
 _FREE = -1
 
 
 class TorchGeneration:
     def __init__(
-        self,
-        models: Sequence[Transformer],
-        tokenizer: Tokenizer,
-        settings: SearchSettings,
-        cuda_graphs: bool,
+        self, models: Sequence[Transformer], tokenizer: Tokenizer, settings: SearchSettings
     ) -> None:
         self._models, self._tokenizer, self._settings = models, tokenizer, settings
         self._device = models[0].output_weight.device
-        self._cuda_graphs = cuda_graphs
         self.capacity = max(1, _MAX_ROWS[self._device.type] // settings.width)
         self._numbers = itertools.count()
         self._waiting: dict[int, Request] = {}
@@ -59,16 +51,9 @@ class TorchGeneration:
         slots = np.flatnonzero(self._owners != _FREE)
         if not self._search or not len(slots):
             return {}
-        if self._cuda_graphs:  # a few sizes, each captured once
-            spare = self._search.capacity.slots
-            size = min(max(_power_of_two(len(slots)), 8 if len(slots) > 1 else 1), spare)
-            stepped = torch.from_numpy(np.pad(slots, (0, size - len(slots)), constant_values=spare))
-            for _ in range(_STEPS_PER_READ_BACK):
-                self._captured_step(stepped)
-        else:
-            self._steps[slots] += 1
-            longest = (int(lengths[slots].max()) for lengths in (self._source_tokens, self._steps))
-            self._search.step(self._search.upload(slots), *longest)
+        self._steps[slots] += 1
+        longest = (int(lengths[slots].max()) for lengths in (self._source_tokens, self._steps))
+        self._search.step(self._search.upload(slots), *longest)
         done = slots[self._search.is_done.cpu().numpy()[slots]]
         if not len(done):
             return {}
@@ -113,14 +98,10 @@ class TorchGeneration:
             if has_slots and now.source >= source and now.target >= target:
                 return
         self._search = None
-        # A new one frees the old graphs too.
-        self._captured_step = Captured(self._step, self._device, self._cuda_graphs)
         affordable = self._affordable_slots(source, target)
         slots, self._is_at_limit = min(slots, affordable), affordable <= slots
         capacity = Capacity(slots, source, target)
-        self._search = DeviceSearch(
-            self._models, self._tokenizer, self._settings, capacity, use_triton=self._cuda_graphs
-        )
+        self._search = DeviceSearch(self._models, self._tokenizer, self._settings, capacity)
         self._owners = np.full(slots, _FREE)
         self._source_tokens, self._steps = np.zeros((2, slots), np.int64)
 
@@ -137,10 +118,6 @@ class TorchGeneration:
             size += numbers * model.output_weight.element_size()
             size += width * config.vocab_size * (64 if self._settings.sampling else 12)  # logits
         return max(1, budget // size)
-
-    def _step(self, slots: Tensor) -> None:
-        assert self._search
-        self._search.step(slots, *self._search.capacity[1:])
 
 
 def _power_of_two(count: int) -> int:

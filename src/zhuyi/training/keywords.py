@@ -70,8 +70,6 @@ class TrainKeywords(TypedDict, total=False):
     device: str | None
     threads: int | None
     kernels: bool | None
-    compile: bool | None
-    cuda_graphs: bool | None
     corpora: Sequence[Mapping[str, object]] | None
     validation: Sequence[Mapping[str, object]] | None
     model: Module | Mapping[str, object] | None

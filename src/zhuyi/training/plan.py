@@ -51,8 +51,6 @@ class Plan:
     kernels: bool = False
     instructions: str = ""  # those that the kernels use; empty: AVX2, on a CPU without AVX-512
     augment: bool = False
-    compile: bool = False
-    cuda_graphs: bool = False
 
 
 @dataclass(frozen=True)

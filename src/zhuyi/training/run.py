@@ -115,9 +115,7 @@ def run(
         stack.enter_context(closing(trainer))
         if folder.checkpoint.exists():
             load_checkpoint(folder.checkpoint, trainer)
-        validator = Validator(
-            stored, dataset.valid, plan.valid_size, hardware.threads, packs and plan.cuda_graphs
-        )
+        validator = Validator(stored, dataset.valid, plan.valid_size, hardware.threads)
         if not group.is_leader:
             follow(trainer, validator, group)
             return TrainResult(folder.out, state.step, state.skipped, {}, interrupted=False)
@@ -211,7 +209,7 @@ def _log_plan(
         *(f"{len(dataset):,}", f"{len(dataset.valid):,}", validation),
     )
     log.info("Model: %s; %s.", stored.summary, describe(stored.directions))
-    unused = ("compile", "cuda_graphs") if hardware.on_cpu else ("kernels", "instructions")
+    unused = () if hardware.on_cpu else ("kernels", "instructions")
     shown = {
         k: v for k, v in asdict(plan).items() if k not in ("default_steps", *unused) and v != ""
     }

@@ -198,10 +198,6 @@ class TrainOptions:
     """CPU threads (all cores)."""
     kernels: bool | None = None
     """Use native matmuls and attention on an x86-64 CPU (yes)."""
-    compile: bool | None = None
-    """Use torch.compile on CUDA, which pays in a long run of a wide model (no). Experimental."""
-    cuda_graphs: bool | None = None
-    """On CUDA, replay each update as a graph (no). Experimental."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -33,16 +33,10 @@ class Validation:
 
 class Validator:
     def __init__(
-        self,
-        stored: StoredModel,
-        pairs: Sequence[ValidationPair],
-        size: int,
-        threads: int,
-        cuda_graphs: bool,
+        self, stored: StoredModel, pairs: Sequence[ValidationPair], size: int, threads: int
     ) -> None:
         self._pairs = pairs if len(pairs) <= size else random.Random(0).sample(pairs, size)
         self._stored, self._threads = stored, threads
-        self._cuda_graphs = cuda_graphs
         self._rows: dict[int, list[int]] = {}  # by direction
         for row, pair in enumerate(self._pairs):
             self._rows.setdefault(pair.direction, []).append(row)
@@ -72,7 +66,7 @@ class Validator:
         return Validation(loss, bleu, exact, score, samples, by_direction)
 
     def _translate(self, model: Transformer, share: slice) -> dict[int, tuple[Score, str]]:
-        engine = TorchEngine(model.eval(), cuda_graphs=self._cuda_graphs)
+        engine = TorchEngine(model.eval())
         found: dict[int, tuple[Score, str]] = {}
         for place, rows in self._rows.items():
             stored = replace(self._stored, directions=(self._stored.directions[place],))

@@ -56,7 +56,7 @@ def _block_shape(rows: int, columns: int) -> tuple[int, int]:
 class Optimizer:
     """Clipping and AdamW, with Muon taking over the layers' matrices if the plan says so.
 
-    A step reads nothing back to the host, so a GPU can run ahead of it, or replay it as a graph.
+    A step reads nothing back to the host, so a GPU can run ahead of it.
     """
 
     def __init__(

@@ -13,15 +13,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from zhuyi.engines.cuda_graphs import Captured
-from zhuyi.engines.devices import has_bfloat16
+from zhuyi.engines.devices import has_bfloat16, upload
 from zhuyi.errors import require
 from zhuyi.nn import Transformer
-from zhuyi.system import installed
 from zhuyi.training.data.dataset import Example
 from zhuyi.training.optimizing import kernels
 from zhuyi.training.optimizing.batches import Batch, BatchStream, Pools, make_batch
-from zhuyi.training.optimizing.compiling import Compiled
 from zhuyi.training.optimizing.dropout import NoisePool, set_dropout
 from zhuyi.training.optimizing.loss import TranslationLoss
 from zhuyi.training.optimizing.optimizers import Optimizer
@@ -90,11 +87,7 @@ class Trainer:
         self._loss = TranslationLoss(model, plan.label_smoothing, matmul, hardware.on_cpu)
         self.optimizer = Optimizer(model, plan, self._pool.map if self._pool else map, matmul)
 
-        compiles = packs and plan.compile and _can_compile(self._device)
-        self._compiled = Compiled(self._loss) if compiles else None
-        self._capture = partial(Captured, device=self._device, enabled=packs and plan.cuda_graphs)
-        self._add_packed, self._step = map(self._capture, (self._add, self.optimizer.step))
-        self._tokens = torch.ones((), device=self._device)  # of this update, where graphs see it
+        self._tokens = 1  # of this update
         self._pieces = 1  # that each part is cut into, to fit in memory
         self._in_flight: deque[tuple[Outcome, Tensor, torch.cuda.Event | None]] = deque()
 
@@ -104,14 +97,14 @@ class Trainer:
         if not self.model.training:
             self.model.train()
         parts: list[Part] = [self.stream.take() for _ in range(self._parts)]
-        tokens = sum(map(_target_tokens, parts))
-        self._tokens.fill_(tokens)
+        tokens = self._tokens = sum(map(_target_tokens, parts))
         mine = range(self._group.rank, len(parts), self._group.size)
         seeds = [f"{self._plan.seed}/{step}/{index}" for index in mine]
         while not self._sum_gradients([parts[index] for index in mine], seeds):
             self._use_less_memory(max(map(_rows, parts)))
         self._group.sum_in_place(self.optimizer.sums)
-        self._step(torch.tensor(rate, dtype=torch.float64 if self._on_cpu else torch.float32))
+        dtype = torch.float64 if self._on_cpu else torch.float32
+        self.optimizer.step(upload(torch.tensor(rate, dtype=dtype), self._device))
         self._in_flight.append((Outcome(step, math.nan, tokens, rate), *self._loss_on_its_way()))
         return self.finish(leaving=0 if self._on_cpu else _UPDATES_IN_FLIGHT)
 
@@ -153,10 +146,8 @@ class Trainer:
 
     def _add_in_pieces(self, part: Part) -> None:
         if isinstance(part, PackedBatch):
-            is_usual = part.array.shape[3] == self._packer.width  # others aren't worth compiling
-            with self._compiled.in_use() if self._compiled and is_usual else nullcontext():
-                for piece in torch.from_numpy(part.array).chunk(self._pieces, 2):
-                    self._add_packed(piece)
+            for piece in torch.from_numpy(part.array).chunk(self._pieces, 2):
+                self._add(upload(piece, self._device))
         else:
             for start in range(min(self._pieces, len(part))):
                 self._add(make_batch(part[start :: self._pieces], self._device))
@@ -169,8 +160,8 @@ class Trainer:
         precision: AbstractContextManager[object] = nullcontext()
         if self.native:
             precision = kernels.NativeKernels(self._instructions)
-        elif has_bfloat16(self._device):  # a graph can't be captured with autocast's cache
-            precision = torch.autocast(self._device.type, torch.bfloat16, cache_enabled=False)
+        elif has_bfloat16(self._device):
+            precision = torch.autocast(self._device.type, torch.bfloat16)
         with precision:
             loss = self._loss(batch)
         weights = self.optimizer.weights
@@ -192,7 +183,6 @@ class Trainer:
             "Choose a smaller model or {max_length}, or use {device:cpu}.",
         )
         self._pieces *= 2
-        self._add_packed = self._capture(self._add)  # which frees the old graphs
         if self._device.type == "cuda":
             torch.cuda.empty_cache()
         log.warning(
@@ -206,10 +196,6 @@ class Trainer:
             return self.optimizer.loss.clone(), None
         loss = self.optimizer.loss.to("cpu", non_blocking=True)  # into pinned memory
         return loss, torch.cuda.current_stream().record_event()
-
-
-def _can_compile(device: torch.device) -> bool:
-    return device.type == "cuda" and installed("triton")
 
 
 def _target_tokens(part: Part) -> int:

@@ -16,7 +16,7 @@ from zhuyi.training.saving.run_folder import RunFolder, as_record
 from zhuyi.training.settings import PATH_KEYS, TrainSettings, named
 
 _BUDGETS = ("minutes", "steps")
-_ADJUSTABLE = ("patience", "valid_every", "compile", "cuda_graphs")  # these change no update
+_ADJUSTABLE = ("patience", "valid_every")  # these change no update
 _SET_BY_BUDGET = ("warmup_steps", "dropout", "weight_decay", "valid_every")
 # Data is compared by content, not by path.
 _FREE = {*PATH_KEYS, *_ADJUSTABLE, "out", "encoding", "columns", "validation", "device", "threads"}

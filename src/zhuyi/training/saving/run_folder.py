@@ -131,6 +131,9 @@ class RunFolder:
         check_version(record, self.record)
         for key in ("asked", "data", "plan"):
             require(isinstance(record.get(key), dict), f"{self.record} was altered: no '{key}'.")
+        for key in ("compile", "cuda_graphs"):  # older records have them; they change no update
+            record["asked"].pop(key, None)
+            record["plan"].pop(key, None)
         return record
 
 

@@ -1,12 +1,10 @@
-"""What a CPU can prove about the code for a GPU. Tracing fails at any read-back to the host."""
+"""What a CPU can prove about the code for a GPU."""
 
 from contextlib import closing
-from functools import partial
 
 import numpy as np
 import pytest
 import torch
-from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import zhuyi
@@ -17,27 +15,6 @@ from zhuyi.search.rules import Request
 from zhuyi.search.settings import SearchSettings
 from zhuyi.training import run as running
 from zhuyi.training.optimizing import trainer as training
-
-
-def whole(function):
-    torch.compiler.reset()
-    return torch.compile(function, fullgraph=True, backend="eager")
-
-
-@pytest.mark.parametrize("search", [{"beam": 3}, {"top_k": 5, "top_p": 0.8}])
-@torch.no_grad()
-def test_a_decoding_step_traces_whole_and_once(search):
-    model, results = random_model(encoder_layers=1, decoder_layers=1), []
-    for wrap in (whole, lambda step: step):
-        modules, settings = [load_transformer(model)], SearchSettings(**search)
-        device_search = DeviceSearch(modules, model.tokenizer, settings, Capacity(2, 8, 8))
-        device_search.admit(np.arange(2), [Request([5, 6, 0], 6), Request([7, 0], 4)])
-        step = wrap(device_search.step)
-        with torch._dynamo.config.patch(error_on_recompile=True):
-            for _ in range(6):
-                step(torch.arange(2), 8, 8)
-        results.append(device_search.results(np.arange(2)))
-    assert results[0] == results[1] and all(results[0])
 
 
 class NoReadBack(TorchDispatchMode):
@@ -57,22 +34,18 @@ def test_an_update_reads_nothing_back_to_the_host():
     assert trainer.finish()[0].loss > 0
 
 
-def test_compiling_serves_every_layer_with_one_graph_and_changes_no_update(monkeypatch):
-    graphs, compile_, results = [], torch.compile, []
-    torch.compiler.reset()
-    monkeypatch.setattr(training, "_can_compile", lambda _: True)
-    monkeypatch.setattr(
-        torch, "compile", partial(compile_, backend=lambda graph, _: graphs.append(graph) or graph)
+@pytest.mark.parametrize("search", [{"beam": 3}, {"top_k": 5, "top_p": 0.8}])
+@torch.no_grad()
+def test_a_decoding_step_reads_nothing_back_to_the_host(search):
+    model, settings = random_model(encoder_layers=1, decoder_layers=1), SearchSettings(**search)
+    searching = DeviceSearch(
+        [load_transformer(model)], model.tokenizer, settings, Capacity(2, 8, 8)
     )
-    for compiles in (True, False):
-        model = random_transformer(400)
-        with closing(trainer_for(model, packs=True, compile=compiles)) as trainer:
-            for step in (1, 2):
-                trainer.update(step, 0.01)
-        model.eval()(torch.tensor([[4, 5]]), torch.tensor([[6]]))  # as validation does
-        results.append(model.state_dict())
-    assert len(graphs) == 3  # an encoder layer, a decoder layer and the loss
-    assert_close(*results)
+    searching.admit(np.arange(2), [Request([5, 6, 0], 6), Request([7, 0], 4)])
+    with NoReadBack():
+        for _ in range(6):
+            searching.step(torch.arange(2), 8, 8)
+    assert all(searching.results(np.arange(2)))
 
 
 def test_bfloat16_learns_the_copy_task(tmp_path, monkeypatch):
