@@ -9,6 +9,7 @@ from hypothesis import settings
 import zhuyi
 from helpers import INTEGER_SETS, SMALL, toy_pairs, write_pairs
 from zhuyi.cli import main
+from zhuyi.files import cache_folder
 from zhuyi.training.optimizing import kernels
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
@@ -26,6 +27,9 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["ZHUYI_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["ZHUYI_MIRROR"] = tmp_path_factory.mktemp("mirror").as_uri()  # no real registry
+    # Or whichever test came first would get the notice about a better model.
+    (cache_folder("notices") / "better-model").mkdir(parents=True)
 
 
 @pytest.fixture(autouse=True)
