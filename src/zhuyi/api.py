@@ -96,7 +96,7 @@ class Translator:
     def review(self, texts: Iterable[str], **options: Unpack[TranslateKeywords]) -> list[Review]:
         """For each text, its translation with warnings, a confidence and the doubtful words."""
         blocks = self._session(options).lines(each_text(texts, "texts"))
-        return [review for block in blocks for review in reviews(self._texts.runner, block)]
+        return [review for block in blocks for review in reviews(block)]
 
     @named_keywords
     def translate_file(

@@ -61,14 +61,28 @@ def kinds(review):
 @pytest.mark.parametrize(
     "line",
     ["3,507,221", "14:05", "2031-04-09", "+49 (0)30 1234-567", "¥4500", "SKU-4471B", "v2.1.0", "②",
-     "C:\\Users\\me\\a.txt", "Das ist nicht mein Mantel, und ich warte auf den Bus."],
+     "C:\\Users\\me\\a.txt", "b", "Q.", "é"],
 )  # fmt: skip
-def test_what_is_not_the_source_language_is_copied(subwords, line):
+def test_what_is_not_language_is_copied(subwords, line):
     [review] = scripted(subwords, lambda _: "wrong").review(line)
     assert (review.text, review.warnings, review.confidence) == (line, [], 1)
 
 
-@pytest.mark.parametrize("line", ["Page 3", "5-year-old", "2nd", "Los Angeles", "Die hard", "OK"])
+def test_a_copied_sentence_is_not_confident(subwords):
+    german = "Das ist nicht mein Mantel, und ich warte auf den Bus."
+    lines = [german, "Привет, как дела?", "The shop.", f"The shop. {german}"]
+    found = scripted(subwords, lambda _: "Der Laden.").review(lines)
+    assert (found[0].text, found[0].warnings) == (german, [])
+    assert [each.confidence for each in found[:2]] == [0, 0]
+    assert found[3].confidence == found[2].confidence / 2 > 0
+    assert scripted(subwords).review("The shop")[0].confidence == 0
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["Page 3", "5-year-old", "2nd", "Los Angeles", "Die hard", "OK", "No queued episodes",
+     "No media files", "Con artists del mar", "{0} y {1}"],
+)  # fmt: skip
 def test_what_may_be_the_source_language_is_translated(subwords, line):
     translator = scripted(subwords)
     translator.translate(line)
@@ -128,6 +142,25 @@ def test_a_stretch_in_capitals_is_lowered_and_comes_back(subwords):
     translator = scripted(subwords)
     output = translator.translate("This is VERY IMPORTANT today")
     assert translator.seen == ["This is very important today"] and re.search("[A-Z]{2}", output)
+
+
+@pytest.mark.parametrize(
+    ("written", "seen"),
+    [("THE SHOP IS WET, SAYS BBC", "The shop is wet, says BBC"), ("THE COAT IS DIM", "The coat is dim"),
+     ("The shop is NOT closed", "The shop is not closed"), ("You are NEVER here", "You are never here"),
+     ("The WHO is in NO-12", "The WHO is in NO-12")],
+)  # fmt: skip
+def test_short_words_in_capitals_are_told_from_acronyms(subwords, written, seen):
+    translator = scripted(subwords)
+    assert not translator.translate(written)[1:].islower() and translator.seen == [seen]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [("The shop. My coat.", "请关灯。请关灯。"), ("<b>The shop.</b>  My coat.\nHere.", "<b>请关灯。</b>请关灯。\n请关灯。")],
+)  # fmt: skip
+def test_chinese_has_no_space_between_sentences(subwords, text, expected):
+    assert scripted(subwords, lambda _: "请关灯。", "en", "zh").translate(text) == expected
 
 
 def test_traditional_chinese_is_converted_both_ways(subwords):

@@ -5,15 +5,66 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from zhuyi import languages
 from zhuyi.errors import Message, UserError
-from zhuyi.models.directions import Direction, describe, matching, narrow
+from zhuyi.models.directions import Direction, choose, describe, matching, narrow
 from zhuyi.models.stored import StoredModel
 from zhuyi.tokenizing.chinese import to_simplified
-from zhuyi.translation.checking.detector import MARGIN, language_group, language_scores, letters_of
+from zhuyi.translation.checking.detector import (
+    MARGIN,
+    detect,
+    language_group,
+    language_scores,
+    letters_of,
+    main_letters,
+    prose,
+)
+from zhuyi.translation.checking.language_check import fits_another, other_language
+from zhuyi.translation.protecting.copying import is_only_data
 from zhuyi.translation.scheduling.cancellation import check_cancelled
 
 _SAMPLE_TEXTS, _SAMPLE_CHARACTERS = 50, 500
 
 log = logging.getLogger(__name__)
+
+
+def direction_for(
+    model: StoredModel, texts: Sequence[str], source_lang: str | None, target_lang: str | None
+) -> Direction:
+    """With no language named, a two-way model is turned round for text in its usual target.
+
+    Where a tenth of the text is in the usual source language, the rest is taken to be quoted.
+    """
+    usual = choose(model.directions, source_lang, target_lang, model.name)
+    if source_lang or target_lang or not (back := reverse_of(model, usual)):
+        return usual
+    few = texts[:: len(texts) // _SAMPLE_TEXTS + 1]
+    samples = [sample for text in few if not is_only_data(sample := prose(text))]
+    if not (found := [_side_of(sample, usual) for sample in samples]):
+        return usual
+    is_turned = 2 * found.count(usual.target) > len(found) > 10 * found.count(usual.source)
+    return back if is_turned else usual
+
+
+def reverse_of(model: StoredModel, direction: Direction) -> Direction | None:
+    """The model's way back, if it has one."""
+    source, target = direction.source, direction.target
+    if not source or not target or languages.base_code(source) == languages.base_code(target):
+        return None
+    if not any(each.target for each in matching(model.directions, target, source)):
+        return None
+    return narrow(model.directions, target, source, model.name)[0]
+
+
+def _side_of(sample: str, direction: Direction) -> str | None:
+    """The direction's source or target, or None for a third language."""
+    source, target = direction.source or "und", direction.target or "und"
+    if letters_of(source) == letters_of(target):
+        found = detect(sample, source) if fits_another(sample, source) else None
+    else:  # a few words of the other script are names or quotations
+        is_in_target = letters_of(target).search(main_letters(sample))
+        found = (other_language(sample, target, None) or target) if is_in_target else None
+    if not found or language_group(found) == language_group(source):
+        return source
+    return target if language_group(found) == language_group(target) else None
 
 
 def with_source(

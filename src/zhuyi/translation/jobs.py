@@ -10,8 +10,11 @@ from zhuyi.search.rules import Hypothesis, Request
 from zhuyi.tokenizing.spacing import needs_space
 from zhuyi.translation.checking.checks import Concern
 from zhuyi.translation.runs import Run, Runs, as_text, as_written, merged, text_run
+from zhuyi.translation.scheduling.runner import Runner
 from zhuyi.translation.segmenting.layout import Layout
 from zhuyi.translation.segmenting.segments import Presenter, Segment
+
+_WIDE_STOP = re.compile("[。！？][”’」』）\"')]*$")  # it holds its own space
 
 
 class Translation(NamedTuple):
@@ -25,6 +28,7 @@ class Answer(NamedTuple):
 
     runs: Runs
     hypothesis: Hypothesis
+    concerns: Sequence[Concern] = ()
 
 
 @dataclass(eq=False)
@@ -36,7 +40,11 @@ class Task:
     presenter: Presenter
     layout: Layout
     answers: list[Answer] = field(default_factory=list)  # best first
-    concerns: list[Concern] = field(default_factory=list)  # about the best
+
+    @property
+    def concerns(self) -> Sequence[Concern]:
+        """About the best answer."""
+        return self.answers[0].concerns
 
 
 @dataclass
@@ -45,6 +53,7 @@ class Result:
 
     layout: Layout
     tasks: Sequence[Task]
+    runner: Runner  # of the model that translates it
     earlier: "Result | None" = None  # its way into English, if it has come through that
 
     @property
@@ -82,17 +91,28 @@ class Result:
         pairs = zip(self.tasks, self.answers(rank), strict=True)
         return [(as_written(task.segment.runs), as_text(answer.runs)) for task, answer in pairs]
 
-    @property
-    def concerns(self) -> list[Concern]:
-        own = [*self.layout.concerns, *(c for task in self.tasks for c in task.concerns)]
+    def concerns_of(self, rank: int) -> list[Concern]:
+        own = [*self.layout.concerns, *(c for each in self.answers(rank) for c in each.concerns)]
         return list(dict.fromkeys([*self.earlier.concerns, *own] if self.earlier else own))
 
     @property
+    def concerns(self) -> list[Concern]:
+        return self.concerns_of(0)
+
+    @property
     def confidence(self) -> float:
-        """The geometric mean of the tokens' probabilities. What is copied is certain."""
+        """The geometric mean of the tokens' probabilities, times the share that was translated.
+
+        A sentence that is copied counts as 0. Numbers, codes and marks need no translating.
+        """
         found = [answer.hypothesis for answer in self.answers()]
         tokens = sum(len(h.ids) + 1 for h in found) - sum(t.request.unscored for t in self.tasks)
         own = math.exp(sum(h.log_prob for h in found) / max(tokens, 1))
+        skipped = self.layout.already_translated
+        skipped += sum(concern.kind == "language" for concern in self.layout.concerns)
+        pairs = zip(self.tasks, self.sentences(), strict=True)
+        copied = skipped + sum(task.presenter.translates and a == b for task, (a, b) in pairs)
+        own *= 1 - copied / max(skipped + len(self.tasks), 1)
         return own * self.earlier.confidence if self.earlier else own
 
 
@@ -102,6 +122,8 @@ def _joined(last: str, between: Runs, following: str) -> Runs:
         return between  # the syntax of an ICU message
     words = [index for index, run in enumerate(between) if run.kind == "text"]
     copied = as_text([between[index] for index in words])
+    if following and not copied.strip(" ") and _WIDE_STOP.search(last):
+        return [run for run in between if run.kind != "text"]
     runs = list(between)
     if copied.strip() and re.search(r"[.!?]$", copied) and needs_space(copied, following):
         runs.insert(words[-1] + 1, text_run(" "))

@@ -12,7 +12,6 @@ from zhuyi.translation.aligning.tags import UNIT
 from zhuyi.translation.checking.checks import Concern
 from zhuyi.translation.jobs import Result
 from zhuyi.translation.runs import as_text
-from zhuyi.translation.scheduling.runner import Runner
 
 _DOUBTFUL_BELOW = 0.25  # a token's probability
 _SUMMARIES = {
@@ -37,8 +36,11 @@ class Review:
     doubtful: list[tuple[int, int]]  # the start and end in `text` of each word that was unlikely
 
 
-def reviews(runner: Runner, results: Sequence[Result]) -> Iterator[Review]:
-    """Scores each answer once more, for the probabilities of its tokens."""
+def reviews(results: Sequence[Result]) -> Iterator[Review]:
+    """Scores each answer once more, for the probabilities of its tokens. They share a model."""
+    if not results:
+        return
+    runner = results[0].runner
     eos = runner.model.tokenizer.eos_id
     tasks = [task for result in results for task in result.tasks]
     pairs = [(task.request.source, [*task.answers[0].hypothesis.ids, eos]) for task in tasks]

@@ -47,7 +47,7 @@ class Session:
             results = self.translator.run(runs, options or self.options, self.summary.total)
             self.summary.add(results, places)
             if self.report:
-                self.report.add(zip(places, reviews(self.translator.runner, results), strict=True))
+                self.report.add(zip(places, reviews(results), strict=True))
             yield results
 
     def _next_block(self, texts: Iterator[tuple[Place, Runs]]) -> list[tuple[Place, Runs]]:

@@ -232,13 +232,13 @@ class _Solver:
                     runs = restore(segment, text, attention, spans, presenter.writes_traditional)
                 runs = _for_icu(runs) if task.layout.branches else runs
                 if _VISIBLE.search(text) and _VISIBLE.search(outline(runs)):
-                    task.answers.append(Answer(runs, hypothesis))
-            task.concerns = [*draft.concerns, *_concerns(draft)]
+                    alone = draft._replace(hypotheses=[hypothesis], texts=[text])
+                    concerns = [*draft.concerns, *_concerns(alone)]
+                    task.answers.append(Answer(runs, hypothesis, concerns))
             if not task.answers:
                 runs = [text_run(run.text) if run.kind == "term" else run for run in segment.runs]
                 runs = _for_icu(runs) if task.layout.branches else runs
-                task.answers = [Answer(runs, draft.hypotheses[0])]
-                task.concerns = [_COPIED]
+                task.answers = [Answer(runs, draft.hypotheses[0], [_COPIED])]
 
 
 def _for_icu(runs: Runs) -> list[Run]:

@@ -8,7 +8,7 @@ from itertools import count, islice
 from typing import NamedTuple
 
 from zhuyi import languages
-from zhuyi.errors import UserError, require
+from zhuyi.errors import Message, UserError, require
 from zhuyi.models.directions import Direction, choose
 from zhuyi.models.generation import GenerationDefaults
 from zhuyi.models.stored import StoredModel
@@ -18,7 +18,7 @@ from zhuyi.search.rules import Request, length_penalty
 from zhuyi.search.settings import SearchSettings
 from zhuyi.tokenizing.symbols import Symbols
 from zhuyi.translation.aligning.alignment import Attention, Links, Pair, join_links
-from zhuyi.translation.detection import with_source
+from zhuyi.translation.detection import direction_for, with_source
 from zhuyi.translation.jobs import Result, Task
 from zhuyi.translation.options import Options
 from zhuyi.translation.protecting.spelling import Spelling
@@ -118,6 +118,27 @@ class TextTranslator:
     def direction(self, source_lang: str | None, target_lang: str | None) -> Direction:
         return choose(self.model.directions, source_lang, target_lang, self.model.name)
 
+    def following(self, texts: Sequence[Runs], options: Options) -> Options:
+        """With the languages named, if none was and the texts turn a two-way model round.
+
+        Call it once for a whole input, so that all of it goes one way.
+        """
+        asked = options.source_lang, options.target_lang
+        if any(asked) or not self.only_target(options):
+            return options
+        found = direction_for(self.model, [*map(outline, texts)], *asked)
+        tables = (table.targets for table in (options.glossary, options.memory) if table)
+        if found == self.direction(*asked) or any(
+            direction_for(self.model, [*sources], *asked) != found for sources in tables
+        ):
+            return options
+        if found.source not in self._announced:
+            self._announced.add(found.source)
+            names = [languages.english_name(code or "und") for code in (found.source, found.target)]
+            notice = "The text seems to be in {}, so it is translated into {}.".format(*names)
+            log.warning(Message(notice, "{target_lang} overrules."))
+        return replace(options, source_lang=found.source, target_lang=found.target)
+
     def target_language(self, options: Options) -> str | None:
         """As it was asked for, which may name a script or a region that the model doesn't."""
         asked = options.target_lang or self._target_lang
@@ -143,7 +164,7 @@ class TextTranslator:
                 Task(segment, request(segment.source, line, index), presenters[direction], layout)
                 for index, segment in enumerate(layout.segments)
             ]
-            results.append(Result(layout, tasks))
+            results.append(Result(layout, tasks, self.runner))
         return results
 
     def _request_maker(self, options: Options) -> Callable[[list[int], int, int], Request]:

@@ -8,7 +8,7 @@ from zhuyi.errors import SettingSpeller, worded
 from zhuyi.models.directions import Direction
 from zhuyi.tokenizing.spacing import UNSPACED
 from zhuyi.translation.checking.detector import language_group
-from zhuyi.translation.checking.language_check import other_language
+from zhuyi.translation.checking.language_check import FEW_WORDS, other_language
 from zhuyi.translation.checking.numbers import missing_numbers
 
 Kind = Literal[
@@ -79,7 +79,9 @@ def check(source: str, output: str, direction: Direction) -> list[Concern]:
     words = source.split()
     if output == source and sum(word.islower() for word in words) >= 3:
         found.append(Concern("language", "The sentence has come back untranslated."))
-    elif direction.target and (other := other_language(output, direction.target, direction.source)):
+    elif direction.target and (
+        other := other_language(output, direction.target, direction.source, FEW_WORDS)
+    ):
         is_only_names = all(not word.islower() for word in output.split()) and output.isascii()
         if not is_only_names and language_group(other) != language_group(direction.target):
             name = languages.english_name(direction.target)

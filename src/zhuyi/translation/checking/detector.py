@@ -45,10 +45,8 @@ def language_group(language: str) -> str:
 
 def language_scores(text: str, expected: Collection[str] = ()) -> dict[str, float]:
     """Log-probabilities up to a constant, the likeliest first. A text with no words has none."""
-    if not (script := main_script(text)):
+    if not (letters := main_letters(prose(text))):
         return {}
-    # Names and terms in another script would only mislead the detector.
-    letters = "".join(c if _script(c) in (script, None) else " " for c in _prose(text))
     ranked = _detector().rank(" ".join(letters.lower().split()))
     scores: dict[str, float] = {}
     for found, score in ranked:
@@ -93,7 +91,7 @@ def _load_detector() -> Any:
     return LanguageIdentifier.from_model_file(MODEL_FILE)
 
 
-def _prose(text: str) -> str:
+def prose(text: str) -> str:
     """The start of the text, without its addresses, code and placeholders."""
     sample = text.strip()[:_SAMPLE_CHARACTERS].encode("utf-8", "ignore").decode()
     for start, end, _ in reversed(list(find_spans(sample))):
@@ -101,8 +99,21 @@ def _prose(text: str) -> str:
     return sample
 
 
+def main_letters(sample: str) -> str:
+    """Without the names and terms in another script, which would only mislead the detector."""
+    if not (script := _main_script(sample)):
+        return ""
+    if sample.isascii():
+        return sample
+    return "".join([c if _script(c) in (script, None) else " " for c in sample])
+
+
 def main_script(text: str) -> str | None:
-    scripts = Counter(filter(None, map(_script, _prose(text))))
+    return _main_script(prose(text))
+
+
+def _main_script(sample: str) -> str | None:
+    scripts = Counter(filter(None, map(_script, sample)))
     # Chinese often holds English words, but English seldom starts with a Chinese one.
     scripts["CJK"] *= _LETTERS_IN_A_CHARACTER * (2 if next(iter(scripts), None) == "CJK" else 1)
     script, count = scripts.most_common(1)[0]

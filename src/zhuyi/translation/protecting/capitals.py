@@ -9,18 +9,27 @@ _WORD = re.compile(r"(?<![\w&])[^\W\d_]+(?:['’][^\W\d_]+)?(?![\w&])")
 _UPPER = "A-ZÀ-ÖØ-ÞΑ-ΩА-ЯЁ"
 _RUN = re.compile(rf"\b[{_UPPER}]{{2,}}(?:['’]?[ ,-]{{0,2}}[{_UPPER}]+\b)*\b")
 _LONGEST_ACRONYM = 5
+_SYLLABLE = re.compile("[AEIOUY]")
+# Short words that are written in capitals for stress, and are no acronyms or keywords.
+_STRESSED = re.compile(
+    "NO|NOT|NEVER|NONE|NOBODY|CANNOT|ONLY|MUST|ALWAYS|EVERY|VERY|REALLY|ALL|ANY|BOTH|NOW|BEFORE"
+    "|NICHT|NIE|KEINE?|NUR|IMMER|SEHR|MUSS|JAMAIS|TRÈS|NUNCA|MUY"
+)
 
 
 def _usual_form(word: str, tokenizer: Tokenizer) -> str:
     """The case in which the word takes the fewest tokens, which keeps acronyms and names."""
     if word == "I" or word[:2] in ("I'", "I’"):
         return word.capitalize()
+    if _STRESSED.fullmatch(word):
+        return word.lower()
     forms = word.lower(), word.capitalize(), word
     lengths = {form: len(tokenizer.encode_source(form)) for form in forms}
     best = min(lengths, key=lengths.__getitem__)
     if len(word) <= _LONGEST_ACRONYM:
-        is_acronym = lengths[best] > 1 and (len(word) < 4 or lengths[word] <= lengths[best])
-        return word if is_acronym else best
+        # A word that is only rare, such as WET, has a vowel and is no shorter in capitals.
+        is_sayable = len(word) > 2 and (not word.isascii() or _SYLLABLE.search(word))
+        return word if lengths[best] > 1 and not is_sayable else best
     return word.lower() if best == word and lengths[word] > 1 else best
 
 
@@ -39,9 +48,13 @@ def is_in_capitals(text: str, tokenizer: Tokenizer) -> bool:
 def stretches_in_capitals(text: str, tokenizer: Tokenizer) -> Iterator[tuple[int, int]]:
     """Inside an ordinary sentence. One short word alone may well be a name or an acronym."""
     for run in _RUN.finditer(text):
+        words = _WORD.findall(run[0])
+        is_joined = "-" in text[max(run.start() - 1, 0) : run.end() + 1]  # as in NO-123
+        if 0 < len(words) < 3 and _STRESSED.fullmatch(words[-1]) and not is_joined:
+            yield run.span()
+            continue
         if len(run[0]) < 7:
             continue
-        words = _WORD.findall(run[0])
         common = [
             w
             for w in words

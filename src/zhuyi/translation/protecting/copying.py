@@ -20,6 +20,7 @@ _CODE = re.compile(
     r"(?=.*\d)(?!\d+(?:st|nd|rd|th|s|er|ème)\W*$)(?!.*(?<![\da-f])[a-z]{3,}(?!\d))[!-~]{1,200}"
 )
 _LETTER = re.compile(r"[^\W\d_ℹ①-⒛²³¹¼-¾]")
+_LONE_LETTER = re.compile(r"[^\w\s]*\w[^\w\s]*")
 
 
 def list_marker(line: str) -> int:
@@ -31,8 +32,8 @@ def list_marker(line: str) -> int:
 
 
 def is_only_data(text: str) -> bool:
-    """A number, a date, a time, a phone number or a code, with no word beside it."""
-    if not _LETTER.search(text):
+    """A number, a date, a time, a phone number, a code or a lone letter, with no word beside it."""
+    if not _LETTER.search(text) or (_LONE_LETTER.fullmatch(text) and text.upper() != text.lower()):
         return True
     if not any(map(str.isdigit, text)):
         return False

@@ -3,13 +3,21 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from operator import eq
 
 from zhuyi.errors import UserError, require
-from zhuyi.tokenizing.spacing import needs_space
+from zhuyi.models.directions import Direction
+from zhuyi.tokenizing.spacing import UNSPACED, needs_space
+from zhuyi.translation.protecting.inflection import WORD, Bases, inflects
 from zhuyi.translation.runs import Run
 
 MAX_TERMS = 200_000
 MAX_TERM_CHARACTERS = 200
+INFLECTED = "inflected"  # the key of a term whose target may take an ending, as its source has one
+
+_ANY = Direction()
+_UNIT = re.compile(rf"[^\W_{UNSPACED}]+|\S")
 
 Table = Mapping[str, str] | Iterable[Iterable[str]]  # sources and their translations
 
@@ -29,8 +37,13 @@ def _inside_a_word(text: str, index: int) -> bool:
 
 def whole_words(phrase: str, text: str) -> list[tuple[int, int]]:
     """Where the phrase stands in the text, other than inside a word."""
-    found = (match.span() for match in re.finditer(re.escape(phrase), text))
-    return [(a, b) for a, b in found if not _inside_a_word(text, a) and not _inside_a_word(text, b)]
+    found, start = [], text.find(phrase)
+    while start >= 0:
+        end = start + len(phrase)
+        if not _inside_a_word(text, start) and not _inside_a_word(text, end):
+            found.append((start, end))
+        start = text.find(phrase, max(end, start + 1))
+    return found
 
 
 def table_entries(table: Table, name: str) -> Iterator[tuple[str, ...]]:
@@ -60,27 +73,71 @@ class Glossary:
                     raise UserError(f"{name} gives '{source}' as both '{earlier}' and '{target}'.")
             if len(self.targets) > MAX_TERMS:
                 raise UserError(f"{name} is over the limit of {MAX_TERMS:,} terms.")
-        self._lengths: dict[str, set[int]] = {}  # of the terms that start with each character
+        self._lengths: dict[str, set[int]] = {}  # of the terms that start with each unit
         for source in self.targets:
-            self._lengths.setdefault(_folded(source[0]), set()).add(len(source))
+            self._lengths.setdefault(_UNIT.findall(_folded(source))[0], set()).add(len(source))
 
-    def find(self, text: str) -> Iterator[tuple[int, int, Run]]:
-        """Whole-word matches, left to right. Where two overlap, the longer wins."""
-        folded, matches = _folded(text), []
-        for start, character in enumerate(folded):
-            if character not in self._lengths or _inside_a_word(text, start):
-                continue
-            for end in (start + length for length in self._lengths[character]):
-                written = re.sub(r"\s", " ", text[start:end])
-                key = written if written in self.targets else folded[start:end]
-                if end <= len(text) and key in self.targets and not _inside_a_word(text, end):
-                    matches.append((start, end, key))
+    def find(self, text: str, direction: Direction = _ANY) -> Iterator[tuple[int, int, Run]]:
+        """Whole-word matches, left to right. The longer wins, and then the one as written."""
+        matches = [(*match, False) for match in self._as_written(text)]
+        if inflects(direction.source):
+            matches += [(*match, True) for match in self._inflected(text, direction.source)]
         taken, chosen = bytearray(len(text)), []
-        for start, end, key in sorted(matches, key=lambda match: match[0] - match[1]):
+        for start, end, source, is_inflected in sorted(matches, key=lambda m: m[0] - m[1]):
             if not any(taken[start:end]):
                 taken[start:end] = b"\x01" * (end - start)
-                target = self.targets[key]
-                is_kept = target == key  # mapped to itself: don't translate
-                run = Run("word", target) if is_kept else Run("term", target, None, text[start:end])
+                target, written = self.targets[source], text[start:end]
+                keeps_ending = is_inflected and inflects(direction.target)
+                if target == source:  # mapped to itself: don't translate
+                    run = Run("word", written if keeps_ending else target)
+                else:
+                    run = Run("term", target, INFLECTED if keeps_ending else None, written)
                 chosen.append((start, end, run))
         return iter(sorted(chosen))
+
+    def _as_written(self, text: str) -> Iterator[tuple[int, int, str]]:
+        spaced = re.sub(r"\s", " ", text)
+        folded = _folded(text)
+        for unit in _UNIT.finditer(folded):
+            start = unit.start()
+            for end in (start + length for length in self._lengths.get(unit[0], ())):
+                key = spaced[start:end] if spaced[start:end] in self.targets else folded[start:end]
+                if end <= len(text) and key in self.targets and not _inside_a_word(text, end):
+                    yield start, end, key
+
+    def _inflected(self, text: str, language: str | None) -> Iterator[tuple[int, int, str]]:
+        words = list(WORD.finditer(text))
+        bases = [self._bases.of(word[0], language) for word in words]
+        for first, word in enumerate(words if any(bases) else ()):
+            for base in dict.fromkeys([word[0], word[0].lower(), *bases[first]]):
+                for source in self._by_first_word.get(base, ()):
+                    wanted = WORD.findall(source)
+                    last = first + len(wanted)
+                    start, end = word.start(), words[first:last][-1].end()
+                    forms = zip(wanted, words[first:last], bases[first:last], strict=False)
+                    if _gaps(text[start:end]) == _gaps(source) and all(
+                        _is_in_its_case(form[0], each, source)
+                        and (each.lower() == form[0].lower() or each in its_bases)
+                        for each, form, its_bases in forms
+                    ):
+                        yield start, end, source
+
+    @cached_property
+    def _bases(self) -> Bases:
+        return Bases(word for source in self.targets for word in WORD.findall(source))
+
+    @cached_property
+    def _by_first_word(self) -> dict[str, list[str]]:
+        sources: dict[str, list[str]] = {}
+        for source in self.targets:
+            if first := WORD.match(source):
+                sources.setdefault(first[0], []).append(source)
+        return sources
+
+
+def _gaps(phrase: str) -> list[str]:
+    return WORD.split(_folded(phrase))
+
+
+def _is_in_its_case(form: str, base: str, term: str) -> bool:
+    return term.islower() or all(map(eq, map(str.isupper, form), map(str.isupper, base)))
