@@ -1,11 +1,11 @@
 """`zhuyi.load` and `zhuyi.Translator`: the edge where a Python caller's arguments are checked."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Unpack, overload
+from typing import TYPE_CHECKING, Any, Unpack, overload
 
-from zhuyi.documents.file_run import FileRun
 from zhuyi.documents.formats import Format, choose_format
-from zhuyi.documents.outputs import FileResults
+from zhuyi.documents.projects.file_run import FileRun
+from zhuyi.documents.projects.outputs import FileResults
 from zhuyi.errors import Message, require
 from zhuyi.keywords import PathName, each_text, named_keywords, text_list
 from zhuyi.loading import LoadSettings, open_translator
@@ -106,6 +106,8 @@ class Translator:
         *,
         format: Format | None = None,
         encoding: str | None = None,
+        columns: str | int | Sequence[str | int] = (),
+        font: PathName | Sequence[PathName] = (),
         report: PathName | None = None,
         overwrite: bool = False,
         **options: Unpack[TranslateKeywords],
@@ -121,6 +123,7 @@ class Translator:
         report_path = user_path(report) if report else None
         tables = table_files(options)
         run = FileRun(session, tables, source, target, report_path, encoding, overwrite)
+        run.columns, run.fonts = [*map(str, _listed(columns))], [*map(user_path, _listed(font))]
         with run.opened():
             run.translate_path(format)
         return run.results
@@ -149,6 +152,12 @@ def _with_summary(session: Session, texts: Iterable[str]) -> Iterator[Result]:
             yield from block
     finally:  # a stream may be left before its end
         session.log(Message("`review` gives the details."))
+
+
+def _listed(value: Any) -> list[Any]:
+    """One value stands for a list of one."""
+    is_one = isinstance(value, str) or not isinstance(value, Iterable)
+    return [] if value is None else [value] if is_one else list(value)
 
 
 def _languages(keywords: LanguageKeywords) -> Options:

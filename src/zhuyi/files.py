@@ -181,9 +181,15 @@ def atomic_folder(path: Path) -> Iterator[Path]:
 
 
 def cache_folder(name: str) -> Path:
-    """Where to keep things that can be made again."""
-    general = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
-    return Path(os.environ.get("ZHUYI_CACHE") or general / "zhuyi") / name
+    """Where to keep things that can be made again. A cache in ~/.cache serves on any system."""
+    if chosen := os.environ.get("ZHUYI_CACHE"):
+        return Path(chosen) / name
+    first = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "zhuyi")
+    if os.path.isdir(first):  # noqa: PTH112 (never raises)
+        return first / name
+    import platformdirs
+
+    return platformdirs.user_cache_path("zhuyi", appauthor=False) / name
 
 
 def file_digest(path: Path) -> str:

@@ -7,7 +7,7 @@ import pytest
 
 import zhuyi
 from helpers import FIXTURES, toy_pairs
-from zhuyi.documents.lock import LOCK_NAME
+from zhuyi.documents.projects.lock import LOCK_NAME
 from zhuyi.translation.scheduling.runner import Runner
 
 NUMBER, WORDS = "三百四十二", "three hundred forty two"

@@ -6,7 +6,9 @@ from contextlib import nullcontext
 from io import BufferedIOBase
 from itertools import chain, repeat
 from pathlib import Path
-from typing import cast
+from typing import Annotated, cast
+
+from cyclopts import Parameter
 
 from zhuyi.cli.options import (
     DEFAULT_MODEL,
@@ -22,8 +24,8 @@ from zhuyi.cli.options import (
     results,
 )
 from zhuyi.documents.base import Source
-from zhuyi.documents.file_run import FileRun
 from zhuyi.documents.formats import ARCHIVES, Format, choose_format, source_from
+from zhuyi.documents.projects.file_run import FileRun
 from zhuyi.errors import as_flag, require
 from zhuyi.reading.lines import MAX_LINE_CHARACTERS, line_blocks, open_binary
 from zhuyi.resolving import resolve, table_files
@@ -43,6 +45,8 @@ def translate(
     overwrite: Flag = False,
     format: Format | None = None,
     encoding: str | None = None,
+    columns: Annotated[tuple[str, ...], Parameter(consume_multiple=True)] = (),
+    font: tuple[Path, ...] = (),
     glossary: Path | None = None,
     glossary_columns: Numbers = (),
     memory: Path | None = None,
@@ -65,6 +69,8 @@ def translate(
         overwrite: Replace what people wrote or edited in an output folder or a catalogue.
         format: The input's format, if its extension doesn't say.
         encoding: The files' encoding, if it can't be told.
+        columns: The columns of a table to translate: their headers, numbers or letters.
+        font: A TrueType or OpenType font for a PDF's translation. Unset, the system has one.
         glossary: A table of source terms and the target terms that must appear.
         glossary_columns: The glossary's source and target columns, counted from 1.
         memory: A translation memory: TMX, or any file of pairs. An exact match is used as it is.
@@ -89,7 +95,7 @@ def translate(
         f"not {format if format not in (None, 'text') else 'a folder'}.",
     )
     require(
-        output or format not in ARCHIVES or not sys.stdout.isatty(),
+        output or format not in (*ARCHIVES, "pdf") or not sys.stdout.isatty(),
         f"Name the {format} file to write with --output.",
     )
     translator = model.load()
@@ -98,7 +104,9 @@ def translate(
     keywords |= {"memory": memory, "memory_columns": memory_columns}
     session = Session(translator, resolve(translator, keywords, encoding))
     tables = table_files(keywords)
-    run = FileRun(session, tables, input, output, report, encoding, overwrite, as_flag)
+    run = FileRun(
+        session, tables, input, output, report, encoding, overwrite, as_flag, columns, font
+    )
     name = str(input or "standard input")
     with run.opened("line" if is_text and not join_lines else "passage"):
         if not format or (input and not is_text):

@@ -1,14 +1,32 @@
 """Android's strings.xml."""
 
 import re
+from collections.abc import Iterator
 
-from zhuyi.documents.base import Entry, Inline, Patches, Rendering, Source
+from zhuyi.documents.base import Catalogue, Entry, Inline, Patches, Rendering, Source
+from zhuyi.documents.plural_entries import Plural, WrittenForm, with_plural_forms
 from zhuyi.documents.printf import numbered, printf_runs
+from zhuyi.documents.xml_namespaces import with_namespaces
 from zhuyi.documents.xml_tree import Element, escape, group, parse_xml, xml_patches
 from zhuyi.errors import require
 from zhuyi.translation.runs import Runs
 
 _SPECIAL = re.compile(r'\\u([0-9a-fA-F]{4})|\\(.)|"|\s+', re.S)
+_QUANTITY = re.compile(r"""quantity\s*=\s*["'](\w+)""")
+
+
+class _Android(Catalogue):
+    def entries(self, source: Source) -> Entry:
+        return entries(source)
+
+    def template(self, source: Source) -> str:
+        return with_plural_forms(source, _plurals(source))
+
+    def prepared(self, existing: Source, source: Source) -> str:
+        return with_namespaces(existing, source)
+
+
+CATALOGUE = _Android()
 
 
 def read(source: Source) -> Patches:
@@ -46,6 +64,17 @@ def entries(source: Source) -> Entry:
     root = _root(source)
     named = (each for each in root.elements() if "name" in each.attributes)
     return group(root, root.name, ((key(each), resource(each)) for each in named))
+
+
+def _plurals(source: Source) -> Iterator[Plural]:
+    for plurals in filter(_is_translatable, _root(source).elements("plurals")):
+        forms = {
+            named[1]: WrittenForm(item.span, named.span(1), item.text)
+            for item in plurals.elements("item")
+            if (named := _QUANTITY.search(source.text, item.start, item.inner_start))
+        }
+        if "other" in forms:
+            yield Plural(forms)
 
 
 def _root(source: Source) -> Element:

@@ -1,13 +1,17 @@
 """The contract of a format: `read(source)` gives passages of typed runs, and takes runs back.
 
-A document is its original with some stretches replaced, so all else stays byte for byte.
+A document is its original with some stretches replaced, so all else stays byte for byte. If it is
+`Patches`, an edited output is updated passage by passage. Any other is kept or replaced whole.
+A format of messages with keys also has a `Catalogue`, and is updated entry by entry.
 """
 
+from abc import ABC, abstractmethod
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 from zhuyi.errors import Message, UserError, require_within
 from zhuyi.reading.lines import whole_text
@@ -35,9 +39,10 @@ class Entry(NamedTuple):
     value: Span  # what a new translation replaces; of a group, what lies inside it
     text: str  # what it says, however it is laid out; of a group, its kind
     is_empty: bool = False
-    original: str = ""  # its source text in a bilingual file; of ARB's root, its locale
+    original: str = ""  # its source text in a bilingual file; of a root, the locale that it names
     children: "dict[str | int, Entry] | None" = None  # a list's keys are numbers
     is_translatable: bool = True
+    translations: tuple[str, ...] = ()  # in a bilingual file, as plain text: one for each form
 
     def leaves(self, keys: Keys = ()) -> Iterator[tuple[Keys, "Entry"]]:
         if self.children is None:
@@ -57,11 +62,22 @@ class Document(Protocol):
         """The whole file again, now in `language`."""
 
 
+@runtime_checkable
+class Typeset(Protocol):
+    """A document that draws its own letters, and so can't be written in every language."""
+
+    def require_language(self, language: str) -> None: ...
+
+
 @dataclass
 class Source:
     name: str
     content: bytes
     encoding: str | None = None
+    target_lang: str | None = None  # a standard tag, if the run has settled on one
+    columns: Sequence[str] = ()  # of a table, to translate: headers, numbers or letters
+    fonts: Sequence[Path] = ()  # to set a PDF's translation in, before the system's
+    text_as: Literal["text", "markdown"] | None = None  # if only a PDF's text is wanted
     linked_anchors: Collection[str] = ()  # that other files of its folder link to
     only: Sequence[Span] | None = None  # a catalogue's entries to translate, sorted; None is all
     notices: list[Message] = field(default_factory=list)  # from reading and rendering it
@@ -69,7 +85,11 @@ class Source:
 
     def part(self, name: str, content: bytes, encoding: str | None = None) -> "Source":
         """A file that is read for this one's sake, and whose notices join this one's."""
-        return Source(name, content, encoding, notices=self.notices)
+        return Source(name, content, encoding, self.target_lang, self.columns, notices=self.notices)
+
+    def with_text(self, text: str) -> "Source":
+        """The same file with other text."""
+        return self.part(self.name, self.encode(text), "utf-8")
 
     def notify(self, text: str, place: str = "") -> None:
         self.notices.append(Message(text, code="file", place=place).at(self.name))
@@ -107,6 +127,47 @@ class Source:
 
     def defect(self, line: int, problem: str) -> UserError:
         return UserError(problem, place=f"{self.name}, line {line}")
+
+
+class Catalogue(ABC):
+    """A format's part in an update. Its module has one of these as `CATALOGUE`.
+
+    Missing and stale entries are copied from the template into the existing file. The module's
+    `read` then gets that file, and makes passages only of the entries that `Source.wants`.
+    """
+
+    separator = ""  # what stands between two entries, besides white space
+    is_bilingual = False  # whether an entry holds its source beside its translation
+
+    @abstractmethod
+    def entries(self, source: Source) -> Entry:
+        """The whole file as a tree. An entry has the same keys in every language."""
+
+    def template(self, source: Source) -> str:
+        """The source's text, laid out for `source.target_lang`, as with its plural forms."""
+        return source.text
+
+    def fitted(self, source: Source, copied: Span, existing: Source, place: int) -> str:
+        """A stretch of the template, as it is to be written at a place in the existing file."""
+        return source.text[slice(*copied)]
+
+    def gap(self, existing: Source, entry: Entry) -> str:
+        """The white space that sets entries apart, going by the first of a group."""
+        start = entry.span[0]
+        before = existing.text[max(start - 200, 0) : start]
+        return before[len(before.rstrip()) :] if before.strip() else "\n"
+
+    def prepared(self, existing: Source, source: Source) -> str:
+        """The existing file's text, with whatever it needs before entries are copied into it."""
+        return existing.text
+
+    def matched(self, new: Entry, old: Entry) -> Entry:
+        """The template's root, with the existing file's keys where those differ by language."""
+        return new
+
+    def marked(self, existing: Source, old: Entry, source: Source, new: Entry) -> str | None:
+        """What replaces a person's entry to show that its source has changed, if anything can."""
+        return None
 
 
 class Inline:
@@ -155,6 +216,13 @@ PassageWriter = Callable[[Runs, "Rendering"], str]
 Escape = Callable[[str], str]
 
 
+class Edit(NamedTuple):
+    start: int
+    end: int
+    write: Writer
+    passage: int | None  # whose translation it writes, or a part of that
+
+
 @dataclass
 class Patches:
     """A text document. A stretch may lie inside another's markup, as an attribute does."""
@@ -163,7 +231,7 @@ class Patches:
     source_lang: str | None = None
     target_lang: str | None = None
     passages: list[Passage] = field(default_factory=list)
-    edits: list[tuple[int, int, Writer]] = field(default_factory=list)
+    edits: list[Edit] = field(default_factory=list)
 
     def passage(self, runs: Runs, start: int, place: str = "") -> int:
         """Returns its number."""
@@ -172,8 +240,8 @@ class Patches:
         self.passages.append(Passage(runs, place or f"line {self.source.line_at(start)}"))
         return len(self.passages) - 1
 
-    def edit(self, start: int, end: int, write: Writer) -> None:
-        self.edits.append((start, end, write))
+    def edit(self, start: int, end: int, write: Writer, passage: int | None = None) -> None:
+        self.edits.append(Edit(start, end, write, passage))
 
     def replace(self, span: Span, text: str) -> None:
         self.edit(*span, lambda _: text)
@@ -189,15 +257,22 @@ class Patches:
             is_same = inline.pieces(translation) == inline.pieces(runs)
             return None if is_same else write(translation, rendering)
 
-        self.edit(*span, changed)
+        self.edit(*span, changed, number)
 
     def add_escaped(self, span: Span, inline: Inline, escape: Escape, place: str = "") -> None:
         self.add(span, inline, lambda runs, r: r.join(inline.pieces(runs), escape), place)
 
     def render(self, translations: Sequence[Runs], language: str | None) -> bytes:
-        self.edits.sort(key=lambda edit: (edit[0], edit[1] > edit[0], -edit[1]))
+        return self.source.encode(self.patched(translations, language))
+
+    def patched(self, translations: Sequence[Runs], language: str | None) -> str:
         rendering = Rendering(self, translations, language)
-        return self.source.encode(rendering.stretch(0, len(self.source.text), is_whole=True))
+        return rendering.stretch(0, len(self.source.text), is_whole=True)
+
+    def sorted_edits(self) -> list[Edit]:
+        """An insertion comes before a stretch that starts there, and that before any inside it."""
+        self.edits.sort(key=lambda edit: (edit.start, edit.end > edit.start, -edit.end))
+        return self.edits
 
 
 class Rendering:
@@ -205,14 +280,14 @@ class Rendering:
         self, patches: Patches, translations: Sequence[Runs], language: str | None
     ) -> None:
         self.translations, self.language = translations, language
-        self._text, self._edits = patches.source.text, patches.edits
+        self._text, self._edits = patches.source.text, patches.sorted_edits()
         self._writing: set[int] = set()
 
     def stretch(self, start: int, end: int, is_whole: bool = False) -> str:
         """A stretch of the original, with the edits inside it made."""
         parts, done = [], start
         for index in range(bisect_left(self._edits, start, key=lambda e: e[0]), len(self._edits)):
-            first, last, write = self._edits[index]
+            first, last, write, _ = self._edits[index]
             if first >= end + is_whole:
                 break
             if first >= done and last <= end and index not in self._writing:

@@ -2,8 +2,11 @@
 
 import json
 import re
+from collections import defaultdict
+from collections.abc import Iterator
 
-from zhuyi.documents.base import MAX_DEPTH, Entry, Inline, Patches, Source
+from zhuyi.documents.base import MAX_DEPTH, Catalogue, Entry, Inline, Patches, Source
+from zhuyi.documents.plural_entries import Plural, WrittenForm, with_plural_forms
 from zhuyi.documents.printf import numbered, printf_runs
 from zhuyi.errors import require_within
 from zhuyi.reading.records import parse_json
@@ -12,6 +15,22 @@ from zhuyi.translation.runs import Run, Runs, as_text
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]|[\w.+-]+')
 # Chrome's $NAME$ and $1, i18next's $t(key), and vue-i18n's @:key and the bar between plurals.
 _PLACEHOLDER = re.compile(r"(\$\w+\$|\$\d|\$t\([^()]{0,200}\)|@:[\w.]*\w| \| )")
+_PLURAL_KEY = re.compile(r"(.+?(_ordinal)?)_(zero|one|two|few|many|other)")  # i18next's
+
+
+class _Json(Catalogue):
+    separator = ","
+
+    def entries(self, source: Source) -> Entry:
+        return entries(source)
+
+    def template(self, source: Source) -> str:
+        if '_other"' not in source.text:
+            return source.text
+        return with_plural_forms(source, _plurals(source, entries(source)), self.separator)
+
+
+CATALOGUE = _Json()
 
 
 def read(source: Source) -> Patches:
@@ -59,6 +78,22 @@ def entries(source: Source) -> Entry:
     locale = whole.get("@@locale") if isinstance(whole, dict) else None
     root = entry((first := next(tokens)).start(), first, 0)
     return root._replace(original=locale) if isinstance(locale, str) else root
+
+
+def _plurals(source: Source, group: Entry) -> Iterator[Plural]:
+    found: dict[str, dict[str, WrittenForm]] = defaultdict(dict)
+    for key, entry in (group.children or {}).items():
+        if entry.children is not None:
+            yield from _plurals(source, entry)
+        elif named := _PLURAL_KEY.fullmatch(str(key)):
+            end = source.text.rindex('"', entry.span[0], entry.value[0])
+            found[named[1]][named[3]] = WrittenForm(
+                entry.span, (end - len(named[3]), end), entry.text
+            )
+    for name, forms in found.items():  # `step_two` and `gender_other` are no plurals
+        has_count = any(re.search(r"\{\s*count\b", form.text) for form in forms.values())
+        if "other" in forms and (has_count or {*forms} - {"zero"} == {"one", "other"}):
+            yield Plural(forms, name.endswith("_ordinal"), keeps_zero=True)
 
 
 def _add_value(patches: Patches, entry: Entry, place: str) -> None:

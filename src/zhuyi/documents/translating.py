@@ -7,7 +7,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from zhuyi import languages
-from zhuyi.documents.base import Document, Passage, Source
+from zhuyi.documents.base import Document, Passage, Source, Typeset
 from zhuyi.errors import UserError, require
 from zhuyi.translation.jobs import Result
 from zhuyi.translation.options import Options
@@ -31,6 +31,8 @@ def translate_documents(
     options = [_options_for(session, source.name, document) for source, document in documents]
     groups: dict[Options, list[tuple[int, Passage]]] = defaultdict(list)
     for index, (_, document) in enumerate(documents):
+        if isinstance(document, Typeset) and (language := target_tag(session, options[index])):
+            document.require_language(language)
         groups[options[index]] += [(index, passage) for passage in document.passages]
     translations: list[list[Runs]] = [[] for _ in documents]
     for shared, passages in groups.items():
@@ -43,11 +45,16 @@ def translate_documents(
     check_cancelled()
     translated = []
     for (source, document), runs, own in zip(documents, translations, options, strict=True):
-        language = session.translator.target_language(own)
-        content = document.render(runs, language and (languages.recognise(language) or language))
+        content = document.render(runs, target_tag(session, own))
         translated.append(Translated(document, runs, content))
         session.add_notices(source.name, source.notices)
     return translated
+
+
+def target_tag(session: Session, options: Options) -> str | None:
+    """The standard tag of the target language. None if a document may still choose it."""
+    language = session.translator.only_target(options)
+    return language and (languages.recognise(language) or language)
 
 
 def _options_for(session: Session, name: str, document: Document) -> Options:

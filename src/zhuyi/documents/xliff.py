@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from zhuyi.documents.base import Entry, Inline, Patches, Rendering, Source
+from zhuyi.documents.base import Catalogue, Entry, Inline, Patches, Rendering, Source
 from zhuyi.documents.printf import numbered, printf_runs
+from zhuyi.documents.xml_namespaces import with_namespaces
 from zhuyi.documents.xml_tree import Element, escape, group, parse_xml, with_attributes, xml_patches
 from zhuyi.errors import require
 
@@ -13,6 +14,26 @@ _STRUCTURE = ("file", "body", "group", "unit", "segment", "trans-unit")
 _PAIRED = ("g", "mrk", "pc")
 
 Unit = tuple[Element, Element, Element | None]  # the unit or segment, its source and its target
+
+
+class _Xliff(Catalogue):
+    is_bilingual = True
+
+    def entries(self, source: Source) -> Entry:
+        return entries(source)
+
+    def prepared(self, existing: Source, source: Source) -> str:
+        return with_namespaces(existing, source)
+
+    def matched(self, new: Entry, old: Entry) -> Entry:
+        """The name of the only <file> may differ from language to language."""
+        ours, theirs = new.children or {}, old.children or {}
+        if len(ours) == len(theirs) == 1:
+            return new._replace(children=dict(zip(theirs, ours.values(), strict=True)))
+        return new
+
+
+CATALOGUE = _Xliff()
 
 
 def read(source: Source) -> Patches:

@@ -10,9 +10,16 @@ from typing import Self
 
 from zhuyi import languages
 from zhuyi.documents.base import Document, Source
-from zhuyi.documents.catalogues import CatalogueUpdate
 from zhuyi.documents.formats import ARCHIVES, CATALOGUES, Format, is_document, parse
-from zhuyi.documents.lock import DIGEST_LENGTH, NOT_WRITTEN, FileRecord, Lock, digest, judge
+from zhuyi.documents.projects.catalogues import CatalogueUpdate, catalogue_of
+from zhuyi.documents.projects.lock import (
+    DIGEST_LENGTH,
+    NOT_WRITTEN,
+    FileRecord,
+    Lock,
+    digest,
+    judge,
+)
 from zhuyi.documents.translating import Translated, translate_documents
 from zhuyi.errors import Message, SettingSpeller, UserError, require, worded
 from zhuyi.files import (
@@ -161,9 +168,10 @@ class Outputs:
     def _plan_document(
         self, path: Path, source: Source, format: Format, target: Path
     ) -> _Job | None:
-        is_text = format not in ARCHIVES
+        is_text = format not in (*ARCHIVES, "pdf")
         made_from = digest(source.text if is_text else source.content)
-        settings = digest(ascii((self._settings, format, sorted(source.linked_anchors))))
+        asked = [*sorted(source.linked_anchors), *source.columns, *(f.name for f in source.fonts)]
+        settings = digest(ascii((self._settings, format, asked)))
 
         def of_output(content: bytes) -> str:  # git may change a text's line ends
             return digest(content.replace(b"\r\n", b"\n") if is_text else content)
@@ -207,7 +215,8 @@ class Outputs:
         found, recorded = _content(target), self._lock.get(target)
         existing = _existing(source, target, found) if found and not self._overwrite else None
         # A bilingual file may declare its own language.
-        language = "" if format in ("po", "xliff") else self._language or recorded.settings
+        is_bilingual = catalogue_of(format).is_bilingual
+        language = "" if is_bilingual else self._language or recorded.settings
         is_another_language = recorded.settings not in ("", language)
         update = CatalogueUpdate(source, existing, format, recorded.entries, is_another_language)
         if update.outdated:

@@ -4,16 +4,43 @@ The existing file is patched, so its header, comments, order and extra entries s
 are missing or stale are copied in from the source, and then only those are translated.
 """
 
-import re
 from collections.abc import Mapping
+from importlib import import_module
 
 from zhuyi import languages
-from zhuyi.documents.base import Document, Entry, Keys, Patches, Source, Span
-from zhuyi.documents.formats import Format, entries, parse
-from zhuyi.documents.lock import NOT_WRITTEN, State, digest, judge
+from zhuyi.documents.base import Catalogue, Document, Entry, Keys, Patches, Source, Span
+from zhuyi.documents.formats import _FORMATS, CATALOGUES, Format, parse
+from zhuyi.documents.projects.lock import NOT_WRITTEN, State, digest, judge
 from zhuyi.errors import require
 
-_NAMESPACE = re.compile(r"""\s(xmlns:[\w.-]+)\s*=\s*(?:"[^"]*"|'[^']*')""")
+
+class _Po(Catalogue):
+    is_bilingual = True
+
+    def entries(self, source: Source) -> Entry:
+        from zhuyi.documents import po
+
+        return po.entries(source)
+
+    def gap(self, existing: Source, entry: Entry) -> str:
+        return "\n\n"
+
+    def prepared(self, existing: Source, source: Source) -> str:
+        from zhuyi.documents import po
+
+        ours, theirs = ({*(self.entries(each).children or ())} for each in (existing, source))
+        return po.revived(existing, theirs - ours)
+
+
+def catalogue_of(format: Format) -> Catalogue:
+    module = import_module(f"zhuyi.documents.{_FORMATS[format][0].partition(':')[0]}")
+    return getattr(module, "CATALOGUE", _Po())
+
+
+def template_of(source: Source, format: Format) -> Source:
+    """What is translated in the source's place."""
+    text = catalogue_of(format).template(source) if format in CATALOGUES else None
+    return source if text is None or text == source.text else source.with_text(text)
 
 
 class CatalogueUpdate:
@@ -27,12 +54,13 @@ class CatalogueUpdate:
         records: Mapping[str, str],
         redo: bool,
     ) -> None:
+        source, self._catalogue = template_of(source, format), catalogue_of(format)
         self._source, self._format, self._redo = source, format, redo
         self.records = dict(records) if existing else {}
         self.outdated: list[str] = []  # the names of people's entries whose source has changed
         self._wanted: dict[Keys, Entry] = {}
         self.document: Document | None = None  # None if there is nothing to do
-        root = entries(source, format)
+        root = self._catalogue.entries(source)
         if existing:
             self._update(root, existing)
         else:
@@ -40,7 +68,7 @@ class CatalogueUpdate:
 
     def written(self, content: bytes) -> dict[str, str]:
         """The records, once `document` has been translated into `content`."""
-        output = entries(Source(self._source.name, content, "utf-8"), self._format)
+        output = self._catalogue.entries(self._source.part(self._source.name, content, "utf-8"))
         records = {}
         for keys, entry in output.leaves():
             if keys in self._wanted:
@@ -50,37 +78,27 @@ class CatalogueUpdate:
         return records
 
     def _update(self, new: Entry, existing: Source) -> None:
-        old = entries(existing, self._format)
+        old = self._catalogue.entries(existing)
         require(
             new.text == old.text,
             f"{existing.name} is not laid out like {self._source.name}, so it can't be updated.",
             "{overwrite} replaces it.",
         )
-        missing = {*(new.children or ())} - {*(old.children or ())}
-        if self._format == "po" and missing:
-            from zhuyi.documents.po import revived
-
-            content = existing.encode(revived(existing, missing))
-            existing = existing.part(existing.name, content, "utf-8")
-            old = entries(existing, "po")
+        keys_before = {*(old.children or ())}
+        if (prepared := self._catalogue.prepared(existing, self._source)) != existing.text:
+            old = self._catalogue.entries(existing := existing.with_text(prepared))
         self._existing, self._patches = existing, Patches(existing)
-        ours, theirs = new.children or {}, old.children or {}
-        if self._format == "xliff" and len(ours) == len(theirs) == 1:
-            # The name of its only <file> may differ from language to language.
-            new = new._replace(children=dict(zip(theirs, ours.values(), strict=True)))
-        self._merge((), new, old)
-        if not (self._patches.edits or (self._format == "po" and missing)):
+        self._merge((), self._catalogue.matched(new, old), old)
+        if not self._patches.edits and keys_before == {*(old.children or ())}:
             return
-        if self._format in ("android", "xliff"):
-            self._declare_namespaces(new, old)
-        merged = existing.part(existing.name, self._patches.render([], None), "utf-8")
-        leaves = entries(merged, self._format).leaves()
+        merged = existing.with_text(self._patches.patched([], None))
+        leaves = self._catalogue.entries(merged).leaves()
         merged.only = sorted(entry.span for keys, entry in leaves if keys in self._wanted)
         self.document = parse(merged, self._format)
-        if self._format == "json":  # ARB's @@locale is that of the file which it stands in
+        if not self._catalogue.is_bilingual:  # a locale is that of the file which it stands in
             self.document.source_lang = new.original or None
             self.document.target_lang = old.original or None
-        elif self._format != "android" and not all(e.is_empty for e in self._wanted.values()):
+        elif not all(entry.is_empty for entry in self._wanted.values()):
             self._require_one_language(self.document)
 
     def _require_one_language(self, merged: Document) -> None:
@@ -114,9 +132,9 @@ class CatalogueUpdate:
         self, keys: Keys, new: dict[str | int, Entry], old: dict[str | int, Entry], end: int
     ) -> None:
         """A missing entry goes after the one that it follows in the source."""
-        comma, previous = "," if self._format == "json" else "", None
+        comma, previous = self._catalogue.separator, None
         first = next(iter(old.values()), None)
-        gap = self._gap(first.span[0]) if first else "\n"
+        gap = self._catalogue.gap(self._existing, first) if first else "\n"
         for key, entry in new.items():
             if key in old:
                 self._merge((*keys, key), entry, previous := old[key])
@@ -124,13 +142,12 @@ class CatalogueUpdate:
             if not entry.is_translatable:
                 continue
             self._wanted.update(entry.leaves((*keys, key)))
-            text = self._source.text[slice(*entry.span)]
+            place = previous.span[1] if previous else first.span[0] if first else end
+            text = self._catalogue.fitted(self._source, entry.span, self._existing, place)
             if previous:
-                place, text = previous.span[1], comma + gap + text
-            elif first:
-                place, text = first.span[0], text + comma + gap
+                text = comma + gap + text
             else:
-                place, text = end, gap + text + "\n"
+                text = text + comma + gap if first else gap + text + "\n"
             self._patches.replace((place, place), text)
         # A list that has become shorter loses its last items, if Zhuyi wrote them.
         surplus = [(key, old[key]) for key in old if isinstance(key, int) and key not in new]
@@ -138,14 +155,10 @@ class CatalogueUpdate:
         if surplus and previous and all(self._is_ours(*leaf) for leaf in leaves):
             self._patches.replace((previous.span[1], surplus[-1][1].span[1]), "")
 
-    def _gap(self, start: int) -> str:
-        """The white space that sets the existing file's entries apart."""
-        before = self._existing.text[max(start - 200, 0) : start]
-        return "\n\n" if self._format == "po" else before[len(before.rstrip()) :]
-
     def _copy(self, keys: Keys, new: Entry, copied: Span, replaced: Span) -> None:
         self._wanted.update(new.leaves(keys))
-        self._patches.replace(replaced, self._source.text[slice(*copied)])
+        text = self._catalogue.fitted(self._source, copied, self._existing, replaced[0])
+        self._patches.replace(replaced, text)
 
     def _judge(self, keys: Keys, new: Entry, old: Entry) -> State:
         # With no record, only a bilingual file can show that it was made from another source.
@@ -158,13 +171,6 @@ class CatalogueUpdate:
 
     def _is_ours(self, keys: Keys, entry: Entry) -> bool:
         return self.records.get(_key(keys), "").split()[1:2] == [digest(entry.text)]
-
-    def _declare_namespaces(self, new: Entry, old: Entry) -> None:
-        """The copied entries may use prefixes, such as `xliff:`, that the file hasn't declared."""
-        tag, place = self._existing.text[old.span[0] : old.value[0]], old.value[0] - 1
-        for found in _NAMESPACE.finditer(self._source.text, new.span[0], new.value[0]):
-            if found[1] not in tag and not old.is_empty:
-                self._patches.replace((place, place), found[0])
 
 
 def _key(keys: Keys) -> str:

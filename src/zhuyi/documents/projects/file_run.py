@@ -9,17 +9,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from zhuyi.documents.base import Source
-from zhuyi.documents.folders import files_in, linked_anchors, unpacked_name
 from zhuyi.documents.formats import CATALOGUES, Format, known_format, parse, read_source
-from zhuyi.documents.outputs import FileResults, Outputs
-from zhuyi.documents.translating import translate_documents
+from zhuyi.documents.projects.catalogues import template_of
+from zhuyi.documents.projects.folders import files_in, linked_anchors, unpacked_name
+from zhuyi.documents.projects.outputs import FileResults, Outputs
+from zhuyi.documents.translating import target_tag, translate_documents
 from zhuyi.errors import Message, SettingSpeller, UserError, as_keyword, require, require_settings
 from zhuyi.files import check_output, is_a_stream, is_within, naming_failures, write_atomically
 from zhuyi.translation.report import Report
 from zhuyi.translation.session import Session
+
+_TEXT_ALONE: dict[str, Literal["text", "markdown"]] = {"text": "text", "markdown": "markdown"}
 
 
 @dataclass
@@ -32,6 +35,8 @@ class FileRun:
     encoding: str | None = None
     overwrite: bool = False
     spell: SettingSpeller = as_keyword  # for the report, and the list of files that failed
+    columns: Sequence[str] = ()
+    fonts: Sequence[Path] = ()
     results: FileResults = field(default_factory=FileResults)
 
     @contextmanager
@@ -61,6 +66,7 @@ class FileRun:
 
     def translate_source(self, source: Source, format: Format) -> None:
         path, output = self.input or Path(source.name), self.output
+        self._prepare(source)
         if output and output.is_dir():
             target = output / unpacked_name(path).name
             self._check_target(path, target, output)
@@ -69,7 +75,10 @@ class FileRun:
         ):
             target = output
         else:  # the user named exactly this file
-            [done] = translate_documents(self.session, [(source, parse(source, format))])
+            if format == "pdf" and output:
+                source.text_as = _TEXT_ALONE.get(known_format(Path(output.name)) or "")
+            document = parse(template_of(source, format), format)
+            [done] = translate_documents(self.session, [(source, document)])
             if output:
                 write_atomically(output, done.content)
             else:
@@ -80,6 +89,10 @@ class FileRun:
             outputs.translate(path, source, format, target)
         if self.results.failed:
             raise UserError(self.results.failed[path])
+
+    def _prepare(self, source: Source) -> None:
+        source.target_lang = target_tag(self.session, self.session.options)
+        source.columns, source.fonts = self.columns, self.fonts
 
     def _translate_folder(self, input: Path, output: Path) -> None:
         def unreadable(error: OSError) -> None:
@@ -105,6 +118,7 @@ class FileRun:
                     self._check_target(path, target, output)
                     if format:
                         source = read_source(path, self.encoding, format)
+                        self._prepare(source)
                         source.linked_anchors = anchors[path.resolve()]
                         outputs.translate(path, source, format, target)
                     else:
@@ -113,8 +127,12 @@ class FileRun:
     def _check_outputs(self) -> None:
         input, output, report = self.input, self.output, self.report
         self._inputs, members = list(self.tables), self.session.translator.members
-        for folder in (each.weights_file.path.parent for each in members if each.weights_file):
-            self._inputs += [*folder.glob("*.*"), folder / "training"]
+        for model in members:
+            if os.path.isfile(model.name):  # noqa: PTH113 (never raises)
+                self._inputs.append(Path(model.name))
+            elif model.weights_file:
+                folder = model.weights_file.path.parent
+                self._inputs += [*folder.glob("*.*"), folder / "training"]
         self._guarded = {os.path.realpath(each) for each in (*self._inputs, report) if each}
         if input and output and input.is_dir():
             require(

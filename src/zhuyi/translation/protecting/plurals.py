@@ -1,0 +1,51 @@
+"""Which plural forms a language has, by CLDR, and which of a source's forms each is made from."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import NamedTuple
+
+from zhuyi import languages
+
+CATEGORIES = ("zero", "one", "two", "few", "many", "other")
+
+
+class Form(NamedTuple):
+    example: str  # a number that takes this form, or "" if the model is best shown any
+    is_only_for_one: bool
+
+
+@cache
+def plural_forms(language: str | None, is_ordinal: bool = False) -> dict[str, Form]:
+    """By category, in CLDR's order. Empty for a language that CLDR doesn't know."""
+    from babel import Locale, UnknownLocaleError
+
+    if not language:
+        return {}
+    try:
+        is_european_portuguese = languages.canonical(language) == "pt-pt"  # there, 0 is plural
+        locale = Locale.parse("pt_PT" if is_european_portuguese else languages.base_code(language))
+    except (UnknownLocaleError, ValueError):
+        return {}
+    rule = locale.ordinal_form if is_ordinal else locale.plural_form
+    numbers: dict[str, list[int]] = {c: [] for c in CATEGORIES if c in rule.tags or c == "other"}
+    for number in (1, *range(3, 200), 2, 0):  # models often spell 2 out
+        numbers[rule(number)].append(number)
+    has_choice = len(numbers) > 2
+    return {
+        category: Form(
+            str(found[0]) if found and (has_choice or category != "other") else "", found == [1]
+        )
+        for category, found in numbers.items()
+    }
+
+
+def form_to_copy(category: str, form: Form, texts: Mapping[str, str]) -> str:
+    """Which of a source's forms, given by category, a target's form is translated from.
+
+    Russian's `one` also serves 21, so it can't be made from "a file".
+    """
+    if category not in texts:
+        return "other"
+    shows_number = any(sign in texts[category] for sign in "#{%")
+    lacks_number = not shows_number and any(sign in texts["other"] for sign in "#{%")
+    return "other" if category == "one" and lacks_number and not form.is_only_for_one else category
