@@ -11,6 +11,7 @@ from zhuyi.errors import UserError, require
 from zhuyi.models.config import ModelConfig, weight_shapes
 from zhuyi.models.directions import Direction, describe, matching
 from zhuyi.models.generation import GenerationDefaults
+from zhuyi.models.shortlist import Shortlist
 from zhuyi.models.tensors import Array, Rows, Shards, TensorFile
 from zhuyi.tokenizing.tokenizer import Tokenizer
 
@@ -28,13 +29,19 @@ class StoredModel:
     generation: GenerationDefaults = GenerationDefaults()  # noqa: RUF009 (frozen)
     family: str | None = None  # that of the checkpoint which it comes from, if there is one
     licence: str | None = None
+    shortlist: Shortlist | None = None  # narrows the tokens that a search chooses from
     subclass: str | None = None  # the name of the user's own class, which it was trained as
     subclass_shapes: Mapping[str, tuple[int, ...]] | None = None  # of that class's weights
 
     def __post_init__(self) -> None:
         config, tokenizer = self.config, self.tokenizer
+        source_rows = config.source_vocab_size or config.vocab_size
+        require(
+            not self.shortlist or self.shortlist.fits(source_rows, config.vocab_size),
+            f"{self.name}: the shortlist is damaged, or was made for another vocabulary.",
+        )
         for side, pieces, rows in (
-            ("source", tokenizer.source_pieces, config.source_vocab_size or config.vocab_size),
+            ("source", tokenizer.source_pieces, source_rows),
             ("target", tokenizer.target_pieces, config.vocab_size),
         ):
             require(
@@ -108,7 +115,7 @@ def check_shapes(file: TensorFile | Shards, expected: Mapping[str, tuple[int, ..
         require(
             file.shapes[name] == shape,
             f"{file.path}: the tensor '{name}' has the shape {file.shapes[name]}, "
-            f"but config.json calls for {shape}.",
+            f"but the model's settings call for {shape}.",
         )
 
 
