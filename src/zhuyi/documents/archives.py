@@ -10,10 +10,19 @@ from shutil import copyfileobj
 from zhuyi.documents import base
 from zhuyi.documents.base import Passage, Patches, Source
 from zhuyi.errors import UserError, require, require_within
-from zhuyi.translation.runs import Runs
+from zhuyi.translation.runs import Runs, as_text
 
 MAX_UNPACKED_BYTES = 500 * 2**20
 MAX_MEMBERS = 10_000
+_FIRST_WORDS = 30  # characters
+
+
+def described(place: str, runs: Runs) -> str:
+    """A place such as "footer" with a passage's first words, by which a reader can find it."""
+    words = " ".join(as_text(runs)[: 10 * _FIRST_WORDS].split())
+    if len(words) > _FIRST_WORDS:
+        words = words[:_FIRST_WORDS].rsplit(" ", 1)[0] + "…"
+    return f"{place} (“{words}”)"
 
 
 class Archive:
@@ -63,7 +72,7 @@ class Archive:
     @property
     def passages(self) -> list[Passage]:
         found = [
-            Passage(runs, f"{name}, {place}")
+            Passage(runs, f"{name}, {place}" if place.startswith("line ") else place)
             for name, part in self.parts.items()
             for runs, place in part.passages
         ]

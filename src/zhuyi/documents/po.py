@@ -1,16 +1,18 @@
 """gettext PO. Empty entries are filled and marked fuzzy; every other line stays as it was."""
 
-import gettext
 import re
-from collections.abc import Iterator, Set
+from collections.abc import Callable, Iterator, Set
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
+from pathlib import PurePath
 
-from zhuyi.documents import printf
+from zhuyi.documents import printf, rest
+from zhuyi.documents.accelerators import Accelerators, doubled, with_accelerator
 from zhuyi.documents.base import Entry, Inline, Patches, Rendering, Source, Span
+from zhuyi.documents.po_header import Header
 from zhuyi.errors import UserError
-from zhuyi.translation.runs import Runs, text_run
+from zhuyi.translation.runs import BREAK, Run, carved
 
 _PART = re.compile(
     r"\s*+(?:(?P<comment>#.*)|(?P<keyword>msgctxt|msgid_plural|msgid|msgstr(?:\[\d+\])?)"
@@ -21,7 +23,7 @@ _CHARSET = re.compile(r'^"Content-Type:[^"]*charset=(?!utf-8)([\w-]+)', re.I | r
 _PLAIN_ESCAPES = {"\\n": "\n", "\\t": "\t", '\\"': '"', "\\\\": "\\"}
 _ESCAPES = _PLAIN_ESCAPES | {"\\r": "\r"}
 _ESCAPE = re.compile(r"(\\(?:033|e|x1[bB])\[[\d;]*[A-Za-z]|\\[0-7]{1,3}|\\x[0-9a-fA-F]+|\\.)")
-_LONGEST_LABEL = 60
+_AMPERSAND = Run("point", "&&", name=BREAK)  # which a model would turn into a word
 
 
 @dataclass
@@ -99,25 +101,37 @@ def revived(existing: Source, wanted: Set[str | int]) -> str:
 
 def read(source: Source) -> Patches:
     messages, patches = list(_messages(source)), Patches(source)
-    header = next((_unescape(each["msgstr"]) for each in messages if each.is_header), None)
-    metadata = dict(re.findall(r"^([\w-]+):(.*)", header or "", re.M))
-    language = metadata.get("Language", "").strip()
-    patches.target_lang = re.sub(r"[@.].*|LANGUAGE", "", language) or None
+    header = _add_header(patches, messages)
+    patches.target_lang = header.language
+    accelerators = Accelerators(message["msgid"] for message in messages)
+    singulars = cache(header.singulars)
+    for message in messages:
+        if message["msgid"] and not any(message.translations) and source.wants(message.start):
+            _add_message(patches, message, accelerators, singulars)
+    return patches
+
+
+def _add_header(patches: Patches, messages: list[_Message]) -> Header:
+    """A template's header is filled in, and a file that has none gets one."""
+    source, entry = patches.source, next((each for each in messages if each.is_header), None)
+    header = Header(_unescape(entry["msgstr"]) if entry else "", PurePath(source.name).stem)
+    has_plurals = any("msgid_plural" in message.fields for message in messages)
+
+    def write(rendering: Rendering) -> str | None:
+        if has_plurals and not header.singulars(rendering.language):
+            source.notify("its plural forms are unknown, so msgfmt --check will object.")
+        if not (lines := header.completed(rendering.language, has_plurals)):
+            return None
+        text = 'msgid ""\nmsgstr ""' + "".join(f'\n"{_escape(line)}\\n"' for line in lines)
+        if not entry:
+            return text + "\n\n"
+        comments = source.text[entry.start : entry.span()[0]]
+        return re.sub(r"(?m)^#, *fuzzy *\n", "", comments) + text
+
+    patches.edit(*((entry.start, entry.span()[1]) if entry else (0, 0)), write)
     if charset := _CHARSET.search(source.text):
         patches.replace(charset.span(1), "UTF-8")
-    sources = [message["msgid"] for message in messages]
-    all_sources = "\n".join(sources)
-    # A mark inside a word is an accelerator only in a catalogue that has some at a word's start.
-    marks = [mark for mark in "&_" if re.search(rf"(?<!\S){mark}[^\W_]+(?![\w;])", all_sources)]
-    forms = _plural_forms(metadata.get("Plural-Forms", ""))
-    for message, written in zip(messages, sources, strict=True):
-        if written and not any(message.translations) and source.wants(message.start):
-            _add_message(patches, message, marks, forms)
-    if header is None:
-        source.notify("it has no header entry, so msgfmt --check will object.")
-    elif not forms and any("msgid_plural" in message.fields for message in messages):
-        source.notify("it has plurals, but no Plural-Forms header, so msgfmt --check will object.")
-    return patches
+    return header
 
 
 def _messages(source: Source) -> Iterator[_Message]:
@@ -159,18 +173,12 @@ def _escape(text: str) -> str:
     return text.translate({ord(character): escape for escape, character in _ESCAPES.items()})
 
 
-def _plural_forms(header: str) -> list[bool]:
-    """For each form, whether it is the singular: the one for 1, unless it also serves 2."""
-    if not (count := re.search(r"nplurals\s*=\s*([1-9])\b", header)):
-        return []
-    singular = 0 if int(count[1]) > 1 else None
-    with suppress(ValueError, TypeError, ArithmeticError):
-        form = gettext.c2py(re.search(r"plural\s*=([^;]+)", header)[1])  # type: ignore[index]
-        singular = form(1) if form(1) != form(2) else None
-    return [index == singular for index in range(int(count[1]))]
-
-
-def _add_message(patches: Patches, message: _Message, marks: list[str], forms: list[bool]) -> None:
+def _add_message(
+    patches: Patches,
+    message: _Message,
+    accelerators: Accelerators,
+    singulars: Callable[[str | None], list[bool]],
+) -> None:
     flags, previous = message.comments_of("#,"), message.comments_of("#|")
     if flags and "fuzzy" not in message.flags:
         place = flags[-1].start("comment") + len("#,")
@@ -178,13 +186,14 @@ def _add_message(patches: Patches, message: _Message, marks: list[str], forms: l
     elif not flags:  # the flags go above the previous msgid
         place = previous[0].start("comment") if previous else message.span()[0]
         patches.replace((place, place), "#, fuzzy\n")
-    strings = [_String(patches, message, keyword, marks) for keyword in message.keywords("msgid")]
-    forms = forms or [index == 0 for index in range(max(len(message.translations), 2))]
+    strings = [_String(patches, message, key, accelerators) for key in message.keywords("msgid")]
+    as_in_english = [index == 0 for index in range(max(len(message.translations), 2))]
 
     def write(rendering: Rendering) -> str:
         written = [string.write(rendering) for string in strings]
         if len(written) == 1:
             return f'msgstr "{written[0]}"'
+        forms = singulars(rendering.language) or as_in_english
         return "\n".join(
             f'msgstr[{n}] "{written[not is_singular]}"' for n, is_singular in enumerate(forms)
         )
@@ -193,22 +202,19 @@ def _add_message(patches: Patches, message: _Message, marks: list[str], forms: l
 
 
 class _String:
-    def __init__(self, patches: Patches, message: _Message, keyword: str, marks: list[str]) -> None:
+    def __init__(
+        self, patches: Patches, message: _Message, keyword: str, accelerators: Accelerators
+    ) -> None:
         start, flags = message.span(keyword)[0], message.flags
-        self._inline, written, self._accelerator = Inline(), message[keyword], ""
+        self._inline, self._source = Inline(), message[keyword]
+        written, self._accelerator = accelerators.split(rest.for_translation(self._source))
         self._notify = partial(patches.source.notify, place=f"line {patches.source.line_at(start)}")
         self._can_number = not re.search(r"(?<!no-)(python|lua|awk)-format", flags)
-        for mark in marks if len(written) <= _LONGEST_LABEL else ():
-            found = re.search(rf"\({mark}(\w)\)|{mark}([^\W_])(?!\w*;)", written)
-            is_in_a_name = re.search(rf"[%{{][(\w]*{mark}|[A-Z]&[A-Z]", written)  # %(a_b)s, or R&D
-            if found and written.count(mark) == 1 and not is_in_a_name:
-                self._accelerator = mark + (found[1] or found[2])
-                written = written[: found.start()] + (found[2] or "") + written[found.end() :]
-                break
         is_c = bool(re.search(r"(?<![\w-])(c|objc|php)-format", flags))
         for index, part in enumerate(_ESCAPE.split(written)):
             if index % 2 == 0:
-                self._inline.add(*printf.printf_runs(part, 10_000 * index, is_c))
+                runs = list(printf.printf_runs(part, 10_000 * index, is_c))
+                self._inline.add(*carved(runs, _ampersands))
             elif part in _PLAIN_ESCAPES:
                 self._inline.add_text(_PLAIN_ESCAPES[part])
             else:
@@ -217,9 +223,9 @@ class _String:
         self._number = patches.passage(self._inline.runs, start)
 
     def write(self, rendering: Rendering) -> str:
-        runs = rendering.translations[self._number]
-        if self._is_format and any(run.name for run in runs):  # a bare % would start a directive
-            runs = _doubled("%", runs)
+        runs = rest.repaired(self._source, rendering.translations[self._number])
+        if self._is_format and any(map(printf.is_directive, runs)):  # a bare % would start one
+            runs = doubled("%", runs)
         if printf.is_reordered(runs) and not self._can_number:
             self._notify(
                 "the translation would reorder its placeholders, which this format can't. Check it."
@@ -227,22 +233,13 @@ class _String:
             runs = printf.in_source_order(runs)
         runs = printf.numbered(runs)
         if self._accelerator:
-            runs = _with_accelerator(runs, self._accelerator)
+            runs = with_accelerator(runs, self._accelerator)
         return rendering.join(self._inline.pieces(runs), _escape)
 
 
-def _doubled(mark: str, runs: Runs) -> Runs:
-    """In text, a mark is written twice to stand for itself."""
-    return [text_run(r.text.replace(mark, mark + mark)) if r.kind == "text" else r for r in runs]
-
-
-def _with_accelerator(runs: Runs, accelerator: str) -> Runs:
-    """On the same letter if the translation has it, else on its first, else in brackets."""
-    mark, letter = accelerator[0], accelerator[1]
-    runs = _doubled(mark, runs)
-    for pattern in (rf"(?i)\b{letter}", f"(?i){letter}", "[A-Za-zÀ-ɏΑ-ѕ]"):
-        for index, run in enumerate(runs):
-            if run.kind == "text" and (found := re.search(pattern, run.text)):
-                marked = run.text[: found.start()] + mark + run.text[found.start() :]
-                return [*runs[:index], text_run(marked), *runs[index + 1 :]]
-    return [*runs, text_run(f"({mark}{letter.upper()})")]
+def _ampersands(text: str) -> Iterator[tuple[int, int, Run]]:
+    """In a label, `&&` is shown as `&`."""
+    if "`" not in text:
+        yield from (
+            (*found.span(), _AMPERSAND) for found in re.finditer(r"(?<=\w )&&(?= \w)", text)
+        )

@@ -28,9 +28,13 @@ def printf_runs(text: str, first: int = 0, is_declared: bool = False) -> Iterato
     yield text_run(text[done:])
 
 
+def is_directive(run: Run) -> bool:
+    return run.name.startswith(_ARGUMENT)
+
+
 def _in_order_of_arguments(runs: Runs) -> list[Run]:
     takes_none = ("%%", "%m")
-    found = [run for run in runs if run.name.startswith(_ARGUMENT) and run.text not in takes_none]
+    found = [run for run in runs if is_directive(run) and run.text not in takes_none]
     return [] if any("$" in run.text or "(" in run.text for run in found) else found
 
 

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 Kind = Literal["text", "word", "count", "open", "close", "point", "loose", "term", "message"]
 
 MARKUP = ("open", "close", "point", "loose")
+BREAK = "break"  # the name of a point whose two sides are translated apart
 
 
 class Run(NamedTuple):

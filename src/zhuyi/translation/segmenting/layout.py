@@ -17,6 +17,7 @@ from zhuyi.translation.protecting.copying import is_only_data, list_marker
 from zhuyi.translation.protecting.icu import Message, find_messages
 from zhuyi.translation.protecting.spans import find_spans
 from zhuyi.translation.runs import (
+    BREAK,
     Finder,
     Run,
     Runs,
@@ -111,16 +112,17 @@ class Planner:
         if not self.presenter.splits:
             return [line]
         found = split_sentences(outline(line), self.presenter.direction.source)
-        if len(found) == 1:
+        if len(found) == len(line) == 1:
             return [line]
         # A tag that opens between two sentences belongs to the second.
-        opening = {at for at, run in zip(starts(line), line, strict=False) if run.kind == "open"}
-        ends = []
+        placed = list(zip(starts(line), line, strict=False))
+        opening = {at for at, run in placed if run.kind == "open"}
+        ends = {at for at, run in placed if run.kind == "point" and run.name == BREAK}
         for end in accumulate(map(len, found[:-1])):
             while end - 1 in opening:
                 end -= 1
-            ends.append(end)
-        return cut(line, ends)
+            ends.add(end)
+        return cut(line, sorted(ends))
 
     def _add_sentence(self, sentence: Runs, layout: Layout, is_part: bool = False) -> None:
         before, core, after = _trimmed(sentence)
