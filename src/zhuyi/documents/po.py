@@ -112,7 +112,7 @@ def read(source: Source) -> Patches:
 
 
 def _add_header(patches: Patches, messages: list[_Message]) -> Header:
-    """A template's header is filled in, and a file that has none gets one."""
+    """A template's header is filled in, and a file that has none gets one. An update keeps it."""
     source, entry = patches.source, next((each for each in messages if each.is_header), None)
     header = Header(_unescape(entry["msgstr"]) if entry else "", PurePath(source.name).stem)
     has_plurals = any("msgid_plural" in message.fields for message in messages)
@@ -120,7 +120,7 @@ def _add_header(patches: Patches, messages: list[_Message]) -> Header:
     def write(rendering: Rendering) -> str | None:
         if has_plurals and not header.singulars(rendering.language):
             source.notify("its plural forms are unknown, so msgfmt --check will object.")
-        if not (lines := header.completed(rendering.language, has_plurals)):
+        if not (lines := header.completed(rendering.language, has_plurals, source.only is None)):
             return None
         text = 'msgid ""\nmsgstr ""' + "".join(f'\n"{_escape(line)}\\n"' for line in lines)
         if not entry:

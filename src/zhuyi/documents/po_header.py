@@ -26,10 +26,10 @@ class Header:
             singular = form(1) if form(1) != form(2) else None
         return [index == singular for index in range(int(count[1]))]
 
-    def completed(self, language: str | None, has_plurals: bool) -> list[str] | None:
-        """Its lines, or None if it needs no change. One with a language gains only plural forms."""
+    def completed(self, language: str | None, has_plurals: bool, is_new: bool) -> list[str] | None:
+        """Its lines, or None if it needs no change. One that is in use gains only plural forms."""
         wanted = {}
-        if language and not self.language:
+        if is_new and language and not self.language:
             wanted = {  # much as msginit fills them in
                 "Project-Id-Version": self._project,
                 "PO-Revision-Date": self._given.get("POT-Creation-Date", "1970-01-01 00:00+0000"),

@@ -1,5 +1,6 @@
 """Text as typed runs, which is how it travels from a file to the model and back."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate, groupby, pairwise
 from typing import Literal, NamedTuple
@@ -11,6 +12,7 @@ Kind = Literal["text", "word", "count", "open", "close", "point", "loose", "term
 
 MARKUP = ("open", "close", "point", "loose")
 BREAK = "break"  # the name of a point whose two sides are translated apart
+DROP_CAP = "drop cap"  # the name of a group of two tags, which go round the next letter
 
 
 class Run(NamedTuple):
@@ -18,6 +20,8 @@ class Run(NamedTuple):
     text: str = ""  # as it is written; for a term, as it is to be translated
     key: object = None  # a document's own handle on its markup, which comes back untouched
     name: str = ""  # what an opening and a closing tag share; for a term, its source
+    shown: str = ""  # for a document's `word`, what a reader sees, such as the code of a code span
+    example: str = ""  # for a `count`, the number that the model sees, so that it inflects to fit
 
 
 Runs = Sequence[Run]
@@ -99,3 +103,40 @@ def tag_pairs(runs: Runs) -> dict[int, int]:
         elif run.kind == "close":  # no pair may reach across a tag that is out of turn
             unclosed.clear()
     return pairs
+
+
+class Group(tuple[Run, ...]):
+    """The key of a run that stands for several, which must stay together."""
+
+
+def grouped(kind: Kind, runs: Runs, name: str = "") -> Run:
+    return Run(kind, as_text(runs), Group(runs), name)
+
+
+def ungrouped(runs: Runs) -> Runs:
+    """With each group's own runs in its place, and a drop cap's tags round the first letter."""
+    if not any(isinstance(run.key, Group) for run in runs):
+        return runs
+    flat: list[Run] = []
+    for run in reversed(runs):
+        if not isinstance(run.key, Group):
+            flat.append(run)
+        elif run.name == DROP_CAP:
+            flat = _with_drop_cap(run.key[0], run.key[1], flat[::-1])[::-1]
+        else:
+            flat += reversed(ungrouped(run.key))
+    return merged(reversed(flat))
+
+
+def _with_drop_cap(opening: Run, closing: Run, runs: Runs) -> list[Run]:
+    first = next((index for index, run in enumerate(runs) if outline([run]).strip()), None)
+    if first is None:
+        return [opening, closing, *runs]
+    before, run, after = runs[:first], runs[first], runs[first + 1 :]
+    if run.kind != "text":
+        return [*before, opening, run, closing, *after]
+    space, letter, rest = re.split(r"(\w|[^\w\s]+\w?)", run.text, maxsplit=1)
+    initial = [text_run(space), opening, text_run(letter), closing]
+    if rest and all(each.kind == "open" for each in before):  # as with a first word in small caps
+        return [*initial, *before, text_run(rest), *after]
+    return [*before, *initial, text_run(rest), *after]

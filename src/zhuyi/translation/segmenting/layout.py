@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from zhuyi.translation.checking.detector import language_group
 from zhuyi.translation.checking.language_check import other_language
 from zhuyi.translation.options import Options
 from zhuyi.translation.protecting.copying import is_only_data, list_marker
+from zhuyi.translation.protecting.glossary import INFLECTED
 from zhuyi.translation.protecting.icu import Message, find_messages
 from zhuyi.translation.protecting.spans import find_spans
 from zhuyi.translation.runs import (
@@ -87,7 +89,7 @@ class Planner:
         if self.presenter.splits:
             runs = carved(carved(runs, find_messages), find_spans)
         if self._glossary:
-            runs = carved(runs, self._glossary.find)
+            runs = carved(runs, partial(self._glossary.find, direction=self.presenter.direction))
         if len(runs) > 2 * MAX_SPANS_PER_LINE:
             raise UserError(f"A line has over {MAX_SPANS_PER_LINE:,} protected spans.")
         return runs
@@ -145,7 +147,8 @@ class Planner:
     def _is_for_the_model(self, runs: Runs, layout: Layout) -> bool:
         text = " ".join([run.text for run in runs if run.kind == "text"])
         if any(run.kind == "term" for run in runs):
-            return bool(_LETTER_OR_DIGIT.search(text))  # a term alone is its own translation
+            # A term alone is its own translation, unless it needs an ending.
+            return bool(_LETTER_OR_DIGIT.search(text)) or any(run.key == INFLECTED for run in runs)
         if not _LETTER_OR_DIGIT.search(text):
             # In a task that isn't language, any run of known symbols is input.
             is_symbols = isinstance(self._tokenizer, Symbols) and len(text) > 1
