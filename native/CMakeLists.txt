@@ -63,8 +63,8 @@ if(SKBUILD OR Python_EXECUTABLE)
                   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
   find_package(nanobind CONFIG REQUIRED)
   find_package(Threads REQUIRED)
-  nanobind_add_module(_native NOMINSIZE bindings.cpp decoding.cpp forward.cpp generation.cpp
-                      model.cpp output.cpp)
+  nanobind_add_module(_native NOMINSIZE beam.cpp bindings.cpp decoding.cpp forward.cpp
+                      generation.cpp model.cpp output.cpp phrases.cpp shortlist.cpp)
   target_link_libraries(_native PRIVATE kernels Threads::Threads)
   install(TARGETS _native LIBRARY DESTINATION zhuyi)
 

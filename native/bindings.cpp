@@ -96,6 +96,7 @@ Shape read_shape(const nb::dict& given) {
             flag("shared_source"),
             flag("tied_output"),
             flag("embedding_norm"),
+            flag("ssru"),
             activations.at(nb::cast<std::string>(given["activation"]))};
 }
 
@@ -109,6 +110,24 @@ Reader reader(nb::callable fill) {
 void make_model(Model* self, nb::dict shape, nb::callable fill, const std::string& kernel,
                 int threads) {
     new (self) Model(read_shape(shape), reader(fill), kernels_named(kernel), threads);
+}
+
+void use_shortlist(Model& model, In<uint32_t, 1> offsets, In<uint32_t, 1> ids, int first,
+                   bool copies_source, int eos_id) {
+    auto copy = [](auto& array) { return std::vector(array.data(), array.data() + array.size()); };
+    model.use_shortlist({copy(offsets), copy(ids), first, copies_source, eos_id});
+}
+
+void make_settings(SearchSettings* self, int beam, int n_best, double alpha, int no_repeat_ngram,
+                   int64_t eos_id, Sentence banned, Sentence blank, nb::bytes continues_a_word) {
+    new (self) SearchSettings{beam,
+                              n_best,
+                              alpha,
+                              no_repeat_ngram,
+                              eos_id,
+                              std::move(banned),
+                              std::move(blank),
+                              {continues_a_word.c_str(), continues_a_word.size()}};
 }
 
 // With k=0 the log-probabilities cover the whole vocabulary.
@@ -169,17 +188,18 @@ NB_MODULE(_native, module) {
     module.def("to_panels", to_panels);
     nb::class_<Model>(module, "Model")
         .def("__init__", make_model)
-        .def("make_sparse", &Model::make_sparse);
+        .def("make_sparse", &Model::make_sparse)
+        .def("use_shortlist", use_shortlist);
     nb::class_<Decoding>(module, "Decoding")
         .def(nb::init<Model&, const std::vector<Sentence>&, int>(), nb::keep_alive<1, 2>(),
              Unlocked())
         .def("step", step)
         .def("force", force)
         .def("active_units", &Decoding::active_units, Unlocked());
-    nb::class_<SearchSettings>(module, "SearchSettings")
-        .def(nb::init<int, int, double, int, int64_t, Sentence, Sentence>());
+    nb::class_<SearchSettings>(module, "SearchSettings").def("__init__", make_settings);
+    nb::class_<Phrase>(module, "Phrase").def(nb::init<Sentence, int, double, bool>());
     nb::class_<Request>(module, "Request")
-        .def(nb::init<Sentence, Sentence, Sentence, int, int, int>());
+        .def(nb::init<Sentence, Sentence, Sentence, int, int, int, std::vector<Phrase>>());
     nb::class_<Generation>(module, "Generation")
         .def(nb::init<Model&, SearchSettings>(), nb::keep_alive<1, 2>())
         .def("capacity", &Generation::capacity)

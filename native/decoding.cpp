@@ -17,6 +17,7 @@ Decoding::Decoding(Model& model, const std::vector<Sentence>& sources, int max_s
     std::vector<const Sentence*> checked;
     for (const Sentence& source : sources)
         model.check(source, model.shape.source_vocab), checked.push_back(&source);
+    for (const Sentence& source : sources) shortlists_.push_back(model.shortlist_for(source));
     if (model.shape.int8) forward_.active_units = active_units_.data();
     memories_ = forward_.encode(checked);
 }
@@ -41,6 +42,7 @@ void Decoding::step(const Sentence& parents, const Sentence& tokens, std::vector
         std::copy_n(ancestors_.data() + parents[r] * steps_, steps_, line);
         line[steps_] = forward_.new_slot();
         owners[r] = owners_[parents[r]];
+        queries[r].shortlist = shortlists_[owners[r]].get();
         const int token = steps_ ? int(tokens[r]) : model_.shape.start_id;
         rows[r] = {token, steps_, {line, steps_ + 1}, span_of(memories_[owners[r]])};
     }
@@ -75,7 +77,7 @@ std::vector<Forced> Decoding::force(const std::vector<Sentence>& targets, bool a
         const size_t size = memories_[s].size() * model_.shape.decoder_layers * model_.shape.heads;
         if (attention) results[s].attention.resize(targets[s].size() * size);
         for (size_t i = 0; i < targets[s].size(); ++i, ++r) {
-            queries[r].wanted = {targets[s][i]};
+            queries[r].wanted = {targets[s][i]}, queries[r].shortlist = shortlists_[s].get();
             if (attention) rows[r].cross_weights = &results[s].attention[i * size];
         }
     }
@@ -98,9 +100,7 @@ std::vector<int64_t> Decoding::active_units(const std::vector<Sentence>& targets
 void Decoding::run(const std::vector<Row>& rows, std::vector<Query>& queries) {
     forward_.active_units = nullptr;
     Forward::in_blocks(rows.size(), [&](size_t first, int count) {
-        Query* block[kBlockRows];
-        for (int r = 0; r < count; ++r) block[r] = &queries[first + r];
-        scan_.answer(forward_.decode(&rows[first], count), block);
+        scan_.answer(forward_.decode(&rows[first], count), &queries[first]);
     });
 }
 

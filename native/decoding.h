@@ -39,6 +39,7 @@ private:
     LogitScan scan_;
     std::mutex mutex_;
     Slots memories_;
+    std::vector<std::unique_ptr<Selection>> shortlists_;  // for each source
     // Keys and values never move. When beams fork, only this table of ancestors is copied.
     std::vector<Slot> ancestors_;  // [row][step]
     std::vector<size_t> owners_;   // each row's source

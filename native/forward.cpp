@@ -11,8 +11,8 @@ constexpr int kEncoderRows = 4 * kBlockRows;  // sentences are encoded in groups
 Forward::Forward(Model& model) : model_(model), arena_(model.borrow_arena()) {
     const int longest = model.shape.max_length;
     const size_t rows = std::max(longest, kEncoderRows);
-    const int widest =
-        std::max({padded(model.shape.d_ff), model.width, 2 * model.key_width + model.value_width});
+    const int widest = std::max(
+        {padded(model.shape.d_ff), 2 * model.width, 2 * model.key_width + model.value_width});
     normed_ = table(kBlockRows, model.width);
     hidden_ = table(kBlockRows, widest);
     attention_weights_ = table(model.threads, kMaxQueries * model.shape.heads * padded(longest));
@@ -36,10 +36,6 @@ Slot Forward::new_slot() {
     const Slot slot = free_slots_.back();
     free_slots_.pop_back();
     return slot;
-}
-
-void Forward::free_slots(const std::vector<Slot>& slots) {
-    free_slots_.insert(free_slots_.end(), slots.rbegin(), slots.rend());
 }
 
 std::vector<std::vector<Slot>> Forward::encode(const std::vector<const Sentence*>& sources) {
@@ -85,9 +81,13 @@ const Input& Forward::decode(const Row* rows, int count) {
     embed(stack, rows, count);
     for (int index = 0; index < model_.shape.decoder_layers; ++index) {
         const Layer& layer = stack.layers[index];
-        project_self(layer, index, rows, 0, count);
-        attend(&stack, index, rows, count, queries_);
-        leave(x_, count, layer.self_out, hidden_, layer.self_norm);
+        if (model_.shape.ssru) {
+            recur(layer, index, rows, count);
+        } else {
+            project_self(layer, index, rows, 0, count);
+            attend(&stack, index, rows, count, queries_);
+            leave(x_, count, layer.self_out, hidden_, layer.self_norm);
+        }
 
         enter(x_, count, layer.cross_norm);
         multiply(layer.cross_q, Epilogue::store, queries_);
@@ -138,6 +138,10 @@ void Forward::leave(Table x, int count, const Matrix& matrix, Table hidden, cons
         add_sparse(matrix, x);
     else
         multiply(matrix, Epilogue::add, x);
+    normalise_after(x, count, norm);
+}
+
+void Forward::normalise_after(Table x, int count, const Norm& norm) {
     if (!model_.shape.norm_first)
         for (int r = 0; r < count; ++r) model_.kernels.normalise(x[r], norm, x[r]);
 }
@@ -169,7 +173,7 @@ void Forward::keep(const float* keys_and_values, Slot slot, int layer) {
         model_.kernels.to_halves(keys_and_values, model_.key_width + model_.value_width,
                                  reinterpret_cast<uint16_t*>(slot));
     else
-        std::memcpy(slot, keys_and_values, model_.layer_bytes);
+        std::memcpy(slot, keys_and_values, sizeof(float) * (model_.key_width + model_.value_width));
 }
 
 void Forward::project_self(const Layer& layer, int index, const Row* rows, size_t first,
@@ -181,6 +185,22 @@ void Forward::project_self(const Layer& layer, int index, const Row* rows, size_
         std::copy_n(hidden_[r], model_.key_width, queries_[first + r]);
         keep(hidden_[r] + model_.key_width, row.self.slots[row.position], index);
     }
+}
+
+// The SSRU. The rows go in order, since a forced target's row continues the one before it.
+void Forward::recur(const Layer& layer, int index, const Row* rows, int count) {
+    enter(x_, count, layer.self_norm);
+    multiply(layer.ssru, Epilogue::store, hidden_);
+    for (int r = 0; r < count; ++r) {
+        const Span own = rows[r].self;
+        auto state = [&](int back) {
+            return reinterpret_cast<float*>(own.slots[own.count - back] +
+                                            index * model_.layer_bytes);
+        };
+        model_.kernels.recur(hidden_[r], model_.width, rows[r].position ? state(2) : nullptr,
+                             state(1), x_[r]);
+    }
+    normalise_after(x_, count, layer.self_norm);
 }
 
 // Self-attention in the stack `self`, or cross-attention if that is null. Fills `hidden_`.

@@ -5,7 +5,7 @@
 
 namespace zhuyi {
 
-using Slot = std::byte*;  // one token's keys and values, for every decoder layer
+using Slot = std::byte*;  // one token's keys and values, or SSRU state, for every decoder layer
 
 struct Span {
     const Slot* slots = nullptr;
@@ -16,7 +16,7 @@ inline Span span_of(const std::vector<Slot>& slots) { return {slots.data(), int(
 
 struct Row {
     int token, position;
-    Span self;                       // what it attends to; its own slot is self.slots[position]
+    Span self;                       // what it attends to. In the decoder its own slot is the last.
     Span memory;                     // the encoder's output, for a decoder row
     float* cross_weights = nullptr;  // if set: receives [layer][head][memory.count]
 };
@@ -29,7 +29,7 @@ public:
     Forward(const Forward&) = delete;
 
     Slot new_slot();
-    void free_slots(const std::vector<Slot>& slots);
+    void free_slot(Slot slot) { free_slots_.push_back(slot); }
 
     // Returns each source's slots, which hold the decoder's view of it.
     std::vector<std::vector<Slot>> encode(const std::vector<const Sentence*>& sources);
@@ -90,10 +90,12 @@ private:
     void prepare(Table x, int count, int width, const Norm* norm);
     void enter(Table x, int count, const Norm& norm);
     void leave(Table x, int count, const Matrix& matrix, Table hidden, const Norm& norm);
+    void normalise_after(Table x, int count, const Norm& norm);
     void multiply(const Matrix& matrix, Epilogue epilogue, Table out);
     void keep(const float* keys_and_values, Slot slot, int layer);
     void project_self(const Layer& layer, int index, const Row* rows, size_t first, int count);
     void attend(const Stack* self, int layer, const Row* rows, int count, Table queries);
+    void recur(const Layer& layer, int index, const Row* rows, int count);
     void add_sparse(const Matrix& matrix, Table out);
     void feed_forward(const Layer& layer, int index, Table x, int count);
 

@@ -33,7 +33,9 @@ Model::Model(const Shape& given, const Reader& read, const Kernels& chosen, int 
       key_width(shape.heads * shape.d_k),
       value_width(shape.heads * shape.d_v),
       bias_stride(2 * shape.max_length + kPanel),
-      layer_bytes((key_width + value_width) * (shape.int8 ? sizeof(uint16_t) : sizeof(float))) {
+      layer_bytes(
+          std::max((key_width + value_width) * (shape.int8 ? sizeof(uint16_t) : sizeof(float)),
+                   shape.ssru ? width * sizeof(float) : 0)) {
     decoder.embedding = matrix(read, "embedding", shape.vocab, width);
     encoder.embedding = shape.shared_source
                             ? decoder.embedding
@@ -45,8 +47,8 @@ Model::Model(const Shape& given, const Reader& read, const Kernels& chosen, int 
 }
 
 template <class T>
-T* Model::array(const Reader& read, const std::string& name, size_t count) {
-    T* values = weights_.take<T>(count);
+T* Model::array(const Reader& read, const std::string& name, size_t count, size_t spare) {
+    T* values = weights_.take<T>(count + spare);
     read(name, values, count * sizeof(T));
     return values;
 }
@@ -56,13 +58,14 @@ Matrix Model::matrix(const Reader& read, const std::string& name, int outputs, i
     m.outputs = padded(outputs), m.inputs = padded(inputs);
     const size_t size = size_t(m.outputs) * m.inputs;
     const size_t column_bytes = 3 * sizeof(float) * m.outputs;
-    auto data = array<int8_t>(read, name, column_bytes + size * (shape.int8 ? 1 : sizeof(float)));
+    auto data = array<int8_t>(read, name, column_bytes + size * (shape.int8 ? 1 : sizeof(float)),
+                              kListedOverrun);
     m.bias = reinterpret_cast<float*>(data);
     m.scales = m.bias + m.outputs, m.sums = m.scales + m.outputs;
     if (shape.int8)
         m.integers = data + column_bytes;
     else
-        m.floats = m.sums + m.outputs;
+        m.floats = reinterpret_cast<float*>(data + column_bytes);
     return m;
 }
 
@@ -82,8 +85,12 @@ void Model::read_stack(const Reader& read, Stack& stack, const std::string& name
     for (int index = 0; index < depth; ++index) {
         const std::string at = name + "." + std::to_string(index) + ".";
         Layer& layer = stack.layers.emplace_back();
-        layer.qkv = matrix(read, at + "qkv", 2 * key_width + value_width, width);
-        layer.self_out = matrix(read, at + "self_out", width, value_width);
+        if (shape.ssru && &stack == &decoder) {
+            layer.ssru = matrix(read, at + "ssru", 2 * width, width);
+        } else {
+            layer.qkv = matrix(read, at + "qkv", 2 * key_width + value_width, width);
+            layer.self_out = matrix(read, at + "self_out", width, value_width);
+        }
         layer.self_norm = norm(read, at + "self_norm");
         if (&stack == &decoder) {
             layer.cross_q = matrix(read, at + "cross_q", key_width, width);
@@ -105,6 +112,20 @@ void Model::make_sparse(int layer) {
     Matrix& w_2 = (in_decoder < 0 ? encoder.layers.at(layer) : decoder.layers.at(in_decoder)).w_2;
     require(w_2.layout == Layout::panels && width % 64 == 0, "the layer can't be made sparse");
     lay_out_by_input(w_2);
+}
+
+void Model::use_shortlist(Shortlist given) {
+    require(!shortlist && batches_ == 0, "only an idle model can be given a shortlist, and once");
+    given.check(shape.source_vocab, shape.vocab);
+    shortlist = std::move(given);
+    lay_out_by_output(output);
+    if (shape.tied_output) decoder.embedding = output;
+    if (shape.shared_source) encoder.embedding = decoder.embedding;
+}
+
+std::unique_ptr<Selection> Model::shortlist_for(const Sentence& source) const {
+    if (!shortlist) return nullptr;
+    return std::make_unique<Selection>(output, shortlist->allowed(source, shape.vocab));
 }
 
 void Model::check(const Sentence& sentence, int vocab) const {

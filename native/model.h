@@ -2,12 +2,14 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <stdexcept>
 #include <string>
 
 #include "helpers.h"
 #include "kernels/kernels.h"
 #include "memory.h"
+#include "shortlist.h"
 
 namespace zhuyi {
 
@@ -27,12 +29,13 @@ struct Shape {
     int start_id = -1;  // -1: a zero vector
     float epsilon = 0;
     bool int8 = false, norm_first = false, rms_norm = false, gated = false, relative = false;
-    bool shared_source = false, tied_output = false, embedding_norm = false;
+    bool shared_source = false, tied_output = false, embedding_norm = false, ssru = false;
     Epilogue activation = Epilogue::relu;
 };
 
 struct Layer {
     Matrix qkv, self_out, cross_q, cross_kv, cross_out, w_1, w_gate, w_2;
+    Matrix ssru;  // in place of the first two: the candidate's outputs, then the gate's
     Norm self_norm, cross_norm, feed_forward_norm;
 };
 
@@ -57,12 +60,16 @@ public:
     const int threads;
     const int width, key_width, value_width;  // padded: d_model, and all heads' keys and values
     const size_t bias_stride;
-    const size_t layer_bytes;  // of one token's keys and values in one layer
+    const size_t layer_bytes;  // of one token's keys and values, or state, in one layer
     Stack encoder, decoder;
     Matrix output;
+    std::optional<Shortlist> shortlist;
 
-    // For int8. It moves weights, so no batch may be running.
-    void make_sparse(int layer);  // counted through the encoder and then the decoder
+    // These move weights, so no batch may be running.
+    void make_sparse(int layer);  // in int8; counted through the encoder and then the decoder
+    void use_shortlist(Shortlist given);
+
+    std::unique_ptr<Selection> shortlist_for(const Sentence& source) const;  // null if it has none
 
     void check(const Sentence& sentence, int vocab) const;
 
@@ -76,7 +83,7 @@ public:
 
 private:
     template <class T>
-    T* array(const Reader& read, const std::string& name, size_t count);
+    T* array(const Reader& read, const std::string& name, size_t count, size_t spare = 0);
     Matrix matrix(const Reader& read, const std::string& name, int outputs, int inputs);
     Norm norm(const Reader& read, const std::string& name);
     void read_stack(const Reader& read, Stack& stack, const std::string& name, int depth);

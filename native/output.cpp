@@ -25,36 +25,57 @@ LogitScan::LogitScan(Model& model, Forward& forward)
     : model_(model),
       forward_(forward),
       tiles_((model.output.outputs + kTile - 1) / kTile),
-      logits_(forward.arena().take<float>(size_t(model.threads) * kBlockRows * kTileStride)),
+      thread_logits_(model.shortlist ? model.output.outputs : kBlockRows * kTileStride),
+      thread_bytes_(listed_scratch(model.width)),
+      logits_(forward.arena().take<float>(model.threads * thread_logits_)),
+      bytes_(forward.arena().take<uint8_t>(model.threads * thread_bytes_)),
       masses_(forward.arena().take<Mass>(size_t(kBlockRows) * tiles_)),
       leaders_(model.threads * kBlockRows) {}
 
-void LogitScan::scan(const Input& input, Query* const* queries) {
+int LogitScan::columns(const Query& query) const {
+    return query.shortlist ? query.shortlist->size() : model_.shape.vocab;
+}
+
+void LogitScan::scan_vocabulary(const Input& input, Query* queries) {
     const Matrix& matrix = model_.output;
-    for (int thread = 0; thread < model_.threads; ++thread)
-        for (int r = 0; r < input.rows; ++r) leaders_[thread * kBlockRows + r].reset(k_);
     auto some_tiles = [&](int first, int last, int thread) {
-        float* logits = logits_ + size_t(thread) * kBlockRows * kTileStride;
+        float* logits = logits_ + thread * thread_logits_;
         for (int tile = first; tile < last; ++tile) {
             const int start = tile * kTile, size = std::min(kTile, matrix.outputs - start);
             model_.kernels.matmul(input, matrix, start / kPanel, (start + size) / kPanel,
                                   Epilogue::store, logits, kTileStride);
             for (int r = 0; r < input.rows; ++r)
                 read_tile(logits + r * kTileStride, tile, r, leaders_[thread * kBlockRows + r],
-                          *queries[r]);
+                          queries[r]);
         }
     };
     forward_.split(tiles_, Forward::work_of(matrix, input.rows), some_tiles);
 }
 
+void LogitScan::scan_shortlists(const Input& input, Query* queries) {
+    auto some_rows = [&](int first, int last, int thread) {
+        float* logits = logits_ + thread * thread_logits_;
+        for (int r = first; r < last; ++r) {
+            const Matrix& matrix = queries[r].shortlist->matrix();
+            model_.kernels.multiply_listed(input, r, matrix, bytes_ + thread * thread_bytes_,
+                                           logits);
+            for (int tile = 0; tile * kTile < matrix.outputs; ++tile)
+                read_tile(logits + tile * kTile, tile, r, leaders_[r], queries[r]);
+        }
+    };
+    forward_.split(input.rows, input.rows * Forward::work_of(queries->shortlist->matrix(), 1),
+                   some_rows);
+}
+
 void LogitScan::read_tile(const float* logits, int tile, int row, Leaders& leaders, Query& query) {
-    const int start = tile * kTile, real = std::min(kTile, model_.shape.vocab - start);
+    const int start = tile * kTile, real = std::min(kTile, columns(query) - start);
     const Mass mass = masses_[row * tiles_ + tile] = model_.kernels.exp_sum(logits, padded(real));
     for (size_t w = 0; w < query.wanted.size(); ++w)
-        if (const int64_t id = std::max<int64_t>(query.wanted[w], 0); id / kTile == tile)
-            query.wanted_log_probs[w] = logits[id - start];
-    if (query.all_log_probs) std::copy_n(logits, real, query.all_log_probs + start);
-    if (!k_ || !(mass.largest >= leaders.bar())) return;
+        if (const int i = query.column_of(query.wanted[w]) - start; i >= 0 && i < real)
+            query.wanted_log_probs[w] = logits[i];
+    if (query.all_log_probs)
+        for (int i = 0; i < real; ++i) query.all_log_probs[query.id_at(start + i)] = logits[i];
+    if (!query.k || !(mass.largest >= leaders.bar())) return;
     // The first logits raise the bar a lot, so they go in small parts.
     for (int first = 0, size; first < real; first += size) {
         size = std::min(tile ? kTile : std::max(first, kPanel), padded(real) - first);
@@ -62,38 +83,53 @@ void LogitScan::read_tile(const float* logits, int tile, int row, Leaders& leade
         const int count = model_.kernels.find_all(logits + first, size, leaders.bar(), places);
         for (int n = 0; n < count; ++n) {
             const int i = first + places[n];
-            if (i >= real || logits[i] < leaders.bar() || query.bans(start + i)) continue;
-            leaders.add({logits[i], start + i});
+            if (i >= real || logits[i] < leaders.bar()) continue;
+            if (const int id = query.id_at(start + i); !query.bans(id))
+                leaders.add({logits[i], id});
         }
     }
 }
 
-void LogitScan::best(int row, std::vector<Candidate>& found) {
+float LogitScan::unlisted_log_prob(const Input& input, int row, int id, Mass listed) {
+    const Selection alone(model_.output, {id});
+    model_.kernels.multiply_listed(input, row, alone.matrix(), bytes_, logits_);
+    const Mass parts[] = {listed, {*logits_, 1}};
+    return log_probability(*logits_, joined(parts, 2));
+}
+
+void LogitScan::best(int row, Query& query) {
     Leaders& all = leaders_[row];
     for (int thread = 1; thread < model_.threads; ++thread) {
         const Leaders& more = leaders_[thread * kBlockRows + row];
         for (int i = 0; i < more.size(); ++i) all.add(more[i]);
     }
-    all.trim(k_);
-    found.resize(all.size());
-    for (int i = 0; i < all.size(); ++i) found[i] = all[i];
-    std::sort(found.begin(), found.end(), beats);
+    all.trim(query.k);
+    query.best.resize(all.size());
+    for (int i = 0; i < all.size(); ++i) query.best[i] = all[i];
+    std::sort(query.best.begin(), query.best.end(), beats);
 }
 
-void LogitScan::answer(const Input& input, Query* const* queries) {
-    k_ = 0;
+void LogitScan::answer(const Input& input, Query* queries) {
     for (int r = 0; r < input.rows; ++r) {
-        k_ = std::max(k_, queries[r]->k);
-        queries[r]->wanted_log_probs.resize(queries[r]->wanted.size());
+        queries[r].wanted_log_probs.resize(queries[r].wanted.size());
+        for (int thread = 0; thread < model_.threads; ++thread)
+            leaders_[thread * kBlockRows + r].reset(queries[r].k);
     }
-    scan(input, queries);
+    if (model_.shortlist)
+        scan_shortlists(input, queries);
+    else
+        scan_vocabulary(input, queries);
     for (int r = 0; r < input.rows; ++r) {
-        Query& query = *queries[r];
-        const Mass total = joined(masses_ + r * tiles_, tiles_);
-        best(r, query.best);
-        query.best.resize(std::min<size_t>(query.best.size(), query.k));
+        Query& query = queries[r];
+        const Mass total = joined(masses_ + r * tiles_, (columns(query) + kTile - 1) / kTile);
+        best(r, query);
         for (Candidate& each : query.best) each.logit = log_probability(each.logit, total);
-        for (float& each : query.wanted_log_probs) each = log_probability(each, total);
+        for (size_t w = 0; w < query.wanted.size(); ++w) {
+            float& value = query.wanted_log_probs[w];
+            value = query.column_of(query.wanted[w]) < 0
+                        ? unlisted_log_prob(input, r, int(query.wanted[w]), total)
+                        : log_probability(value, total);
+        }
         if (float* all = query.all_log_probs)
             for (int i = 0; i < model_.shape.vocab; ++i) all[i] = log_probability(all[i], total);
     }

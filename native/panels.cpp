@@ -69,14 +69,34 @@ void to_int8_panels(const Kernels& kernels, const float* weights, int outputs, i
 
 void read_row(const Matrix& matrix, int output, float* row) {
     const int inputs = matrix.inputs;
-    if (!matrix.integers) {
-        for (int i = 0; i < inputs; ++i) row[i] = matrix.floats[float_index(output, i, inputs)];
-        return;
-    }
     const float scale = matrix.scales[output];
-    const int8_t* four = matrix.integers + int8_index(output, 0, inputs);
-    for (int i = 0; i < inputs; i += 4)
-        for (int j = 0; j < 4; ++j) row[i + j] = scale * four[i * kPanel + j];
+    if (matrix.layout == Layout::by_output) {
+        const size_t start = size_t(output) * inputs;
+        if (!matrix.integers) std::copy_n(matrix.floats + start, inputs, row);
+        if (const int8_t* weights = matrix.integers)
+            for (int i = 0; i < inputs; ++i) row[i] = scale * weights[start + i];
+    } else if (matrix.integers) {
+        const int8_t* four = matrix.integers + int8_index(output, 0, inputs);
+        for (int i = 0; i < inputs; i += 4)
+            for (int j = 0; j < 4; ++j) row[i + j] = scale * four[i * kPanel + j];
+    } else {
+        for (int i = 0; i < inputs; ++i) row[i] = matrix.floats[float_index(output, i, inputs)];
+    }
+}
+
+void lay_out_by_output(Matrix& matrix) {
+    // In either kind of panel, the outputs take turns four bytes at a time.
+    const size_t words = matrix.integers ? matrix.inputs / 4 : matrix.inputs;
+    char* data = matrix.integers ? reinterpret_cast<char*>(matrix.integers)
+                                 : reinterpret_cast<char*>(matrix.floats);
+    std::vector<uint32_t> panel(kPanel * words);
+    for (int first = 0; first < matrix.outputs; first += kPanel) {
+        std::memcpy(panel.data(), data, 4 * panel.size());
+        for (int output = 0; output < kPanel; ++output)
+            for (size_t word = 0; word < words; ++word, data += 4)
+                std::memcpy(data, &panel[word * kPanel + output], 4);
+    }
+    matrix.layout = Layout::by_output;
 }
 
 void lay_out_by_input(Matrix& matrix) {

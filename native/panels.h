@@ -16,4 +16,7 @@ void read_row(const Matrix& matrix, int output, float* row);
 // Turns int8 panels into the sparse product's layout, in place.
 void lay_out_by_input(Matrix& matrix);
 
+// Turns panels into rows, in place, so that any few outputs are quick to read.
+void lay_out_by_output(Matrix& matrix);
+
 }  // namespace zhuyi

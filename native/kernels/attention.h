@@ -20,12 +20,6 @@ inline void softmax(float* scores, int count, const float* bias) {
     for (int i = 0; i < count; i += kLanes) store(scores + i, load(scores + i) * scale);
 }
 
-template <class Stored>
-inline void prefetch_all(const void* base, size_t first, size_t count) {
-    for (size_t i = first; i < first + count; i += 64 / sizeof(Stored))
-        prefetch(base, sizeof(Stored) * i);
-}
-
 // Outputs [at, end) of each query: the sum of those values, by one head's weights.
 template <class Stored, int kQueries, int kVectors>
 inline void weigh(const Attention& a, const float* weights, int at, int end) {

@@ -53,6 +53,14 @@ void normalise(const float* x, const Norm& norm, float* out) {
               mul_add(centred(i) * scale, load(gain + i), bias ? load(bias + i) : splat(0)));
 }
 
+void recur(const float* products, int width, const float* previous, float* state, float* x) {
+    for (int i = 0; i < width; i += kLanes) {
+        const Vec candidate = load(products + i), old = previous ? load(previous + i) : splat(0);
+        const Vec mixed = candidate + times_sigmoid(old - candidate, load(products + width + i));
+        store(state + i, mixed), store(x + i, load(x + i) + max(mixed, splat(0)));
+    }
+}
+
 void to_halves(const float* x, int width, uint16_t* out) {
     for (int i = 0; i < width; i += kLanes)
         store(out + i, min(max(load(x + i), splat(-kLargestHalf)), splat(kLargestHalf)));
@@ -76,8 +84,8 @@ int find_all(const float* x, int width, float bar, int* places) {
 
 }  // namespace
 
-const Kernels ZHUYI_TABLE = {ZHUYI_NAME,       kSumsIn16Bits, quantise,  matmul,
-                             add_sparse,       normalise,     to_halves, attend<float>,
+const Kernels ZHUYI_TABLE = {ZHUYI_NAME,       kSumsIn16Bits, quantise,  matmul,    add_sparse,
+                             multiply_listed,  recur,         normalise, to_halves, attend<float>,
                              attend<uint16_t>, exp_sum,       find_all};
 
 }  // namespace zhuyi

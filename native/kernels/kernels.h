@@ -15,19 +15,23 @@ constexpr int padded(int width) { return (width + kPanel - 1) / kPanel * kPanel;
 
 // How a matrix lies in memory. An int8 weight is its integer times its output's scale.
 enum class Layout {
-    panels,    // int8: [panel][inputs / 4][16 outputs][4 inputs]; float32: [panel][inputs][16]
-    by_input,  // int8: [inputs][outputs], for `add_sparse`; outputs are a multiple of 64
+    panels,     // int8: [panel][inputs / 4][16 outputs][4 inputs]; float32: [panel][inputs][16]
+    by_input,   // int8: [inputs][outputs], for `add_sparse`; outputs are a multiple of 64
+    by_output,  // [outputs][inputs], for `multiply_listed`
 };
 
 struct Matrix {
     int outputs = 0, inputs = 0;
     int8_t* integers = nullptr;
-    const float* floats = nullptr;
+    float* floats = nullptr;
     const float* scales = nullptr;
     const float* sums = nullptr;  // of each output's weights, as quantised
     const float* bias = nullptr;
     Layout layout = Layout::panels;
+    const int* ids = nullptr;  // for `multiply_listed`: which row of weights each output has
 };
+
+constexpr float kPaddingBias = -1e30f;  // for a logit that stands for no token
 
 // Up to kBlockRows rows, ready for a matmul. In int8 a value is low + step * byte, row by row.
 struct Input {
@@ -80,6 +84,11 @@ constexpr size_t sparse_scratch(int outputs, int inputs) {
     return padded(outputs + 3 * inputs + 2 * kSparsePadding);
 }
 
+// `multiply_listed` looks this far ahead in the ids, and reads this many bytes past a row's end.
+constexpr int kListedAhead = 16, kListedOverrun = 64;
+
+constexpr size_t listed_scratch(int inputs) { return (inputs + 63) / 64 * 64; }
+
 struct Kernels {
     const char* name;
     bool sums_in_16_bits;  // `to_int8_panels` must then keep the weights small
@@ -89,6 +98,11 @@ struct Kernels {
                    size_t stride);
     // Adds one row's product to `out`, as `matmul` would, but visits only the nonzero inputs.
     void (*add_sparse)(const Input&, int row, const Matrix&, int32_t* scratch, float* out);
+    // One row's product with the outputs that the matrix lists.
+    void (*multiply_listed)(const Input&, int row, const Matrix&, uint8_t* scratch, float* out);
+    // One step of an SSRU, from its candidate and then its gate. Adds the output to `x`.
+    // `previous` is null at the start of a sentence.
+    void (*recur)(const float* products, int width, const float* previous, float* state, float* x);
     void (*normalise)(const float* x, const Norm&, float* out);
     void (*to_halves)(const float* x, int width, uint16_t* out);
     void (*attend_floats)(const Attention&);

@@ -1,4 +1,4 @@
-// The matrix products: dense in int8 and float32, and sparse in int8.
+// The matrix products: dense or with listed outputs in int8 and float32, and sparse in int8.
 #pragma once
 
 #include "kernels.h"
@@ -41,7 +41,8 @@ struct Scaling {
         scale = load(matrix.scales + column), total = load(matrix.sums + column);
         bias = load(matrix.bias + column);
     }
-    Vec operator()(const int32_t* sums, Vec low, Vec step) const {
+    template <class Sum>
+    Vec operator()(const Sum* sums, Vec low, Vec step) const {
         return mul_add(load(sums) * step, scale, mul_add(low, total, bias));
     }
 };
@@ -175,6 +176,47 @@ void matmul(const Input& input, const Matrix& matrix, int first, int last, Epilo
         panels<Epilogue::relu>,  panels<Epilogue::gelu>, panels<Epilogue::gelu_tanh>,
         panels<Epilogue::swish>};
     by_epilogue[int(epilogue)](input, matrix, first, last, out, stride);
+}
+
+// The dot product of `x` with each listed row of weights.
+template <class Value, class Weight>
+inline void listed_dots(const Value* x, const Weight* weights, const Matrix& matrix, float* out) {
+    const size_t inputs = matrix.inputs;
+    for (int first = 0; first < matrix.outputs; first += 4) {
+        const Weight* rows[4];
+        for (int j = 0; j < 4; ++j) {
+            rows[j] = weights + matrix.ids[first + j] * inputs;
+            prefetch_all<Weight>(weights, matrix.ids[first + j + kListedAhead] * inputs, inputs);
+        }
+        Vec dots[4] = {};
+        if constexpr (sizeof(Weight) == 1)
+            dot_four_rows(x, rows, int(inputs), dots);
+        else
+            for (size_t i = 0; i < inputs; i += kLanes)
+                UNROLLED for (int j = 0; j < 4; ++j) dots[j] =
+                    mul_add(load(x + i), load(rows[j] + i), dots[j]);
+        store_sums(out + first, dots);
+    }
+}
+
+void multiply_listed(const Input& input, int row, const Matrix& matrix, uint8_t* bytes,
+                     float* out) {
+    if (!matrix.integers) {
+        listed_dots(input.floats + row * input.stride, matrix.floats, matrix, out);
+        for (int at = 0; at < matrix.outputs; at += kLanes)
+            put<Epilogue::add>(out + at, load(matrix.bias + at));
+        return;
+    }
+    memset(bytes, 0, listed_scratch(matrix.inputs));  // zeros meet what lies past a row's end
+    for (size_t i = 0; i < size_t(matrix.inputs); i += kDepth)
+        memcpy(bytes + i, input.bytes + i * input.rows + row * kDepth, kDepth);
+    listed_dots(bytes, matrix.integers, matrix, out);
+    const Vec low = splat(input.low[row]), step = splat(input.step[row]);
+    for (int at = 0; at < matrix.outputs; at += kLanes) {
+        Scaling scaling;
+        scaling.load_for(matrix, at);
+        store(out + at, scaling(out + at, low, step));
+    }
 }
 
 // Lists the inputs of a row that aren't zero. One above 128 is listed twice, as two halves, so that

@@ -4,6 +4,7 @@
 //   Sums            kLanes integers, to which `add_products` adds those two's products, exactly
 //   add_four_rows   sums[4 * kLanes] += four inputs of at most 128 times their rows of weights,
 //                   in an order of its own, which `put_in_order` undoes
+//   dot_four_rows   bytes times four rows of weights, each as lanes that are still to be summed
 //   kRegisters      how many vectors the processor holds
 //   kSumsIn16Bits   whether byte products are added up in 16 bits before they are widened
 // All of it is file-local, so the linker can't swap in a copy built for another instruction set.
@@ -12,6 +13,10 @@
 #include <math.h>
 #include <stdint.h>
 #include <string.h>
+
+#ifdef _MSC_VER
+#include <intrin.h>
+#endif
 
 #ifdef __AVX2__
 #include "vector_x86.h"
@@ -33,6 +38,12 @@ constexpr float kLargestHalf = 65504.f;
 
 inline void prefetch(const void* base, size_t ahead) {
     prefetch_line(reinterpret_cast<const char*>(uintptr_t(base) + ahead));
+}
+
+template <class Stored>
+inline void prefetch_all(const void* base, size_t first, size_t count) {
+    for (size_t i = first; i < first + count; i += 64 / sizeof(Stored))
+        prefetch(base, sizeof(Stored) * i);
 }
 
 inline int lowest_bit(uint64_t mask) {

@@ -178,6 +178,15 @@ inline Sums add_products(Sums sums, const Bytes& x, const Weights& w) {
 
 #endif
 
+inline void dot_four_rows(const uint8_t* x, const int8_t* const (&rows)[4], int count,
+                          Vec (&dots)[4]) {
+    for (int j = 0; j < 4; ++j) {
+        int32_t sum = 0;
+        for (int i = 0; i < count; ++i) sum += int16_t(x[i]) * int16_t(rows[j][i]);
+        dots[j] = {{float(sum)}};
+    }
+}
+
 inline void add_four_rows(int32_t* sums, const uint8_t* x, const int8_t* const (&rows)[4], int at) {
     for (int row = 0; row < 4; ++row)
         for (int i = 0; i < 4 * kLanes; ++i) sums[i] += int16_t(x[row] * rows[row][at + i]);

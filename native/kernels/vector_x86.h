@@ -160,6 +160,19 @@ inline Sums add_products(Sums sums, const Bytes& x, const Weights& w) {
     return {dot<4>(sums.v, x.fours, w.fours)};
 }
 
+inline void dot_four_rows(const uint8_t* x, const int8_t* const (&rows)[4], int count,
+                          Vec (&dots)[4]) {
+    Integers sums[4] = {};
+    for (int i = 0; i < count; i += 4 * kLanes) {
+        const Integers inputs = load_integers(x + i);
+        for (int j = 0; j < 4; ++j) {
+            const Integers w = load_integers(rows[j] + i);
+            sums[j] = dot<1>(sums[j], &inputs, &w);
+        }
+    }
+    for (int j = 0; j < 4; ++j) dots[j] = {WIDE(cvtepi32_ps)(sums[j])};
+}
+
 inline void add_four_rows(int32_t* sums, const uint8_t* x, const int8_t* const (&rows)[4], int at) {
     const Integers inputs = WIDE(set1_epi32)(read<int32_t>(x));
     const Integers a = load_integers(rows[0] + at), b = load_integers(rows[1] + at);

@@ -19,6 +19,15 @@ class Model:
         self, shape: dict[str, Any], fill: _Fill, kernel: str, threads: int, /
     ) -> None: ...
     def make_sparse(self, layer: int, /) -> None: ...
+    def use_shortlist(
+        self,
+        offsets: NDArray[np.uint32],
+        ids: NDArray[np.uint32],
+        first: int,
+        copies_source: bool,
+        eos_id: int,
+        /,
+    ) -> None: ...
 
 class SearchSettings:
     def __init__(
@@ -30,7 +39,13 @@ class SearchSettings:
         eos_id: int,
         banned: Sequence[int],
         blank: Sequence[int],
+        continues_a_word: bytes,
         /,
+    ) -> None: ...
+
+class Phrase:
+    def __init__(
+        self, ids: Sequence[int], place: int, sureness: float, ends_a_word: bool, /
     ) -> None: ...
 
 class Request:
@@ -42,6 +57,7 @@ class Request:
         min_length: int,
         max_length: int,
         unscored: int,
+        phrases: Sequence[Phrase],
         /,
     ) -> None: ...
 

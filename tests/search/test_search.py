@@ -1,6 +1,7 @@
 import itertools
 from collections import Counter
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -10,7 +11,8 @@ from hypothesis import strategies as st
 from helpers import engine_for, random_model
 from zhuyi.engines.ensemble import Ensemble
 from zhuyi.search.beam import beam_search
-from zhuyi.search.rules import Request, finish, run_to_the_end
+from zhuyi.search.constrained import constrained_steps
+from zhuyi.search.rules import Phrase, Request, finish, run_to_the_end
 from zhuyi.search.sampling import sampling_steps
 from zhuyi.search.settings import SearchSettings
 from zhuyi.translation.scheduling.scheduler import Scheduler
@@ -85,6 +87,40 @@ def test_the_loop_in_cpp_equals_the_numpy_search(batch, beam, seed, alpha, ngram
     settings = SearchSettings(beam, (beam + 1) // 2, alpha, no_repeat_ngram=ngram)
     found = Scheduler(engine, model.tokenizer).run(requests, settings)
     assert found == beam_search(engine, model.tokenizer, requests, settings)
+
+
+phrases = st.builds(
+    Phrase,
+    st.lists(st.integers(2, 11), min_size=1, max_size=3).map(tuple),
+    st.integers(0, 8),
+    st.sampled_from([1.0, 0.25]),
+)
+constrained_requests = st.builds(
+    Request,
+    sources,
+    st.integers(2, 14),
+    st.sampled_from([(), (), (5, 5)]),
+    phrases=st.lists(phrases, min_size=1, max_size=4).map(tuple),
+    banned=st.sampled_from([(), (3,)]),
+    min_length=st.sampled_from([0, 0, 2]),
+)
+
+
+@given(
+    requests=st.lists(constrained_requests, min_size=1, max_size=4),
+    beam=st.sampled_from([1, 4, 7]),
+    seed=st.integers(0, 9),
+    ngram=st.sampled_from([0, 0, 2]),
+)
+def test_required_phrases_in_cpp_equal_the_numpy_search(requests, beam, seed, ngram):
+    model = random_model(14, seed)
+    model.tokenizer.target_pieces[4] = "字"  # after which any token may follow
+    model.tokenizer.continues_a_word = lambda id_: id_ % 3 == 2
+    engine = engine_for(model, "int8")
+    settings = SearchSettings(beam, (beam + 1) // 2, no_repeat_ngram=ngram)
+    with mock.patch("zhuyi.search.stepping.constrained_steps", None):
+        found = Scheduler(engine, model.tokenizer).run(requests, settings)
+    assert found == run_to_the_end(constrained_steps(engine, model.tokenizer, requests, settings))
 
 
 @engines

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from zhuyi.engines.devices import upload
 from zhuyi.engines.slot_decoder import Context, SlotDecoder, mean_log_probs
+from zhuyi.models.shortlist import Listed
 from zhuyi.nn import Transformer
 from zhuyi.search.engine import NO_ID, Ids, padded
 from zhuyi.search.rules import Hypothesis, Request, forced_tokens
@@ -38,10 +39,11 @@ class DeviceSearch:
         tokenizer: Tokenizer,
         settings: SearchSettings,
         capacity: Capacity,
+        shortlist: Listed | None = None,
     ) -> None:
         self.capacity, self._settings, self._eos = capacity, settings, tokenizer.eos_id
         slots, width, length = capacity.slots, settings.width, capacity.target
-        self._models = models
+        self._models, self._shortlist = models, shortlist
         self._decoders = [
             SlotDecoder(model, slots * capacity.source, slots * width * length) for model in models
         ]
@@ -53,6 +55,7 @@ class DeviceSearch:
         self._banned = torch.tensor(tokenizer.banned_ids, dtype=torch.long, device=self._device)
         self._is_blank = full(False, self._vocab_size)
         self._is_blank[tokenizer.blank_ids(self._vocab_size)] = True
+        self._listed = full(True, slots, self._vocab_size if shortlist else 0)
         self.is_done = full(True, slots)
         self._position, self._cap, self._source_length = (full(n, slots) for n in (0, 1, 1))
         self._min_length, self._unscored = full(0, slots), full(0, slots)
@@ -77,6 +80,8 @@ class DeviceSearch:
         self._source_length[places], self._cap[places] = lengths, caps
         self._min_length[places], self._unscored[places] = shortest, unscored
         self._forced[places] = forced
+        if self._shortlist:
+            self._listed[places] = self.upload(np.stack([*map(self._shortlist, sources)]))
         for state, value in ((self._position, 0), (self.is_done, 0), (self._has_text, 0)):
             state.index_fill_(0, places, value)
         self._best.index_fill_(0, places, -math.inf)
@@ -119,10 +124,11 @@ class DeviceSearch:
         )
         previous = ids.gather(2, last).flatten()
         states = [d.states(previous, new_cells.flatten(), *contexts) for d in self._decoders]
-        log_probs = mean_log_probs(self._models, states)  # (N * W, V)
+        listed = self._listed[slots].repeat_interleave(width, 0) if self._shortlist else None
+        log_probs = mean_log_probs(self._models, states, listed)  # (N * W, V)
 
         has_text = self._has_text[slots]
-        tokens, gains = self._candidates(log_probs, slots, position, ids, has_text)
+        tokens, gains = self._candidates(log_probs, listed, slots, position, ids, has_text)
         if settings.sampling:
             draws = self._draws[slots].gather(2, position[:, None, None].expand_as(last)).flatten()
             chosen = self._draw(gains, draws)[:, None]
@@ -154,13 +160,21 @@ class DeviceSearch:
         return Context(cells, lengths.flatten().contiguous())
 
     def _candidates(
-        self, log_probs: Tensor, slots: Tensor, position: Tensor, history: Tensor, has_text: Tensor
+        self,
+        log_probs: Tensor,
+        listed: Tensor | None,
+        slots: Tensor,
+        position: Tensor,
+        history: Tensor,
+        has_text: Tensor,
     ) -> tuple[Tensor, Tensor]:
         """Each row's allowed tokens and their log-probabilities, as in `Rules.candidates`."""
         settings, rows = self._settings, len(log_probs)
         forced = self._forced[slots, position][:, None].expand_as(has_text).reshape(rows, 1)
         cost = log_probs.gather(1, forced.clamp(min=0)).view_as(has_text)
         cost = cost.masked_fill((position < self._unscored[slots])[:, None], 0).view(rows, 1)
+        if listed is not None:
+            log_probs.masked_fill_(~listed, -math.inf)
         log_probs.index_fill_(1, self._banned, -math.inf)
         may_end = has_text & (position >= self._min_length[slots])[:, None]
         log_probs[:, self._eos].masked_fill_(~may_end.flatten(), -math.inf)

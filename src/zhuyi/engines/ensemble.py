@@ -54,6 +54,7 @@ class _EnsembleDecoding:
     def step(
         self, parents: Ids, tokens: Ids, k: int | None, wanted: Ids, banned: Ids
     ) -> Candidates:
-        none = wanted[:, :0]
-        each = [m.step(parents, tokens, None, none, none).log_probs for m in self._members]
-        return select(_mean_probability(each), k, wanted, banned)
+        each = [m.step(parents, tokens, None, wanted, banned[:, :0]) for m in self._members]
+        _, log_probs, asked = zip(*each, strict=True)
+        found = select(_mean_probability(log_probs), k, wanted, banned)
+        return found._replace(wanted=_mean_probability(asked))  # some may be off the shortlist

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from zhuyi.engines.native_weights import WeightConverter, native_shape
 from zhuyi.engines.progress import progress_if_slow
 from zhuyi.errors import UserError, require
 from zhuyi.models.stored import StoredModel
+from zhuyi.search.constrained import constrained_beam, ends_a_word
 from zhuyi.search.engine import Candidates, Forced, Ids, Sentences, select
 from zhuyi.search.generation import Generation
 from zhuyi.search.rules import Hypothesis, Kind, Request
@@ -30,6 +31,7 @@ class NativeEngine:
         kernel = os.environ.get("ZHUYI_KERNEL") or usable[0]
         require(kernel in usable, f"ZHUYI_KERNEL is {kernel}; this processor runs {usable}.")
         self.vocab_size, self.workers = model.config.vocab_size, threads
+        self._tokenizer = model.tokenizer
         self._heads, self._blank = model.config.heads, model.tokenizer.blank_ids(self.vocab_size)
 
         def build(fill: Fill) -> _native.Model:
@@ -47,6 +49,9 @@ class NativeEngine:
         sparse_layers = sparsity.sparse_layers(self, self._model, model, cache) if cache else []
         for layer in sparse_layers:
             self._model.make_sparse(layer)
+        if shortlist := model.shortlist:
+            lists = shortlist.offsets, shortlist.ids, min(shortlist.first, self.vocab_size)
+            self._model.use_shortlist(*lists, shortlist.copies_source, model.tokenizer.eos_id)
         self.description = f"native, {'int8' if int8 else 'float32'}, {kernel}, {threads} thread(s)"
         if sparse_layers:
             self.description += f", {len(sparse_layers)} sparse layer(s)"
@@ -70,27 +75,35 @@ class NativeEngine:
     def generation(
         self, tokenizer: Tokenizer, settings: SearchSettings, kind: Kind = "plain"
     ) -> Iterator[Generation]:
-        if settings.sampling or kind not in ("plain", "bans"):
+        if kind in ("scores", "attention") or (settings.sampling and kind != "phrases"):
             yield SteppedGeneration(self, tokenizer, settings, self.batch_tokens)
             return
-        search = settings.beam, settings.n_best, settings.length_penalty
+        beam, continuing = settings.beam, b""
+        if kind == "phrases":
+            beam, continuing = constrained_beam(settings), self._continues_a_word
+        search = beam, settings.n_best, settings.length_penalty
         rules = min(settings.no_repeat_ngram, 2**16), tokenizer.eos_id, tokenizer.banned_ids
-        native_settings = _native.SearchSettings(*search, *rules, self._blank)
-        generation = NativeGeneration(_native.Generation(self._model, native_settings))
+        native_settings = _native.SearchSettings(*search, *rules, self._blank, continuing)
+        generation = NativeGeneration(_native.Generation(self._model, native_settings), tokenizer)
         try:
             yield generation
         finally:
             del generation.native  # its memory goes back to the model at once
 
+    @cached_property
+    def _continues_a_word(self) -> bytes:
+        return bytes(map(self._tokenizer.continues_a_word, range(self.vocab_size)))
+
 
 class NativeGeneration:
-    def __init__(self, native: _native.Generation) -> None:
-        self.native, self.capacity = native, native.capacity()
+    def __init__(self, native: _native.Generation, tokenizer: Tokenizer) -> None:
+        self.native, self.capacity, self._tokenizer = native, native.capacity(), tokenizer
 
     def add(self, request: Request) -> int:
         lengths = min(request.min_length, request.max_length), request.max_length
         tokens = request.source, request.prefix, request.banned
-        return self.native.add(_native.Request(*tokens, *lengths, request.unscored))
+        phrases = [_native.Phrase(*p, ends_a_word(p, self._tokenizer)) for p in request.phrases]
+        return self.native.add(_native.Request(*tokens, *lengths, request.unscored, phrases))
 
     def step(self) -> dict[int, list[Hypothesis]]:
         return {
@@ -109,4 +122,6 @@ class NativeDecoding:
         self, parents: Ids, tokens: Ids, k: int | None, wanted: Ids, banned: Ids
     ) -> Candidates:
         found = Candidates(*self._decoding.step(parents, tokens, k or 0, wanted, banned))
-        return select(found.log_probs, k, wanted, banned) if k is None else found
+        if k is None:
+            return select(found.log_probs, k, wanted, banned)._replace(wanted=found.wanted)
+        return found

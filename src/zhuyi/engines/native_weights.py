@@ -20,10 +20,16 @@ _WEIGHTS_AT_ONCE = 2**21  # a large matrix becomes float32 only a part at a time
 
 
 def native_shape(config: ModelConfig, int8: bool) -> dict[str, Any]:
-    copied = ("encoder_layers", "decoder_layers", "d_model", "d_ff", "heads", "max_length")
-    return {
-        key: getattr(config, key) for key in (*copied, "gated", "activation", "embedding_norm")
-    } | {
+    copied: tuple[str, ...] = (
+        "encoder_layers",
+        "decoder_layers",
+        "d_model",
+        "d_ff",
+        "heads",
+        "max_length",
+    )
+    copied += ("gated", "activation", "embedding_norm", "ssru")
+    return {key: getattr(config, key) for key in copied} | {
         "source_vocab": config.source_vocab_size or config.vocab_size,
         "vocab": config.vocab_size,
         "d_k": _rounded_up(config.d_k),
@@ -162,9 +168,14 @@ class WeightConverter:
         else:
             self._arrays[f"{stack}.positions"] = _padded(fixed_positions(config), 1)
 
-    def _layer(self, name: str, ours: str, with_cross_attention: bool) -> None:
+    def _layer(self, name: str, ours: str, in_decoder: bool) -> None:
         projections = {"self": {"qkv": "qkv"}, "cross": {"cross_q": "q", "cross_kv": "kv"}}
-        for kind in ("self", "cross")[: 1 + with_cross_attention]:
+        kinds = ["self", "cross"] if in_decoder else ["self"]
+        if in_decoder and self._config.ssru:
+            kinds.remove("self")
+            self._matrix(f"{name}.ssru", partial(self._candidate_and_gate, f"{ours}.ssru"))
+            self._norm(f"{name}.self_norm", f"{ours}.ssru_residual.norm")
+        for kind in kinds:
             attention = f"{ours}.{kind}_attention"
             for projection, letters in projections[kind].items():
                 self._matrix(f"{name}.{projection}", partial(self._joined, attention, letters))
@@ -174,6 +185,11 @@ class WeightConverter:
             linear = partial(self._linear, f"{ours}.feed_forward.{projection}")
             self._matrix(f"{name}.{projection}", linear)
         self._norm(f"{name}.feed_forward_norm", f"{ours}.feed_forward_residual.norm")
+
+    def _candidate_and_gate(self, ssru: str) -> tuple[Array, Array]:
+        gate, bias = (_padded(array, 0) for array in self._linear(f"{ssru}.w_f"))
+        candidate = _padded(self._weight(f"{ssru}.w.weight"), 0)
+        return np.concatenate([candidate, gate]), np.concatenate([np.zeros_like(bias), bias])
 
     def _joined(self, attention: str, letters: str) -> tuple[Array, Array]:
         weights, biases = zip(*(self._by_head(attention, x) for x in letters), strict=True)

@@ -3,6 +3,7 @@
 import copy
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from zhuyi.errors import require
@@ -27,6 +28,8 @@ def make_engine(
     precision: str,
     module: "Module | None" = None,
 ) -> Engine:
+    # The members of an ensemble must score the same tokens.
+    models = [models[0], *(replace(m, shortlist=models[0].shortlist) for m in models[1:])]
     if device == "auto":  # no GPU has been measured to translate faster, so one must be asked for
         device = "cpu"
     needs_torch = device != "cpu" or precision in _HALF_PRECISIONS or module is not None
@@ -61,7 +64,7 @@ def _torch_engine(
     import torch
 
     from zhuyi.engines.devices import choose_device, has_bfloat16
-    from zhuyi.engines.torch_engine import TorchEngine
+    from zhuyi.engines.torch_engine import TorchEngine, shortlist_of
     from zhuyi.nn.loading import load_transformer
 
     place = choose_device(device)
@@ -83,4 +86,4 @@ def _torch_engine(
     # `module` may be an instance, which can hold only one member's weights.
     empty = [module, *(copy.deepcopy(module) for _ in models[1:])]
     modules = [each.to(place, dtype) for each in map(load_transformer, models, empty)]
-    return TorchEngine(*modules)
+    return TorchEngine(*modules, shortlist=shortlist_of(models[0]))

@@ -2,6 +2,7 @@
 
 A cell of the cache holds one token's keys and values. Each row lists the cells that it attends
 to, so beams share their ancestors and their source, and rows may be at different positions.
+With an SSRU a target's cell holds its state, and a row reads only its latest.
 """
 
 import math
@@ -66,14 +67,24 @@ class SlotDecoder:
         return model.decode(previous[:, None], memory, source.lengths, cache=cache)[:, 0]
 
 
-def mean_log_probs(models: Sequence[Transformer], states: Sequence[Tensor]) -> Tensor:
-    """Each model's (rows, d_model) -> (rows, V). An ensemble averages the probabilities."""
+def mean_log_probs(
+    models: Sequence[Transformer], states: Sequence[Tensor], listed: Tensor | None = None
+) -> Tensor:
+    """Each model's (rows, d_model) -> (rows, V). An ensemble averages the probabilities.
+
+    `listed`, (rows, V), is each row's shortlist. A token off it is scored as if it were added.
+    """
     each = []
     for model, own in zip(models, states, strict=True):
         logits = model.logits(own)
         if model.config.masked_id is not None:
             logits[:, model.config.masked_id].fill_(-math.inf)
-        each.append(logits.log_softmax(-1, dtype=torch.float32))
+        if listed is None:
+            each.append(logits.log_softmax(-1, dtype=torch.float32))
+        else:
+            logits = logits.float()
+            mass = logits.masked_fill(~listed, -math.inf).logsumexp(-1, keepdim=True)
+            each.append(logits - torch.where(listed, mass, mass.logaddexp(logits)))
     return each[0] if len(each) == 1 else torch.stack(each).logsumexp(0) - math.log(len(each))
 
 
@@ -113,15 +124,17 @@ class _StepCache(DecoderCache):
 class _LayerCells(KeyValueCache):
     def __init__(self, buffers: list[Tensor], context: Context, new_cells: Tensor) -> None:
         self._buffers, self._cells, self._new_cells = buffers, context.cells, new_cells
-        self.length = context.cells.size(1)
+        self.length, self._lengths = context.cells.size(1), context.lengths[:, None]
 
-    def append(self, k: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
-        _write(self._buffers, self._new_cells[:, None], (k, v))
-        return self.read()
+    def write(self, *tensors: Tensor) -> None:
+        _write(self._buffers, self._new_cells[:, None], tensors)
 
-    def read(self) -> tuple[Tensor, Tensor]:  # each (rows, H, L, d)
-        k, v = map(self._rows_of, self._buffers)
-        return k, v
+    def read(self) -> list[Tensor]:  # each (rows, H, L, d)
+        return [self._rows_of(buffer) for buffer in self._buffers]
+
+    def latest(self) -> Tensor:
+        cells = self._cells.gather(1, (self._lengths - 2).clamp(min=0))[:, 0]
+        return self._buffers[0][cells].masked_fill(self._lengths[..., None] == 1, 0)
 
     def _rows_of(self, buffer: Tensor) -> Tensor:
         gathered = F.embedding(self._cells, buffer.flatten(1))

@@ -4,6 +4,7 @@ import math
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import torch
@@ -12,6 +13,8 @@ from torch import Tensor
 from zhuyi.engines.devices import without_cudnn_attention
 from zhuyi.engines.slot_decoder import Context, SlotDecoder, mean_log_probs
 from zhuyi.engines.torch_generation import TorchGeneration
+from zhuyi.models.shortlist import Listed
+from zhuyi.models.stored import StoredModel
 from zhuyi.nn import Trace, Transformer
 from zhuyi.nn.trace import NO_TRACE
 from zhuyi.search.engine import NO_ID, Candidates, Decoding, Floats, Forced, Ids, Sentences, padded
@@ -24,13 +27,20 @@ from zhuyi.tokenizing.tokenizer import Tokenizer
 _SCORED_LOGITS = 2**25  # at once
 
 
+def shortlist_of(model: StoredModel) -> Listed | None:
+    if model.shortlist is None:
+        return None
+    eos_id, vocab_size = model.tokenizer.eos_id, model.config.vocab_size
+    return partial(model.shortlist.allowed, needed=[eos_id], vocab_size=vocab_size)
+
+
 class TorchEngine:
     """Several models make an ensemble."""
 
     workers = 1  # PyTorch spreads each operation over the cores itself
 
-    def __init__(self, *models: Transformer) -> None:
-        self.models, self.model = models, models[0]
+    def __init__(self, *models: Transformer, shortlist: Listed | None = None) -> None:
+        self.models, self.model, self._shortlist = models, models[0], shortlist
         weight = self.model.embedding.weight
         self.device, precision = weight.device, str(weight.dtype).removeprefix("torch.")
         self.description = f"torch {torch.__version__} on {self.device}, {precision}"
@@ -52,7 +62,7 @@ class TorchEngine:
         with self._generating:
             kept, self._generation = self._generation, None  # an error may leave it half done
         if not kept or kept[0] != settings:
-            kept = settings, TorchGeneration(self.models, tokenizer, settings)
+            kept = settings, TorchGeneration(self.models, tokenizer, settings, self._shortlist)
         yield kept[1]
         self._generation = kept
 
@@ -73,10 +83,12 @@ class TorchEngine:
                 decoded = model.decode(read, memory, *lengths, trace=NO_TRACE if states else trace)
                 states.append(decoded.flatten(0, 1))
         rows = max(1, _SCORED_LOGITS // self.vocab_size)
+        listed = self.listed(sources)
+        owners = self.tensor(np.arange(len(sources)).repeat(target.size(1)))
         parts = [
-            self.log_probs(some).gather(1, right)
-            for right, *some in zip(
-                *(torch.split(t, rows) for t in (target.view(-1, 1), *states)), strict=True
+            self.log_probs(some, None if listed is None else listed[own]).gather(1, right)
+            for own, right, *some in zip(
+                *(torch.split(t, rows) for t in (owners, target.view(-1, 1), *states)), strict=True
             )
         ]
         log_probs = _downloaded(torch.cat(parts).view_as(target))
@@ -99,8 +111,13 @@ class TorchEngine:
     def tensor(self, array: Ids) -> Tensor:
         return torch.tensor(array, device=self.device)
 
-    def log_probs(self, states: Sequence[Tensor]) -> Tensor:
-        return mean_log_probs(self.models, states)
+    def listed(self, sources: Sentences) -> Tensor | None:  # (B, V)
+        if self._shortlist is None:
+            return None
+        return self.tensor(np.stack([*map(self._shortlist, sources)]))
+
+    def log_probs(self, states: Sequence[Tensor], listed: Tensor | None = None) -> Tensor:
+        return mean_log_probs(self.models, states, listed)
 
 
 def _downloaded(tensor: Tensor) -> Floats:
@@ -120,6 +137,7 @@ class _HostSteps:
                 decoder.encode(source, lengths, cells)
         self._engine, self._source = engine, Context(cells, lengths)
         self._ancestors, self._cells_used = cells[:, :0], 0  # (rows, steps)
+        self._listed = engine.listed(sources)
 
     @torch.inference_mode()
     def step(
@@ -136,8 +154,11 @@ class _HostSteps:
             for decoder in self._decoders:
                 decoder.reserve(self._cells_used)
                 states.append(decoder.states(previous, new_cells, target, self._source))
-        log_probs = engine.log_probs(states)
+        self._listed = None if self._listed is None else self._listed[rows]
+        log_probs = engine.log_probs(states, self._listed)
         asked = log_probs.gather(1, engine.tensor(wanted.clip(0)))
+        if self._listed is not None:
+            log_probs.masked_fill_(~self._listed, -math.inf)
         row, column = np.nonzero(banned != NO_ID)
         log_probs[engine.tensor(row), engine.tensor(banned[row, column])] = -math.inf
         if k is None:

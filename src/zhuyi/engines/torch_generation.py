@@ -8,6 +8,7 @@ import torch
 
 from zhuyi.engines.device_search import Capacity, DeviceSearch
 from zhuyi.engines.devices import without_cudnn_attention
+from zhuyi.models.shortlist import Listed
 from zhuyi.nn import Transformer
 from zhuyi.search.rules import Hypothesis, Request
 from zhuyi.search.settings import SearchSettings
@@ -21,9 +22,14 @@ _FREE = -1
 
 class TorchGeneration:
     def __init__(
-        self, models: Sequence[Transformer], tokenizer: Tokenizer, settings: SearchSettings
+        self,
+        models: Sequence[Transformer],
+        tokenizer: Tokenizer,
+        settings: SearchSettings,
+        shortlist: Listed | None = None,
     ) -> None:
         self._models, self._tokenizer, self._settings = models, tokenizer, settings
+        self._shortlist = shortlist
         self._device = models[0].output_weight.device
         self.capacity = max(1, _MAX_ROWS[self._device.type] // settings.width)
         self._numbers = itertools.count()
@@ -101,7 +107,9 @@ class TorchGeneration:
         affordable = self._affordable_slots(source, target)
         slots, self._is_at_limit = min(slots, affordable), affordable <= slots
         capacity = Capacity(slots, source, target)
-        self._search = DeviceSearch(self._models, self._tokenizer, self._settings, capacity)
+        self._search = DeviceSearch(
+            self._models, self._tokenizer, self._settings, capacity, self._shortlist
+        )
         self._owners = np.full(slots, _FREE)
         self._source_tokens, self._steps = np.zeros((2, slots), np.int64)
 
@@ -116,7 +124,8 @@ class TorchGeneration:
             cell = config.decoder_layers * config.heads * (config.d_k + config.d_v)
             numbers = cell * (source + width * target) + config.d_model * source * (1 + width)
             size += numbers * model.output_weight.element_size()
-            size += width * config.vocab_size * (64 if self._settings.sampling else 12)  # logits
+            has_copies = self._settings.sampling or self._shortlist
+            size += width * config.vocab_size * (64 if has_copies else 12)  # logits
         return max(1, budget // size)
 
 

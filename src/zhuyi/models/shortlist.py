@@ -1,12 +1,14 @@
 """A lexical shortlist: the few target tokens that are worth scoring for a source."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 _MULTIPLE = 8  # Marian's lists have such a length, and ours are the same so that results agree
+
+Listed = Callable[[Sequence[int]], NDArray[np.bool_]]  # from a source, the tokens that it allows
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +34,11 @@ class Shortlist:
     def allowed(
         self, source: Sequence[int], needed: Iterable[int], vocab_size: int
     ) -> NDArray[np.bool_]:  # (vocab_size,)
-        """The tokens of one sentence's softmax. `needed` are those that it is made to write."""
+        """The tokens of one sentence's softmax. The engines give the end token as `needed`.
+
+        A search chooses only among these. A token that is forced or required may be any, and is
+        scored as if it alone were added.
+        """
         allowed = np.arange(vocab_size) < self.first
         for token in source:
             allowed[self.ids[self.offsets[token] : self.offsets[token + 1]]] = True

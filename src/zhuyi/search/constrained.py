@@ -3,13 +3,13 @@
 Hypotheses are banked by how many required tokens they hold, and every bank gets a share of the
 beam. So one that has paid for a phrase competes with its like, not with those that haven't yet.
 A phrase begun far from its expected place is marked down: left alone, the search tends to tack
-phrases on at the end.
+phrases on at the end. The native engine does the same in native/beam.cpp and native/phrases.cpp.
 """
 
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,8 +19,7 @@ from zhuyi.search.settings import SearchSettings
 from zhuyi.tokenizing.spacing import needs_space
 from zhuyi.tokenizing.tokenizer import Tokenizer
 
-MIN_BEAM = 5  # the banks need some room, even where the user asked for greedy search
-
+_MIN_BEAM = 5  # the banks need some room, even where the user asked for greedy search
 _SPARE_CANDIDATES = 6  # for those that would run on from the end of a phrase
 _PENALTY_PER_DISPLACED_TOKEN = 1.5  # in log-probability
 
@@ -31,10 +30,10 @@ class _State:
     parent: int  # its row in the last step
     ids: tuple[int, ...]
     log_prob: float
-    committed: tuple[int, ...]  # the rest of the prefix, or of a phrase that it has begun
     unmet: tuple[Phrase, ...]
+    current: Phrase | None = None  # the one that the last token belongs to
+    committed: tuple[int, ...] = ()  # the rest of it
     displacement: float = 0  # how many tokens from their places its phrases began
-    in_phrase: bool = False  # the last token belongs to one
 
     @property
     def owed(self) -> int:
@@ -54,20 +53,31 @@ class _State:
 
     def then(self, row: int, token: int, log_prob: float, begun: Phrase | None = None) -> "_State":
         ids = (*self.ids, token)
-        by_chance = [] if self.in_phrase else [p for p in self.unmet if ids[-len(p.ids) :] == p.ids]
-        met = [begun] if begun else sorted(by_chance, key=lambda p: abs(len(ids) - p.place))[:1]
-        starts = [len(self.ids) if p == begun else len(ids) - len(p.ids) for p in met]
-        return _State(
-            self.owner,
-            row,
-            ids,
-            self.log_prob + log_prob,
-            (begun.ids if begun else self.committed)[1:],
-            tuple(phrase for phrase in self.unmet if not met or phrase is not met[0]),
-            self.displacement
-            + sum(p.sureness * abs(start - p.place) for start, p in zip(starts, met, strict=True)),
-            bool(met) or (self.in_phrase and bool(self.committed)),
+        child = replace(self, parent=row, ids=ids, log_prob=self.log_prob + log_prob)
+        if self.committed:
+            return replace(child, committed=self.committed[1:])
+        by_chance = [] if self.current else [p for p in self.unmet if ids[-len(p.ids) :] == p.ids]
+        met = begun or min(by_chance, key=lambda p: abs(len(ids) - p.place), default=None)
+        if not met:
+            return replace(child, current=None)
+        start = len(self.ids) if begun else len(ids) - len(met.ids)
+        index = self.unmet.index(met)
+        return replace(
+            child,
+            unmet=self.unmet[:index] + self.unmet[index + 1 :],
+            current=met,
+            committed=begun.ids[1:] if begun else (),
+            displacement=self.displacement + met.sureness * abs(start - met.place),
         )
+
+
+def constrained_beam(settings: SearchSettings) -> int:
+    return max(settings.beam, settings.n_best, _MIN_BEAM)
+
+
+def ends_a_word(phrase: Phrase, tokenizer: Tokenizer) -> bool:
+    """Whether letters straight after the phrase would make it part of a longer word."""
+    return needs_space(tokenizer.decode(phrase.ids), "a")
 
 
 def constrained_steps(
@@ -75,11 +85,15 @@ def constrained_steps(
 ) -> Steps:
     rules, eos = Rules(requests, tokenizer, settings.no_repeat_ngram), tokenizer.eos_id
     decoding = decoder.start([request.source for request in requests], rules.max_steps)
-    beam, finished = max(settings.beam, settings.n_best, MIN_BEAM), Finished(requests, settings)
-    live = [_State(i, i, (), 0.0, tuple(r.prefix), r.phrases) for i, r in enumerate(requests)]
+    beam, finished = constrained_beam(settings), Finished(requests, settings)
+    live = [_State(i, i, (), 0.0, r.phrases) for i, r in enumerate(requests)]
     while live:
         history = np.array([state.ids for state in live], np.int64).reshape(len(live), -1)
-        wanted = [[*(s.committed[:1] or (eos,)), *(p.ids[0] for p in s.unmet)] for s in live]
+        forced = [_forced(state, requests[state.owner], eos) for state in live]
+        wanted = [
+            own or [*(p.ids[0] for p in state.unmet), eos]
+            for state, own in zip(live, forced, strict=True)
+        ]
         step = decoding.step(
             np.array([state.parent for state in live]),
             np.array([state.ids[-1] if state.ids else 0 for state in live]),
@@ -91,10 +105,13 @@ def constrained_steps(
         for row, (state, ids, log_probs, asked) in enumerate(
             zip(live, *(a.tolist() for a in step), strict=True)
         ):
-            if len(state.ids) < requests[state.owner].unscored:
-                asked[0] = 0.0
-            room = requests[state.owner].max_length - 1 - len(state.ids)
-            children[state.owner] += _children(state, row, room, tokenizer, ids, log_probs, asked)
+            request, own = requests[state.owner], children[state.owner]
+            if forced[row]:
+                cost = 0.0 if len(state.ids) < request.unscored else asked[0]
+                own.append(state.then(row, forced[row][0], cost))
+            else:
+                room = request.max_length - 1 - len(state.ids)
+                own += _children(state, row, room, tokenizer, ids, log_probs, asked)
         live = []
         for owner, candidates in children.items():
             kept = _allocate(candidates, beam)
@@ -110,6 +127,14 @@ def constrained_steps(
         yield {owner: finished[owner] for owner in children.keys() - {s.owner for s in live}}
 
 
+def _forced(state: _State, request: Request, eos: int) -> Sequence[int]:
+    """The one token that must come next, or none."""
+    done = len(state.ids)
+    if done + 1 == request.max_length:
+        return [eos]
+    return request.prefix[done : done + 1] or state.committed[:1]
+
+
 def _children(
     state: _State,
     row: int,
@@ -117,28 +142,23 @@ def _children(
     tokenizer: Tokenizer,
     ids: list[int],
     log_probs: list[float],
-    wanted: list[float],
+    wanted: list[float],  # for each unmet phrase's first token, and then for the end token
 ) -> Iterator[_State]:
     eos = tokenizer.eos_id
-    ends_a_word = state.in_phrase and needs_space(tokenizer.decode(state.ids[-4:]), "a")
+    after_a_word = state.current and ends_a_word(state.current, tokenizer)
 
     def may_follow(token: int) -> bool:
-        return not (ends_a_word and tokenizer.continues_a_word(token))
+        return not (after_a_word and tokenizer.continues_a_word(token))
 
-    if room == 0:
+    for phrase, log_prob in zip(state.unmet, wanted, strict=False):
+        if may_follow(phrase.ids[0]):
+            yield state.then(row, phrase.ids[0], log_prob, begun=phrase)
+    if state.current and not state.unmet:
         yield state.then(row, eos, wanted[0])
-    elif state.committed:
-        yield state.then(row, state.committed[0], wanted[0])
-    else:
-        for phrase, log_prob in zip(state.unmet, wanted[1:], strict=False):
-            if may_follow(phrase.ids[0]):
-                yield state.then(row, phrase.ids[0], log_prob, begun=phrase)
-        if state.in_phrase and not state.unmet:
-            yield state.then(row, eos, wanted[0])
-        if state.owed < room:  # otherwise there is only just room for the phrases
-            for token, log_prob in zip(ids, log_probs, strict=True):
-                if (token != eos or not state.unmet) and may_follow(token):
-                    yield state.then(row, token, log_prob)
+    if state.owed < room:  # otherwise there is only just room for the phrases
+        for token, log_prob in zip(ids, log_probs, strict=True):
+            if (token != eos or not state.unmet) and may_follow(token):
+                yield state.then(row, token, log_prob)
 
 
 def _allocate(candidates: list[_State], beam: int) -> list[_State]:

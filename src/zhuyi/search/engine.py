@@ -16,8 +16,8 @@ NO_ID = -1  # pads the rows of `wanted` and `banned`
 
 class Candidates(NamedTuple):
     ids: Ids  # (rows, k), best first; with k=None, the whole vocabulary in order
-    log_probs: Floats  # (rows, k); minus infinity for a banned id
-    wanted: Floats  # (rows, w): the log-probabilities of the wanted ids, banned or not
+    log_probs: Floats  # (rows, k); minus infinity for an id that is banned or off the shortlist
+    wanted: Floats  # (rows, w): the log-probabilities of the wanted ids, whichever they are
 
 
 class Forced(NamedTuple):
