@@ -14,7 +14,7 @@ from zhuyi.reading.tables import Selection
 from zhuyi.settings import build, check_values, given, user_path
 from zhuyi.translation.options import Options
 from zhuyi.translation.protecting.glossary import Glossary
-from zhuyi.translation.protecting.memory import Memory
+from zhuyi.translation.remembering.memory import Memory
 from zhuyi.translation.translator import TextTranslator
 
 Table = Mapping[str, str] | Iterable[tuple[str, str]] | PathName

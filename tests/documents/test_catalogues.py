@@ -67,7 +67,7 @@ def test_only_missing_and_stale_entries_are_translated(update, name):
         assert output.count(WORDS) == 1 and "seven" not in output
         [outdated] = update.results.outdated.values()
         assert [key.replace("/", ".").split(".")[-1] for key in outdated] == ["human", "edited"]
-    assert "!" not in update(name, changed, overwrite=True)
+    assert "!" not in update(name, changed, overwrite=True).replace("!=", "")
 
 
 def test_json_keeps_its_layout_and_gains_what_is_missing(update):

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 
 from zhuyi.documents.base import Catalogue, Entry, Inline, Patches, Rendering, Source
-from zhuyi.documents.plural_entries import Plural, WrittenForm, with_plural_forms
+from zhuyi.documents.plural_entries import Plural, WrittenForm, with_example, with_plural_forms
 from zhuyi.documents.printf import numbered, printf_runs
 from zhuyi.documents.xml_namespaces import with_namespaces
 from zhuyi.documents.xml_tree import Element, escape, group, parse_xml, xml_patches
 from zhuyi.errors import require
-from zhuyi.translation.runs import Runs
+from zhuyi.translation.runs import Kind, Runs
 
 _SPECIAL = re.compile(r'\\u([0-9a-fA-F]{4})|\\(.)|"|\s+', re.S)
 _QUANTITY = re.compile(r"""quantity\s*=\s*["'](\w+)""")
@@ -91,6 +91,9 @@ def _is_translatable(resource: Element) -> bool:
 def _add_string(patches: Patches, element: Element, name: str) -> None:
     inline, is_quoted = Inline(), element.text.strip().startswith('"')
     _add_content(element, inline, is_quoted)
+    if quantity := element.attributes.get("quantity"):
+        name = f"{name}.{quantity}"
+        inline.runs[:] = with_example(inline.runs, patches.source.target_lang, quantity)
 
     def write(runs: Runs, rendering: Rendering) -> str:
         text = rendering.join(inline.pieces(numbered(runs)), _escape).strip()
@@ -116,7 +119,9 @@ def _add_content(element: Element, inline: Inline, is_quoted: bool) -> None:
             text = halves.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
             inline.add(*printf_runs(text, first=10_000 * len(inline.markup)))
         elif child.name == "g" or not child.children:  # xliff:g marks what is not to be translated
-            inline.add_markup("word" if child.children else "point", child.span)
+            is_count = re.fullmatch(r"%(\d\$)?,?d", child.text)
+            kind: Kind = "count" if is_count else "word" if child.children else "point"
+            inline.add_markup(kind, child.span)
         else:
             inline.add_markup("open", (child.start, child.inner_start), child.name)
             _add_content(child, inline, is_quoted)

@@ -5,6 +5,8 @@ A document is its original with some stretches replaced, so all else stays byte 
 A format of messages with keys also has a `Catalogue`, and is updated entry by entry.
 """
 
+import html
+import re
 from abc import ABC, abstractmethod
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -22,6 +24,8 @@ MAX_DOCUMENT_BYTES = 50 * 2**20
 MAX_PASSAGES = 200_000
 MAX_TAGS = MAX_LINES = 1_000_000
 MAX_DEPTH = 200  # of XML and JSON
+
+_LINE_BREAK = re.compile(r" *\n|\\N|<br\b")
 
 Span = tuple[int, int]
 Keys = tuple[str | int, ...]  # that lead from a catalogue's root to an entry
@@ -80,6 +84,7 @@ class Source:
     text_as: Literal["text", "markdown"] | None = None  # if only a PDF's text is wanted
     linked_anchors: Collection[str] = ()  # that other files of its folder link to
     only: Sequence[Span] | None = None  # a catalogue's entries to translate, sorted; None is all
+    reviewed: Sequence[Span] = ()  # those of them that a person has settled, so they get no mark
     notices: list[Message] = field(default_factory=list)  # from reading and rendering it
     _counted: Span = (0, 1)  # a position in the text, and its line
 
@@ -95,10 +100,10 @@ class Source:
         self.notices.append(Message(text, code="file", place=place).at(self.name))
 
     def wants(self, position: int) -> bool:
-        if self.only is None:
-            return True
-        count = bisect_right(self.only, position, key=lambda span: span[0])
-        return count > 0 and position < self.only[count - 1][1]
+        return self.only is None or _is_in(position, self.only)
+
+    def is_reviewed(self, position: int) -> bool:
+        return _is_in(position, self.reviewed)
 
     @cached_property
     def _decoded(self) -> tuple[str, str]:
@@ -129,6 +134,11 @@ class Source:
         return UserError(problem, place=f"{self.name}, line {line}")
 
 
+def _is_in(position: int, spans: Sequence[Span]) -> bool:
+    count = bisect_right(spans, position, key=lambda span: span[0])
+    return count > 0 and position < spans[count - 1][1]
+
+
 class Catalogue(ABC):
     """A format's part in an update. Its module has one of these as `CATALOGUE`.
 
@@ -147,8 +157,11 @@ class Catalogue(ABC):
         """The source's text, laid out for `source.target_lang`, as with its plural forms."""
         return source.text
 
-    def fitted(self, source: Source, copied: Span, existing: Source, place: int) -> str:
-        """A stretch of the template, as it is to be written at a place in the existing file."""
+    def fitted(self, source: Source, new: Entry, copied: Span, existing: Source, old: Entry) -> str:
+        """A stretch of the template's entry `new`, as it is to be written in the existing file.
+
+        `old` is the entry that it replaces, or its first sibling there, or else its parent.
+        """
         return source.text[slice(*copied)]
 
     def gap(self, existing: Source, entry: Entry) -> str:
@@ -185,6 +198,26 @@ class Inline:
     @property
     def has_words(self) -> bool:
         return any(any(map(str.isalnum, run.text)) for run in self._runs if run.kind == "text")
+
+    def shown_runs(self, source: Source) -> list[Run]:
+        """With what a reader sees of each word of markup, and a space for each line break."""
+
+        def shown(run: Run) -> Run:
+            if not isinstance(run.key, int) or run.kind in ("open", "close") or run.shown:
+                return run
+            markup = self.markup[run.key]
+            written = source.text[slice(*markup)] if type(markup) is tuple else markup
+            if not isinstance(written := getattr(written, "written", written), str):
+                return run
+            if run.kind == "point":
+                return run._replace(shown=" ") if _LINE_BREAK.match(written) else run
+            if written.startswith("<") and "</" in written:
+                written = html.unescape(re.sub(r"<[^<>]*>", "", written))
+            elif written.startswith("<") and "://" not in written:
+                written = ""
+            return run._replace(shown=" ".join(written.split()))
+
+        return [*map(shown, self.runs)] if self.markup else self.runs
 
     def add(self, *runs: Run) -> None:
         self._runs += runs
@@ -232,12 +265,14 @@ class Patches:
     target_lang: str | None = None
     passages: list[Passage] = field(default_factory=list)
     edits: list[Edit] = field(default_factory=list)
+    starts: list[int] = field(default_factory=list)  # of the passages, in the text
 
     def passage(self, runs: Runs, start: int, place: str = "") -> int:
         """Returns its number."""
         check_cancelled()
         require_within(self.source.name, len(self.passages) + 1, MAX_PASSAGES, "passages")
         self.passages.append(Passage(runs, place or f"line {self.source.line_at(start)}"))
+        self.starts.append(start)
         return len(self.passages) - 1
 
     def edit(self, start: int, end: int, write: Writer, passage: int | None = None) -> None:
@@ -250,7 +285,7 @@ class Patches:
         """A passage whose translation replaces one stretch."""
         if not inline.has_words:
             return
-        number = self.passage(runs := inline.runs, span[0], place)
+        number = self.passage(runs := inline.shown_runs(self.source), span[0], place)
 
         def changed(rendering: Rendering) -> str | None:
             translation = rendering.translations[number]

@@ -3,19 +3,25 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
-from zhuyi.documents.base import MAX_DEPTH, Catalogue, Entry, Inline, Patches, Source
-from zhuyi.documents.plural_entries import Plural, WrittenForm, with_plural_forms
+from zhuyi.documents.base import MAX_DEPTH, Catalogue, Entry, Inline, Patches, Source, Span
+from zhuyi.documents.plural_entries import Plural, WrittenForm, with_example, with_plural_forms
 from zhuyi.documents.printf import numbered, printf_runs
 from zhuyi.errors import require_within
 from zhuyi.reading.records import parse_json
 from zhuyi.translation.runs import Run, Runs, as_text
 
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]|[\w.+-]+')
-# Chrome's $NAME$ and $1, i18next's $t(key), and vue-i18n's @:key and the bar between plurals.
-_PLACEHOLDER = re.compile(r"(\$\w+\$|\$\d|\$t\([^()]{0,200}\)|@:[\w.]*\w| \| )")
-_PLURAL_KEY = re.compile(r"(.+?(_ordinal)?)_(zero|one|two|few|many|other)")  # i18next's
+# Chrome's $NAME$ and $1, i18next's $t(key), vue-i18n's @:key and the bar between its plurals,
+# Symfony's %name%, and Ruby's %<name>d.
+_PLACEHOLDER = re.compile(
+    r"(\$\w+\$|\$\d|\$t\([^()]{0,200}\)|@:[\w.]*\w| \| "
+    r"|(?<!\d)%[A-Za-z_]\w{1,40}%(?!\w)|%<\w+>[-+#0-9.]*[a-z])"
+)
+_PLURAL_KEY = re.compile(r"(.+?(_ordinal)?)[_.](zero|one|two|few|many|other)")
+_quoted = partial(json.dumps, ensure_ascii=False)
 
 
 class _Json(Catalogue):
@@ -51,7 +57,7 @@ def read(source: Source) -> Patches:
         elif not any(key.startswith("@") or key == "$schema" for key in path) and (
             not is_chrome or path[1:] == ["message"]
         ):
-            _add_value(patches, entry, ".".join(path))
+            add_message(patches, entry.value, entry.text[1:], ".".join(path), _quoted)
     return patches
 
 
@@ -85,7 +91,7 @@ def _plurals(source: Source, group: Entry) -> Iterator[Plural]:
     for key, entry in (group.children or {}).items():
         if entry.children is not None:
             yield from _plurals(source, entry)
-        elif named := _PLURAL_KEY.fullmatch(str(key)):
+        elif named := _PLURAL_KEY.fullmatch(str(key)):  # as in i18next
             end = source.text.rindex('"', entry.span[0], entry.value[0])
             found[named[1]][named[3]] = WrittenForm(
                 entry.span, (end - len(named[3]), end), entry.text
@@ -96,10 +102,13 @@ def _plurals(source: Source, group: Entry) -> Iterator[Plural]:
             yield Plural(forms, name.endswith("_ordinal"), keeps_zero=True)
 
 
-def _add_value(patches: Patches, entry: Entry, place: str) -> None:
-    inline, text = Inline(), entry.text[1:]
+def add_message(
+    patches: Patches, span: Span, text: str, place: str, quote: Callable[[str], str]
+) -> None:
+    """`place` is its key. If that ends in a plural form's name, the message is that form."""
+    inline = Inline()
     if re.search("[\ud800-\udfff]", text):
-        line = patches.source.line_at(entry.value[0])
+        line = patches.source.line_at(span[0])
         raise patches.source.defect(line, "an escape is half a character.")
     is_icu = re.search(r",\s*(plural|select)", text)  # the pipeline must see that whole
     for index, part in enumerate([text] if is_icu else _PLACEHOLDER.split(text)):
@@ -109,10 +118,13 @@ def _add_value(patches: Patches, entry: Entry, place: str) -> None:
             inline.add(Run("text" if is_icu else "word", part))
         else:
             inline.add(*printf_runs(part, first=10_000 * index))
+    if form := _PLURAL_KEY.fullmatch(place):
+        runs, inline = inline.runs, Inline()
+        inline.add(*with_example(runs, patches.source.target_lang, form[3], bool(form[2])))
 
     def write(runs: Runs, _: object) -> str:
         written = as_text(numbered(runs))
         written = written.replace("\t\t", " | ") if " | " in text else written
-        return json.dumps(written, ensure_ascii=False)
+        return quote(written)
 
-    patches.add(entry.value, inline, write, place)
+    patches.add(span, inline, write, place)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from zhuyi.documents.base import Patches, Source, Span
 from zhuyi.translation.protecting.plurals import form_to_copy, plural_forms
-from zhuyi.translation.runs import Runs
+from zhuyi.translation.runs import Run, Runs, carved
 
-_COUNT = re.compile(r"[%$]?\{+\s*count\b.*")
+_COUNT = re.compile(r"[%$]?\{\{?\s*count\b[^{}]{0,80}\}\}?|%count%|%<count>[-+#0-9.]*[a-z]")
 
 
 class WrittenForm(NamedTuple):
@@ -50,13 +50,13 @@ def _renamed(text: str, form: WrittenForm, category: str) -> str:
 
 def with_example(runs: Runs, language: str | None, category: str, is_ordinal: bool = False) -> Runs:
     """The runs of one form, in which the model will see a number that takes that form."""
-    form = plural_forms(language, is_ordinal).get(category)
+    if not (form := plural_forms(language, is_ordinal).get(category)):
+        return runs
+    runs = carved(
+        runs, lambda text: ((*m.span(), Run("word", m[0])) for m in _COUNT.finditer(text))
+    )
     named = (index for index, run in enumerate(runs) if _COUNT.fullmatch(run.text))
     counts = (index for index, run in enumerate(runs) if run.kind == "count")
-    if not form or (index := next(named, next(counts, None))) is None:
-        return runs
-    return [
-        *runs[:index],
-        runs[index]._replace(kind="count", example=form.example),
-        *runs[index + 1 :],
-    ]
+    if (index := next(named, next(counts, None))) is not None:
+        runs[index] = runs[index]._replace(kind="count", example=form.example)
+    return runs

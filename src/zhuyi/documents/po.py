@@ -9,7 +9,7 @@ from pathlib import PurePath
 
 from zhuyi.documents import printf, rest
 from zhuyi.documents.accelerators import Accelerators, doubled, with_accelerator
-from zhuyi.documents.base import Entry, Inline, Patches, Rendering, Source, Span
+from zhuyi.documents.base import Catalogue, Entry, Inline, Patches, Rendering, Source, Span
 from zhuyi.documents.po_header import Header
 from zhuyi.errors import UserError
 from zhuyi.translation.runs import BREAK, Run, carved
@@ -61,6 +61,25 @@ class _Message:
         return not self["msgid"] and "msgctxt" not in self.fields
 
 
+class _Po(Catalogue):
+    is_bilingual = True
+
+    def entries(self, source: Source) -> Entry:
+        return entries(source)
+
+    def gap(self, existing: Source, entry: Entry) -> str:
+        return "\n\n"
+
+    def prepared(self, existing: Source, source: Source) -> str:
+        if "#~" not in existing.text:
+            return existing.text
+        ours, theirs = ({*(entries(each).children or ())} for each in (existing, source))
+        return _revived(existing, theirs - ours)
+
+
+CATALOGUE = _Po()
+
+
 def pairs(source: Source) -> Iterator[tuple[str, str]]:
     """Finished translations, to train on."""
     for message in _messages(source):
@@ -86,7 +105,7 @@ def entries(source: Source) -> Entry:
     return Entry((0, len(source.text)), (0, len(source.text)), "po", children=children)
 
 
-def revived(existing: Source, wanted: Set[str | int]) -> str:
+def _revived(existing: Source, wanted: Set[str | int]) -> str:
     """The text, with those of its obsolete entries back in use. gettext allows no second one."""
 
     def revive(block: re.Match[str]) -> str:

@@ -131,7 +131,7 @@ def _is_finished(unit: Element, target: Element | None) -> bool:
 def _add_target(patches: Patches, unit: Element, original: Element, target: Element | None) -> None:
     text, inline = patches.source.text, Inline()
     _add_content(original, inline)
-    number = patches.passage(inline.runs, original.start)
+    number = patches.passage(inline.shown_runs(patches.source), original.start)
     name = original.qualified_name.removesuffix(original.name) + "target"
     tag = re.sub(r"\s*/>$", ">", text[target.start : target.inner_start]) if target else f"<{name}>"
     if unit.name == "segment":

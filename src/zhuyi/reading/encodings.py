@@ -22,7 +22,9 @@ def _known(encoding: str) -> str:
     try:
         b"\x00\x00\x00\x00".decode(encoding, "ignore")
     except (LookupError, ValueError):
-        raise UserError(f"Unknown encoding '{encoding}'. Try utf-8, gb18030 or cp1252.") from None
+        raise UserError(
+            f"Unknown encoding '{encoding}'. Try utf-8, gb18030 or cp1252.", code="encoding"
+        ) from None
     return codecs.lookup(encoding).name
 
 
@@ -34,7 +36,9 @@ def decode(
     for index, chunk in enumerate(chunks):
         for magic, kind in _NOT_TEXT.items():
             if index == 0 and chunk.startswith(magic):
-                raise UserError(f"{name} is {kind}. Save or extract it as plain text.")
+                raise UserError(
+                    f"{name} is {kind}. Save or extract it as plain text.", code="encoding"
+                )
         if index == 0 and chunk.startswith(_BYTE_ORDER_MARKS):
             encoding = None  # --encoding may be meant for another of the command's files
         if not encoding and (not chunk.isascii() or b"\x00" in chunk):
@@ -53,7 +57,12 @@ def _detect(chunk: bytes, name: str, notify: Notify | None) -> str:
     sample = chunk[skipped.end() :] if skipped else chunk
     found = chardet.detect(sample, max_bytes=len(sample), prefer_superset=True)
     encoding = found["encoding"] or ""
-    require(encoding, f"{name} is not plain text.", "If it is, name its encoding with {encoding}.")
+    require(
+        encoding,
+        f"{name} is not plain text.",
+        "If it is, name its encoding with {encoding}.",
+        code="encoding",
+    )
     if found["confidence"] < _LEAST_CONFIDENCE:
         return "utf-8"  # it fits no encoding, and decoding will name the damaged line
     if notify and not encoding.lower().startswith("utf"):

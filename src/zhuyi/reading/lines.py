@@ -128,6 +128,7 @@ def _refuse_zero_bytes(text: str, name: str, lines_before: int) -> None:
         raise UserError(
             "a zero byte, so this is not plain text.",
             "If it is UTF-16, say so with {encoding}.",
+            code="encoding",
             place=f"{name}, line {line}",
         )
 
@@ -138,12 +139,16 @@ def _undecodable(name: str, lines_before: int, error: UnicodeError) -> UserError
     return UserError(
         f"these bytes are not {getattr(error, 'encoding', 'text')}.",
         "Mend the line, or name the file's encoding with {encoding}.",
+        code="encoding",
         place=f"{name}, line {line}",
     )
 
 
 def _too_long(name: str, line: int) -> UserError:
-    return UserError(f"{name}, line {line}: over the limit of {MAX_LINE_CHARACTERS:,} characters.")
+    return UserError(
+        f"{name}, line {line}: over the limit of {MAX_LINE_CHARACTERS:,} characters.",
+        code="line_too_long",
+    )
 
 
 def _chunks(stream: BufferedIOBase, name: str) -> Iterator[bytes]:

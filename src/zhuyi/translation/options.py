@@ -6,7 +6,7 @@ from zhuyi.models.generation import GenerationDefaults
 from zhuyi.search.settings import SearchSettings
 from zhuyi.settings import given, require_range
 from zhuyi.translation.protecting.glossary import Glossary
-from zhuyi.translation.protecting.memory import Memory
+from zhuyi.translation.remembering.memory import Memory
 
 
 @dataclass(frozen=True)

@@ -14,27 +14,10 @@ from zhuyi.documents.projects.lock import NOT_WRITTEN, State, digest, judge
 from zhuyi.errors import require
 
 
-class _Po(Catalogue):
-    is_bilingual = True
-
-    def entries(self, source: Source) -> Entry:
-        from zhuyi.documents import po
-
-        return po.entries(source)
-
-    def gap(self, existing: Source, entry: Entry) -> str:
-        return "\n\n"
-
-    def prepared(self, existing: Source, source: Source) -> str:
-        from zhuyi.documents import po
-
-        ours, theirs = ({*(self.entries(each).children or ())} for each in (existing, source))
-        return po.revived(existing, theirs - ours)
-
-
 def catalogue_of(format: Format) -> Catalogue:
     module = import_module(f"zhuyi.documents.{_FORMATS[format][0].partition(':')[0]}")
-    return getattr(module, "CATALOGUE", _Po())
+    catalogue: Catalogue = module.CATALOGUE
+    return catalogue
 
 
 def template_of(source: Source, format: Format) -> Source:
@@ -115,21 +98,23 @@ class CatalogueUpdate:
     def _merge(self, keys: Keys, new: Entry, old: Entry) -> None:
         if new.children is None and old.children is None:
             if old.is_empty or self._judge(keys, new, old) == "stale":
-                self._copy(keys, new, new.value, old.value)
+                self._copy(keys, new, old, new.value, old.value)
         elif old.is_empty:
-            self._copy(keys, new, new.span, old.span)
+            self._copy(keys, new, old, new.span, old.span)
         elif new.children is not None and old.children is not None and new.text == old.text:
             if self._existing.text[slice(*old.value)].strip():
-                self._merge_children(keys, new.children, old.children, old.value[1])
+                self._merge_children(keys, new.children, old.children, old)
             elif new.children:
-                self._copy(keys, new, new.value, old.value)
+                self._copy(keys, new, old, new.value, old.value)
         elif all(self._is_ours(each, entry) for each, entry in old.leaves(keys)):
-            self._copy(keys, new, new.span, old.span)  # a text has become a group, or the reverse
+            self._copy(
+                keys, new, old, new.span, old.span
+            )  # a text has become a group, or the reverse
         elif new.is_translatable and old.is_translatable:
             self.outdated.append(_name(keys))
 
     def _merge_children(
-        self, keys: Keys, new: dict[str | int, Entry], old: dict[str | int, Entry], end: int
+        self, keys: Keys, new: dict[str | int, Entry], old: dict[str | int, Entry], group: Entry
     ) -> None:
         """A missing entry goes after the one that it follows in the source."""
         comma, previous = self._catalogue.separator, None
@@ -142,8 +127,10 @@ class CatalogueUpdate:
             if not entry.is_translatable:
                 continue
             self._wanted.update(entry.leaves((*keys, key)))
-            place = previous.span[1] if previous else first.span[0] if first else end
-            text = self._catalogue.fitted(self._source, entry.span, self._existing, place)
+            place = previous.span[1] if previous else first.span[0] if first else group.value[1]
+            text = self._catalogue.fitted(
+                self._source, entry, entry.span, self._existing, first or group
+            )
             if previous:
                 text = comma + gap + text
             else:
@@ -155,9 +142,9 @@ class CatalogueUpdate:
         if surplus and previous and all(self._is_ours(*leaf) for leaf in leaves):
             self._patches.replace((previous.span[1], surplus[-1][1].span[1]), "")
 
-    def _copy(self, keys: Keys, new: Entry, copied: Span, replaced: Span) -> None:
+    def _copy(self, keys: Keys, new: Entry, old: Entry, copied: Span, replaced: Span) -> None:
         self._wanted.update(new.leaves(keys))
-        text = self._catalogue.fitted(self._source, copied, self._existing, replaced[0])
+        text = self._catalogue.fitted(self._source, new, copied, self._existing, old)
         self._patches.replace(replaced, text)
 
     def _judge(self, keys: Keys, new: Entry, old: Entry) -> State:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from zhuyi.translation.protecting.plurals import form_to_copy, plural_forms
 from zhuyi.translation.runs import Run
 
 _HEAD = re.compile(
@@ -18,6 +19,7 @@ class Branch(NamedTuple):
     opening: str  # as written, up to its brace
     selector: str
     text: str
+    example: str = ""  # a number that takes this branch
 
 
 class Message(NamedTuple):
@@ -26,6 +28,23 @@ class Message(NamedTuple):
     is_plural: bool
     branches: list[Branch]
     tail: str
+
+    def branches_for(self, language: str | None) -> list[Branch]:
+        """A plural has the language's own forms, after any for exact numbers such as `=0`."""
+        named = {branch.selector: branch for branch in self.branches}
+        forms = plural_forms(language, "selectordinal" in self.head) if self.is_plural else {}
+        if not forms or "other" not in named:
+            examples = {"one": "1", "=1": "1"}
+            return [b._replace(example=examples.get(b.selector, "")) for b in self.branches]
+        exact = (branch for branch in self.branches if branch.selector[0] == "=")
+        branches = [branch._replace(example=branch.selector[1:]) for branch in exact]
+        texts = {selector: branch.text for selector, branch in named.items()}
+        for category, form in forms.items():
+            if category in named or not (form.is_only_for_one and "=1" in named):
+                copied = named[form_to_copy(category, form, texts)]
+                opening = copied.opening.replace(copied.selector, category)
+                branches.append(Branch(opening, category, copied.text, form.example))
+        return branches
 
 
 def find_messages(text: str) -> Iterator[tuple[int, int, Run]]:

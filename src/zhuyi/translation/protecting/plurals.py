@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping
 from functools import cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from zhuyi import languages
+
+if TYPE_CHECKING:
+    from babel.plural import PluralRule
 
 CATEGORIES = ("zero", "one", "two", "few", "many", "other")
 
@@ -15,18 +18,28 @@ class Form(NamedTuple):
 
 
 @cache
-def plural_forms(language: str | None, is_ordinal: bool = False) -> dict[str, Form]:
-    """By category, in CLDR's order. Empty for a language that CLDR doesn't know."""
+def _rule(language: str | None, is_ordinal: bool) -> "PluralRule | None":
     from babel import Locale, UnknownLocaleError
 
     if not language:
-        return {}
+        return None
     try:
         is_european_portuguese = languages.canonical(language) == "pt-pt"  # there, 0 is plural
         locale = Locale.parse("pt_PT" if is_european_portuguese else languages.base_code(language))
     except (UnknownLocaleError, ValueError):
+        return None
+    return locale.ordinal_form if is_ordinal else locale.plural_form
+
+
+def category_of(number: int, language: str | None) -> str:
+    return rule(number) if (rule := _rule(language, False)) else "other"
+
+
+@cache
+def plural_forms(language: str | None, is_ordinal: bool = False) -> dict[str, Form]:
+    """By category, in CLDR's order. Empty for a language that CLDR doesn't know."""
+    if not (rule := _rule(language, is_ordinal)):
         return {}
-    rule = locale.ordinal_form if is_ordinal else locale.plural_form
     numbers: dict[str, list[int]] = {c: [] for c in CATEGORIES if c in rule.tags or c == "other"}
     for number in (1, *range(3, 200), 2, 0):  # models often spell 2 out
         numbers[rule(number)].append(number)

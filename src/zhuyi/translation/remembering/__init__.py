@@ -1,0 +1,1 @@
+"""Translation memories: exact and near matches, and their way back into markup."""
