@@ -9,12 +9,12 @@ from typing import NamedTuple
 from zhuyi.search.rules import Hypothesis, Request
 from zhuyi.tokenizing.spacing import needs_space
 from zhuyi.translation.checking.checks import Concern
-from zhuyi.translation.runs import Run, Runs, as_text, as_written, merged, text_run
+from zhuyi.translation.runs import Run, Runs, as_text, as_written, merged, text_run, ungrouped
 from zhuyi.translation.scheduling.runner import Runner
 from zhuyi.translation.segmenting.layout import Layout
 from zhuyi.translation.segmenting.segments import Presenter, Segment
 
-_WIDE_STOP = re.compile("[。！？][”’」』）\"')]*$")  # it holds its own space
+_WIDE_STOP = re.compile("[。！？；：][”’」』）\"')]*$")  # it holds its own space
 
 
 class Translation(NamedTuple):
@@ -67,7 +67,7 @@ class Result:
     def runs(self, rank: int = 0) -> Runs:
         answers, pieces = self.answers(rank), self.layout.pieces
         if len(pieces) == len(answers) == 1:  # the usual line: one bare sentence
-            return answers[0].runs
+            return ungrouped(answers[0].runs)
         waiting, runs, between, last = iter(answers), [], list[Run](), ""
         for piece in pieces:
             if isinstance(piece, Run):
@@ -76,7 +76,7 @@ class Result:
             answer = next(waiting).runs
             runs += [*_joined(last, between, as_text(answer)), *answer]
             between, last = [], as_text(answer)
-        return merged([*runs, *_joined(last, between, "")])
+        return ungrouped(merged([*runs, *_joined(last, between, "")]))
 
     def translation(self, rank: int = 0) -> Translation:
         found = [answer.hypothesis for answer in self.answers(rank)]
@@ -122,7 +122,8 @@ def _joined(last: str, between: Runs, following: str) -> Runs:
         return between  # the syntax of an ICU message
     words = [index for index, run in enumerate(between) if run.kind == "text"]
     copied = as_text([between[index] for index in words])
-    if following and not copied.strip(" ") and _WIDE_STOP.search(last):
+    is_closed = any(run.kind == "close" and run.text[-1:] not in ("", ">") for run in between)
+    if following and not copied.strip(" ") and _WIDE_STOP.search(last) and not is_closed:
         return [run for run in between if run.kind != "text"]
     runs = list(between)
     if copied.strip() and re.search(r"[.!?]$", copied) and needs_space(copied, following):

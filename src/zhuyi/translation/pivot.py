@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NoReturn
 
 from zhuyi.errors import UserError
@@ -58,4 +59,4 @@ def _as_a_source(result: Result) -> Runs:
         return merged(run if run in layout.source else text_run(run.text) for run in result.runs())
     laid_out = (run for p in layout.pieces for run in (p.runs if isinstance(p, Segment) else [p]))
     terms = Glossary({run.text: run.text for run in laid_out if run.kind == "term"})
-    return carved(result.runs(), terms.find)
+    return carved(result.runs(), partial(terms.find, direction=Direction(PIVOT)))

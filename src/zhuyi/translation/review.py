@@ -15,11 +15,12 @@ from zhuyi.translation.runs import as_text
 
 _DOUBTFUL_BELOW = 0.25  # a token's probability
 _SUMMARIES = {
-    "number": "a number lost or changed",
+    "number": "a number lost, changed or added",
     "term": "a term not kept",
     "span": "a span placed by guess",
     "character": "a character that the model can't spell",
     "loop": "a loop",
+    "omission": "words left out",
     "short": "too short",
     "long": "too long",
     "language": "the wrong language",

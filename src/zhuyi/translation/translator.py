@@ -216,7 +216,9 @@ class TextTranslator:
         source, target = (checked_text(side, line).strip() for side in pair)
         ids = self.model.encode(source, direction), self.model.encode_target(target, direction)
         longest, limit = max(map(len, ids)), self.model.config.max_length
-        require(longest <= limit, f"Line {line} has {longest} tokens; the model takes {limit}.")
+        if longest > limit:
+            problem = f"Line {line} has {longest} tokens; the model takes {limit}."
+            raise UserError(problem, code="line_too_long")
         return ids
 
 
@@ -228,7 +230,8 @@ def checked_text(text: object, line: int) -> str:
     if not isinstance(text, str):
         raise UserError(f"Line {line} is {type(text).__name__}, not text.")
     if len(text) > MAX_LINE_CHARACTERS:
-        raise UserError(f"Line {line} is over the limit of {MAX_LINE_CHARACTERS:,} characters.")
+        problem = f"Line {line} is over the limit of {MAX_LINE_CHARACTERS:,} characters."
+        raise UserError(problem, code="line_too_long")
     if _SURROGATE.search(text):
         raise UserError(f"Line {line} holds bytes that are not valid Unicode.")
     return text

@@ -12,8 +12,9 @@ from zhuyi.translation.checking.language_check import FEW_WORDS, other_language
 from zhuyi.translation.checking.numbers import missing_numbers
 
 Kind = Literal[
-    "number", "term", "span", "character", "loop", "short", "long", "language", "parts", "file"
-]
+    "number", "term", "span", "character", "loop", "omission", "short", "long", "language", "parts",
+    "file", "memory", "edit", "placeholder",  # these four are only in reports
+]  # fmt: skip
 
 _UNIT = re.compile(rf"[{UNSPACED}](?<=\w)|[^\W{UNSPACED}]+")
 _STUTTER = re.compile(r"([^\W\d]{1,6})\1{7}")

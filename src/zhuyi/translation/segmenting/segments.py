@@ -183,6 +183,8 @@ class Presenter:
                 name = "" if first.kind == "count" else next(letters, "")
                 if first.name == "singular" and _SINGULAR not in (*in_use, *segment.stand_ins):
                     name = _SINGULAR
+                if first.example and first.example not in " ".join([in_use, *segment.stand_ins]):
+                    name = first.example
                 name = name or next(numbers, "") or f"X{len(segment.stand_ins)}"
                 segment.stand_ins[name] = group
                 write(name, apart=True)
