@@ -204,7 +204,9 @@ def test_a_sentence_with_hundreds_of_selects_is_refused(subwords):
 
 def test_the_count_of_an_outer_plural_keeps_its_meaning(subwords):
     text = "{a, plural, other {# shops}} and {b, plural, other {# coats}}"
-    expected = "{a, plural, other {{b, plural, other {{a, number} SHOPS AND # COATS}}}}"
+    inner = "{b, plural, one {SENTENCE} other {SENTENCE}}"  # English's forms
+    inner = inner.replace("SENTENCE", "{a, number} SHOPS AND # COATS")
+    expected = f"{{a, plural, one {{{inner}}} other {{{inner}}}}}"
     assert scripted(subwords, str.upper).translate(text) == expected
 
 

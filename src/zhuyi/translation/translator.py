@@ -155,7 +155,7 @@ class TextTranslator:
         """The texts laid out, each with the tasks that are still to be solved."""
         directions = self._directions([*map(outline, texts)], options)
         presenters = {d: self._presenter(d, options) for d in dict.fromkeys(directions)}
-        planners = {d: Planner(presenter, options) for d, presenter in presenters.items()}
+        planners = {d: Planner(each, options, self.runner) for d, each in presenters.items()}
         request, results = self._request_maker(options), []
         for line, runs, direction in zip(count(first_line + 1), texts, directions):
             check_cancelled()

@@ -41,9 +41,6 @@ class Memory:
         """The memory for a text in which these entries are already translated."""
         return Memory({target: target for target in self.targets.values()}, "The memory")
 
-    def get(self, source: str) -> str | None:
-        return self.targets.get(spaced(source))
-
     def match(self, source: str) -> Match | None:
         """An entry that differs at most in case, closing punctuation, numbers and placeholders.
 

@@ -18,12 +18,12 @@ from zhuyi.translation.protecting.copying import is_only_data, list_marker
 from zhuyi.translation.protecting.glossary import INFLECTED
 from zhuyi.translation.protecting.icu import Message, find_messages
 from zhuyi.translation.protecting.spans import find_spans
+from zhuyi.translation.remembering.serving import remembered
 from zhuyi.translation.runs import (
     BREAK,
     Finder,
     Run,
     Runs,
-    as_written,
     carved,
     cut,
     merged,
@@ -33,6 +33,7 @@ from zhuyi.translation.runs import (
     text_run,
 )
 from zhuyi.translation.scheduling.cancellation import check_cancelled
+from zhuyi.translation.scheduling.runner import Runner
 from zhuyi.translation.segmenting.segments import Presenter, Segment
 from zhuyi.translation.segmenting.sentences import cut_to_fit, split_sentences
 
@@ -60,7 +61,8 @@ class Layout:
 
 
 class Planner:
-    def __init__(self, presenter: Presenter, options: Options) -> None:
+    def __init__(self, presenter: Presenter, options: Options, runner: Runner) -> None:
+        self._runner = runner  # to place tags in what the memory has translated
         self.presenter, self._glossary, self._memory = presenter, options.glossary, options.memory
         self._tokenizer, config = presenter.model.tokenizer, presenter.model.config
         self._limit = config.max_source_length or config.max_length
@@ -74,15 +76,13 @@ class Planner:
         return layout
 
     def _add_remembered(self, runs: Runs, layout: Layout) -> bool:
-        """A memory holds plain text, so it can't serve a stretch with a document's markup in it."""
         if not self._memory:
             return False
         before, core, after = _trimmed(runs)
-        if any(isinstance(run.key, int) for run in core):
-            return False
-        if (found := self._memory.get(as_written(core))) is not None:
-            layout.pieces += [*before, text_run(found), *after]
-        return found is not None
+        if found := remembered(core, self._memory, self.presenter, self._runner):
+            layout.pieces += [*before, *found[0], *after]
+            layout.concerns += found[1]
+        return bool(found)
 
     def _typed(self, runs: Runs) -> Runs:
         """With the text's messages, protected spans and glossary terms as runs of their own."""
@@ -193,16 +193,17 @@ class Planner:
             for part in (before, [runs[index]], after):
                 self._add_sentence(part, layout)
             return
-        layout.branches += len(message.branches)
+        branches = message.branches_for(self.presenter.target_lang)
+        layout.branches += len(branches)
         if layout.branches > MAX_BRANCHES:
             raise UserError(f"A text's plurals and selects make over {MAX_BRANCHES} sentences.")
         if message.is_plural:  # inside this one, another plural's # would change its meaning
             before, after = ([_by_name(run) for run in side] for side in (before, after))
         layout.pieces.append(Run("point", message.head))
-        for branch in message.branches:
+        for branch in branches:
             inner = self._typed([text_run(branch.text)])
             if message.is_plural:
-                inner = carved(inner, _counts(message.argument, branch.selector in ("one", "=1")))
+                inner = carved(inner, _counts(message.argument, branch.example))
             layout.pieces.append(Run("point", branch.opening))
             self._add_text(merged([*before, *inner, *after]), layout)
             layout.pieces.append(Run("point", "}"))
@@ -213,8 +214,8 @@ class _Count(NamedTuple):
     argument: str
 
 
-def _counts(argument: str, is_singular: bool) -> Finder:
-    run = Run("count", "#", _Count(argument), "singular" if is_singular else "")
+def _counts(argument: str, example: str) -> Finder:
+    run = Run("count", "#", _Count(argument), example=example)
     return lambda text: ((*found.span(), run) for found in re.finditer("(?<!')#", text))
 
 

@@ -19,8 +19,6 @@ from zhuyi.translation.runs import MARKUP, Run, Runs, carved, merged, tag_pairs,
 STAND_IN_LETTERS = "XYZQKJWV"
 CAPITALS = "capitals"  # the key of a pair of tags that stand for a stretch in capitals
 
-_SINGULAR = "1"
-
 
 class Term(NamedTuple):
     target: str  # must appear in the translation
@@ -181,9 +179,7 @@ class Presenter:
                 segment.terms.append(Term(first.text, write(first.name), length))
             elif role == "word" and stand_ins:
                 name = "" if first.kind == "count" else next(letters, "")
-                if first.name == "singular" and _SINGULAR not in (*in_use, *segment.stand_ins):
-                    name = _SINGULAR
-                if first.example and first.example not in " ".join([in_use, *segment.stand_ins]):
+                if first.example not in in_use and first.example not in segment.stand_ins:
                     name = first.example
                 name = name or next(numbers, "") or f"X{len(segment.stand_ins)}"
                 segment.stand_ins[name] = group
