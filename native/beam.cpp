@@ -14,6 +14,7 @@ Beam::Beam(const SearchSettings& settings, Request given, int vocab)
       vocab_(vocab),
       largest_penalty_(penalty(request.max_length)) {
     live[0].progress = Progress(request.phrases);
+    if (request.coverage) live[0].coverage.resize(request.source.size());
 }
 
 double Beam::penalty(size_t length) const { return std::pow((5. + length) / 6, settings_.alpha); }
@@ -93,13 +94,13 @@ void Beam::share_among_banks() {
 }
 
 void Beam::finish(const Extension& extension) {
-    const Sentence& ids = live[extension.parent].ids;
-    const double score = extension.adjusted() / penalty(ids.size() + 1);
-    auto is_same = [&](const Hypothesis& other) { return std::get<0>(other) == ids; };
-    auto is_worse = [&](const Hypothesis& other) { return std::get<2>(other) < score; };
+    const Live& parent = live[extension.parent];
+    const double score = extension.adjusted() / penalty(parent.ids.size() + 1);
+    auto is_same = [&](const Hypothesis& other) { return other.ids == parent.ids; };
+    auto is_worse = [&](const Hypothesis& other) { return other.score < score; };
     if (std::any_of(finished.begin(), finished.end(), is_same)) return;
-    finished.emplace(std::find_if(finished.begin(), finished.end(), is_worse), ids,
-                     extension.log_prob, score);
+    finished.insert(std::find_if(finished.begin(), finished.end(), is_worse),
+                    {parent.ids, extension.log_prob, score, parent.coverage});
     finished.resize(std::min<size_t>(finished.size(), settings_.n_best));
 }
 
@@ -118,7 +119,7 @@ void Beam::extend(const Query* answers) {
 
     // A log-probability only falls, so a hypothesis at or below this can no longer win.
     const double to_beat =
-        int(finished.size()) == settings_.n_best ? std::get<2>(finished.back()) : -INFINITY;
+        int(finished.size()) == settings_.n_best ? finished.back().score : -INFINITY;
     size_t count = 0;
     for (Extension& e : extensions_) {
         if (e.token == settings_.eos_id || !(e.adjusted() / largest_penalty_ > to_beat)) continue;

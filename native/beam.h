@@ -2,8 +2,6 @@
 // It follows search/beam.py and search/constrained.py, and tests hold it equal to them.
 #pragma once
 
-#include <tuple>
-
 #include "output.h"
 #include "phrases.h"
 
@@ -24,9 +22,14 @@ struct Request {
     int min_length, max_length;
     int unscored;  // tokens of the prefix that add nothing to the log-probability
     std::vector<Phrase> phrases;
+    bool coverage;
 };
 
-using Hypothesis = std::tuple<Sentence, double, double>;  // ids, log-probability, score
+struct Hypothesis {
+    Sentence ids;
+    double log_prob, score;
+    std::vector<float> coverage;
+};
 
 class Beam {
 public:
@@ -36,6 +39,7 @@ public:
         double log_prob = 0;
         bool is_blank = true;
         Progress progress;
+        std::vector<float> coverage;  // if asked for: the most attention that each source token got
     };
 
     Beam(const SearchSettings& settings, Request request, int vocab);

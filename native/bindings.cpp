@@ -1,9 +1,7 @@
 // The Python module `zhuyi._native`. Array shapes are checked here, and the GIL is released.
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
-#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
-#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include <cmath>
@@ -180,6 +178,26 @@ nb::list force(Decoding& decoding, const std::vector<Sentence>& targets, bool at
     return arrays;
 }
 
+nb::dict step_generation(Generation& generation) {
+    Ended ended;
+    {
+        nb::gil_scoped_release unlocked;
+        ended = generation.step();
+    }
+    nb::dict answers;
+    for (auto& [number, hypotheses] : ended) {
+        nb::list best;
+        for (Hypothesis& each : hypotheses) {
+            const size_t size = each.coverage.size();
+            const nb::object coverage =
+                size ? to_numpy(std::move(each.coverage), {size}) : nb::none();
+            best.append(nb::make_tuple(each.ids, each.log_prob, each.score, coverage));
+        }
+        answers[nb::int_(number)] = best;
+    }
+    return answers;
+}
+
 }  // namespace
 
 NB_MODULE(_native, module) {
@@ -199,11 +217,11 @@ NB_MODULE(_native, module) {
     nb::class_<SearchSettings>(module, "SearchSettings").def("__init__", make_settings);
     nb::class_<Phrase>(module, "Phrase").def(nb::init<Sentence, int, double, bool>());
     nb::class_<Request>(module, "Request")
-        .def(nb::init<Sentence, Sentence, Sentence, int, int, int, std::vector<Phrase>>());
+        .def(nb::init<Sentence, Sentence, Sentence, int, int, int, std::vector<Phrase>, bool>());
     nb::class_<Generation>(module, "Generation")
         .def(nb::init<Model&, SearchSettings>(), nb::keep_alive<1, 2>())
         .def("capacity", &Generation::capacity)
         .def("add", &Generation::add)
-        .def("step", &Generation::step, Unlocked())
+        .def("step", step_generation)
         .def("abort", &Generation::abort);
 }

@@ -15,6 +15,7 @@ Forward::Forward(Model& model) : model_(model), arena_(model.borrow_arena()) {
         {padded(model.shape.d_ff), 2 * model.width, 2 * model.key_width + model.value_width});
     normed_ = table(kBlockRows, model.width);
     hidden_ = table(kBlockRows, widest);
+    attention_sums_ = table(kBlockRows, padded(longest));
     attention_weights_ = table(model.threads, kMaxQueries * model.shape.heads * padded(longest));
     input_.bytes = arena_->take<uint8_t>(size_t(kBlockRows) * widest);
     sparse_scratch_ = arena_->take<int32_t>(model.threads * sparse_scratch(model.width, widest));
@@ -226,13 +227,26 @@ void Forward::attend(const Stack* self, int layer, const Row* rows, int count, T
             kernel({queries[r], queries.stride, size, seen.slots, seen.count,
                     layer * model_.layer_bytes, shape.heads, shape.d_k, shape.d_v, bias,
                     model_.bias_stride, weights, hidden_[r], hidden_.stride, is_far});
-            if (self || !rows[r].cross_weights) continue;
-            for (int q = 0; q < size; ++q)
-                for (size_t h = 0; h < size_t(shape.heads); ++h, weights += padded(seen.count))
-                    std::copy_n(weights, seen.count,
-                                rows[r + q].cross_weights + (layer * shape.heads + h) * seen.count);
+            for (int q = 0; !self && q < size; ++q, weights += shape.heads * padded(seen.count))
+                report_attention(rows[r + q], layer, weights, attention_sums_[r + q]);
         }
     });
+}
+
+// `weights` is [head][padded(source tokens)]. `sums` is the row's own, from layer to layer.
+void Forward::report_attention(const Row& row, int layer, const float* weights, float* sums) const {
+    const int heads = model_.shape.heads, layers = model_.shape.decoder_layers;
+    const size_t count = row.memory.count, stride = padded(row.memory.count);
+    for (int head = 0; row.cross_weights && head < heads; ++head)
+        std::copy_n(weights + head * stride, count,
+                    row.cross_weights + (layer * heads + head) * count);
+    if (!row.coverage || layer < layers / 2) return;
+    if (layer == layers / 2) std::fill_n(sums, stride, 0.f);
+    for (int head = 0; head < heads; ++head, weights += stride)
+        for (size_t i = 0; i < stride; ++i) sums[i] += weights[i];
+    if (layer + 1 < layers) return;
+    const float share = 1.f / float(heads * (layers - layers / 2));
+    for (size_t i = 0; i < count; ++i) row.coverage[i] = std::max(row.coverage[i], share * sums[i]);
 }
 
 void Forward::feed_forward(const Layer& layer, int index, Table x, int count) {

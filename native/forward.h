@@ -19,6 +19,9 @@ struct Row {
     Span self;                       // what it attends to. In the decoder its own slot is the last.
     Span memory;                     // the encoder's output, for a decoder row
     float* cross_weights = nullptr;  // if set: receives [layer][head][memory.count]
+    // If set, [memory.count]: is raised to the mean cross-attention of the later half of the
+    // layers.
+    float* coverage = nullptr;
 };
 
 // One batch's working memory. A row's result never depends on the other rows or on the threads.
@@ -96,6 +99,7 @@ private:
     void project_self(const Layer& layer, int index, const Row* rows, size_t first, int count);
     void attend(const Stack* self, int layer, const Row* rows, int count, Table queries);
     void recur(const Layer& layer, int index, const Row* rows, int count);
+    void report_attention(const Row& row, int layer, const float* weights, float* sums) const;
     void add_sparse(const Matrix& matrix, Table out);
     void feed_forward(const Layer& layer, int index, Table x, int count);
 
@@ -103,6 +107,7 @@ private:
     std::unique_ptr<Arena> arena_;
     Table x_, queries_;        // a row for each token of a pass
     Table normed_, hidden_;    // a row for each token of a block
+    Table attention_sums_;     // likewise, for coverage
     Table attention_weights_;  // a row for each thread
     int32_t* sparse_scratch_;  // likewise
     Input input_;

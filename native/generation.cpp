@@ -114,6 +114,7 @@ void Generation::add_rows(Sequence& sequence) {
         query.shortlist = sequence.shortlist.get();
         rows_.push_back(
             {token, int(live.ids.size()), span_of(live.ancestors), span_of(sequence.memory)});
+        if (sequence.beam.request.coverage) rows_.back().coverage = live.coverage.data();
     }
 }
 

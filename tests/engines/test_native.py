@@ -16,7 +16,7 @@ from zhuyi.engines import native_cache, native_weights, selection
 from zhuyi.engines.native_engine import NativeEngine
 from zhuyi.models.folder import write_model, write_weights
 from zhuyi.models.locate import open_model
-from zhuyi.search.rules import Request
+from zhuyi.search.rules import Phrase, Request
 from zhuyi.search.settings import SearchSettings
 from zhuyi.translation.scheduling.scheduler import Scheduler
 
@@ -64,6 +64,19 @@ def test_steps_match_pytorch_as_beams_fork_and_end(k):
             found.wanted[wanted >= 0], expected.wanted[wanted >= 0], atol=1e-3
         )
         assert (found.ids == expected.ids).mean() > 0.99
+
+
+@pytest.mark.parametrize("layers", [1, 3])
+def test_a_hypothesis_has_the_coverage_of_its_own_forced_pass(layers):
+    model = random_model(decoder_layers=layers)
+    engine = engine_for(model, "int8")
+    requests = [Request(source, 9, coverage=True) for source in sentences([1, 5, 40], 30)]
+    requests.append(replace(requests[1], phrases=(Phrase((7, 8), 2),)))
+    for request, best in zip(requests, generated(engine, model, requests, n_best=3), strict=True):
+        for hypothesis in best:
+            [forced] = engine.force([request.source], [[*hypothesis.ids, 0]], attention=True)
+            expected = forced.attention[layers // 2 :].mean((0, 1)).max(0)
+            np.testing.assert_allclose(hypothesis.coverage, expected, atol=1e-5)
 
 
 def test_int8_results_depend_on_neither_batch_nor_threads():

@@ -48,7 +48,7 @@ def sample(*arguments):
 def assert_same(found, expected):
     assert [[h.ids for h in best] for best in found] == [[h.ids for h in b] for b in expected]
     for ours, theirs in zip(found, expected, strict=True):
-        np.testing.assert_allclose([h[1:] for h in ours], [h[1:] for h in theirs], atol=2e-3)
+        np.testing.assert_allclose(*([h[1:3] for h in best] for best in (ours, theirs)), atol=2e-3)
 
 
 @pytest.mark.parametrize("search", SEARCHES)

@@ -103,12 +103,12 @@ class NativeGeneration:
         lengths = min(request.min_length, request.max_length), request.max_length
         tokens = request.source, request.prefix, request.banned
         phrases = [_native.Phrase(*p, ends_a_word(p, self._tokenizer)) for p in request.phrases]
-        return self.native.add(_native.Request(*tokens, *lengths, request.unscored, phrases))
+        native = _native.Request(*tokens, *lengths, request.unscored, phrases, request.coverage)
+        return self.native.add(native)
 
     def step(self) -> dict[int, list[Hypothesis]]:
-        return {
-            number: [Hypothesis(*fields) for fields in best] for number, best in self.native.step()
-        }
+        ended = self.native.step().items()
+        return {number: [Hypothesis(*fields) for fields in best] for number, best in ended}
 
     def abort(self, number: int) -> None:
         self.native.abort(number)

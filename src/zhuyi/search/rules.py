@@ -36,6 +36,7 @@ class Request:
     banned: tuple[int, ...] = ()
     min_length: int = 0  # tokens before the end token, the prefix included; `max_length` overrules
     unscored: int = 0  # the prefix's first tokens, such as a language tag, which cost nothing
+    coverage: bool = False  # asks for `Hypothesis.coverage`, which only the native search gives
 
     @property
     def kind(self) -> Kind:
@@ -58,6 +59,9 @@ class Hypothesis(NamedTuple):
     ids: list[int]  # without the end token
     log_prob: float  # the end token's included
     score: float  # log_prob / length_penalty
+    # (S,): the most attention that each source token got at any step, as a mean over the heads
+    # of the later half of the decoder's layers.
+    coverage: Floats | None = None
 
 
 # After each token, a search yields the hypotheses of the requests that have ended, by index.

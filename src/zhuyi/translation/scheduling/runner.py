@@ -1,6 +1,6 @@
 """A model and its scheduler: the searches and the forced passes of one translator."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from zhuyi.models.stored import StoredModel
 from zhuyi.search.engine import Forced
@@ -10,6 +10,12 @@ from zhuyi.search.settings import SearchSettings
 from zhuyi.translation.scheduling.scheduler import Scheduler
 
 IdPair = tuple[Sequence[int], Sequence[int]]
+
+
+def _search_key(request: Request) -> Hashable:
+    """All that a search's answer depends on, unless it samples."""
+    tokens = tuple(request.source), tuple(request.prefix), request.phrases, request.banned
+    return tokens, request.max_length, request.min_length, request.unscored, request.coverage
 
 
 class Runner:
@@ -22,10 +28,7 @@ class Runner:
         """A request for which no translation has a finite score gets an empty list."""
         if settings.sampling:
             return self._search(requests, settings)
-        keys = [
-            (tuple(r.source), r.max_length, tuple(r.prefix), r.phrases, r.banned, r.min_length)
-            for r in requests
-        ]
+        keys = [*map(_search_key, requests)]
         distinct = dict(zip(keys, requests, strict=True))  # a repeated sentence is searched once
         found = dict(zip(distinct, self._search([*distinct.values()], settings), strict=True))
         return [found[key] for key in keys]
