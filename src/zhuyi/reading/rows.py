@@ -79,7 +79,7 @@ def cell_text(value: object) -> str:
 
 def delimited_rows(path: Path, encoding: str | None, quiet: bool) -> Iterator[Row]:
     delimiter = _delimiter(path, read_lines(path, encoding, quiet=quiet))
-    quoted = delimiter != "\t" or _is_quoted_tsv(read_lines(path, encoding, quiet=True))
+    quoted = delimiter != "\t" or is_quoted_tsv(read_lines(path, encoding, quiet=True))
     written: list[str] = []
 
     def lines() -> Iterator[str]:
@@ -110,8 +110,20 @@ def delimited_rows(path: Path, encoding: str | None, quiet: bool) -> Iterator[Ro
 def _delimiter(path: Path, all_lines: Iterator[str]) -> str:
     lines = list(islice(filter(str.strip, all_lines), SAMPLE_ROWS))
     require(lines, f"{path} is empty.")
+    delimiter, regularity = likely_delimiter(lines)
+    needed = 0.4 if ".csv" in path.name.lower() or len(lines) < 20 else 0.9
+    require(
+        regularity > needed,
+        f"{path} has no two columns set apart by tabs, commas or semicolons. "
+        "Each row needs a source and its translation.",
+    )
+    return delimiter
+
+
+def likely_delimiter(lines: list[str]) -> tuple[str, float]:
+    """With the share of the lines that bear it out."""
     if hint := re.fullmatch(r'"?sep=(.)"?', lines[0], re.I):
-        return hint[1]
+        return hint[1], 1.0
 
     def regularity(delimiter: str) -> float:
         """The share of rows that have the commonest number of cells, if that is 2 or more."""
@@ -123,18 +135,12 @@ def _delimiter(path: Path, all_lines: Iterator[str]) -> str:
         return max(widths.values(), default=0) / len(rows)
 
     if sum("\t" in line for line in lines) > 0.4 * len(lines):
-        return "\t"  # sentences hold commas and semicolons, but hardly ever tabs
+        return "\t", 1.0  # sentences hold commas and semicolons, but hardly ever tabs
     best = max(";|,", key=regularity)
-    needed = 0.4 if ".csv" in path.name.lower() or len(lines) < 20 else 0.9
-    require(
-        regularity(best) > needed,
-        f"{path} has no two columns set apart by tabs, commas or semicolons. "
-        "Each row needs a source and its translation.",
-    )
-    return best
+    return best, regularity(best)
 
 
-def _is_quoted_tsv(lines: Iterator[str]) -> bool:
+def is_quoted_tsv(lines: Iterator[str]) -> bool:
     """Spreadsheets quote cells in a TSV. Other writers don't, and their quotes are text."""
     needed, all_quoted = False, True
     for line in lines:

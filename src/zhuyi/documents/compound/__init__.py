@@ -1,0 +1,1 @@
+"""Files that hold documents of other formats: notebooks and e-mail."""

@@ -1,0 +1,1 @@
+"""Apps' locale files: YAML, Java's properties and Apple's strings."""
