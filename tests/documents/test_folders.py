@@ -132,9 +132,9 @@ def test_hidden_files_and_links_out_of_the_tree_are_left_out(run, tmp_path):
 
 
 def test_documents_that_are_copied_untranslated_are_named(run, tmp_path):
-    for name in ("b.pdf", "c.eml", "d.png"):
+    for name in ("b.pdf", "c.msg", "d.png"):
         (tmp_path / "in" / name).write_text(NUMBER, "utf-8")
-    assert run("--input in --output out")[2].endswith("read them:\n  in/b.pdf\n  in/c.eml\n")
+    assert run("--input in --output out")[2].endswith("read them:\n  in/b.pdf\n  in/c.msg\n")
 
 
 def test_two_files_never_go_to_one_output(run, tmp_path):
@@ -162,7 +162,6 @@ def test_two_files_never_go_to_one_output(run, tmp_path):
         ("--input in/a.md --output x.md.gz", "no real .gz"),
         ("in/a.md", "--input in/a.md"),
         ("in --output out", "--input in"),
-        ("--input mail.eml", "is an e-mail"),
         ("--input mail", "is an e-mail"),
     ],
 )
@@ -170,7 +169,7 @@ def test_a_refusal_comes_first_and_changes_nothing(
     run, tmp_path, nothing_is_translated, arguments, message
 ):
     (tmp_path / "in/deep").mkdir()
-    for name in ("in/deep/page.html", "mail.eml", "mail"):
+    for name in ("in/deep/page.html", "mail"):
         (tmp_path / name).write_text("Subject: 七\nMIME-Version: 1.0\n\n七\n", "utf-8")
     before = {name: (tmp_path / name).read_bytes() for name in names_in(tmp_path)}
     status, _, errors = run(arguments)

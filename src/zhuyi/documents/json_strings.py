@@ -11,14 +11,17 @@ from zhuyi.documents.plural_entries import Plural, WrittenForm, with_example, wi
 from zhuyi.documents.printf import numbered, printf_runs
 from zhuyi.errors import require_within
 from zhuyi.reading.records import parse_json
-from zhuyi.translation.runs import Run, Runs, as_text
+from zhuyi.translation.runs import BREAK, Run, Runs, as_text
 
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]|[\w.+-]+')
-# Chrome's $NAME$ and $1, i18next's $t(key), vue-i18n's @:key and the bar between its plurals,
-# Symfony's %name%, and Ruby's %<name>d.
-_PLACEHOLDER = re.compile(
-    r"(\$\w+\$|\$\d|\$t\([^()]{0,200}\)|@:[\w.]*\w| \| "
-    r"|(?<!\d)%[A-Za-z_]\w{1,40}%(?!\w)|%<\w+>[-+#0-9.]*[a-z])"
+_INTERVAL = r"(?:[\[\]{][-+\d,.*Inf ]{1,40}[\]\[}] ?)"  # Symfony's, such as {0} or ]1,Inf[
+_NOTATION = re.compile(
+    # Chrome's $NAME$ and $1, i18next's $t(key), vue-i18n's @:key, Symfony's %name%, Ruby's %<n>d.
+    r"(\$\w+\$|\$\d|\$t\([^()]{0,200}\)|@:[\w.]*\w"
+    r"|(?<!\d)%[A-Za-z_]\w{1,40}%(?!\w)|%<\w+>[-+#\d.]*[a-z])"
+    # The bar between plural forms, unless it is a filter inside braces.
+    rf"|(?: \| |\|(?=[^|]*%count%|{_INTERVAL}))(?![^{{}}]{{0,200}}\}}\}}){_INTERVAL}?"
+    rf"|\A{_INTERVAL}(?=.*\|{_INTERVAL})"
 )
 _PLURAL_KEY = re.compile(r"(.+?(_ordinal)?)[_.](zero|one|two|few|many|other)")
 _quoted = partial(json.dumps, ensure_ascii=False)
@@ -110,21 +113,19 @@ def add_message(
     if re.search("[\ud800-\udfff]", text):
         line = patches.source.line_at(span[0])
         raise patches.source.defect(line, "an escape is half a character.")
-    is_icu = re.search(r",\s*(plural|select)", text)  # the pipeline must see that whole
-    for index, part in enumerate([text] if is_icu else _PLACEHOLDER.split(text)):
-        if part == " | ":
-            inline.add(Run("text", "\t\t"))  # each side is a text of its own
-        elif index % 2 or is_icu:
-            inline.add(Run("text" if is_icu else "word", part))
-        else:
-            inline.add(*printf_runs(part, first=10_000 * index))
+    runs = _message_runs(text)
     if form := _PLURAL_KEY.fullmatch(place):
-        runs, inline = inline.runs, Inline()
-        inline.add(*with_example(runs, patches.source.target_lang, form[3], bool(form[2])))
+        runs = with_example(runs, patches.source.target_lang, form[3], bool(form[2]))
+    inline.add(*runs)
+    patches.add(span, inline, lambda translation, _: quote(as_text(numbered(translation))), place)
 
-    def write(runs: Runs, _: object) -> str:
-        written = as_text(numbered(runs))
-        written = written.replace("\t\t", " | ") if " | " in text else written
-        return quote(written)
 
-    patches.add(span, inline, write, place)
+def _message_runs(text: str) -> Runs:
+    if re.search(r",\s*(plural|select)", text):  # the pipeline must see an ICU message whole
+        return [Run("text", text)]
+    runs, done = list[Run](), 0
+    for found in _NOTATION.finditer(text):
+        runs += printf_runs(text[done : found.start()], first=done)
+        runs.append(Run("word", found[0]) if found[1] else Run("point", found[0], name=BREAK))
+        done = found.end()
+    return [*runs, *printf_runs(text[done:], first=done)]
