@@ -3,7 +3,7 @@
 import html
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from html.parser import HTMLParser
 from itertools import accumulate
@@ -49,7 +49,7 @@ _ENDED_BY = {
     **dict.fromkeys(("thead", "tbody", "caption"), _names("thead tbody tfoot")),
     **dict.fromkeys(("rt", "rp", "rb"), _names("rt rp rb")),
 }
-_TEXT_ATTRIBUTES = _names("alt title placeholder aria-label aria-description")
+_TEXT_ATTRIBUTES = _names("alt title label placeholder aria-label aria-description")
 _DESCRIPTIONS = _names("description og:title og:description twitter:title twitter:description")
 _RIGHT_TO_LEFT = _names("ar he fa ur yi ps sd ug dv ckb")
 _ATTRIBUTE = re.compile(r"""([^\s"'<>/=]++)\s*+=\s*+("[^"]*+"|'[^']*+'|[^\s>]++)""")
@@ -68,14 +68,15 @@ class _Open(NamedTuple):
     is_inline: bool
 
 
-def read(source: Source) -> Patches:
+def read(source: Source, ignored: Collection[str] = ()) -> Patches:
+    """`ignored` names more elements that stay as they are, like `code`."""
     patches = xml_patches(source)
-    add_html(patches, 0, len(source.text))
+    add_html(patches, 0, len(source.text), ignored)
     return patches
 
 
-def add_html(patches: Patches, start: int, end: int) -> None:
-    reader = _Reader(patches, start, end)
+def add_html(patches: Patches, start: int, end: int, ignored: Collection[str] = ()) -> None:
+    reader = _Reader(patches, start, end, ignored)
     try:
         reader.feed(reader.masked)
         reader.close()
@@ -102,8 +103,9 @@ def _masked(text: str) -> tuple[str, dict[int, int]]:
 class _Reader(HTMLParser):
     """An event's end is known only when the next begins, so each is handled one event late."""
 
-    def __init__(self, patches: Patches, start: int, end: int) -> None:
+    def __init__(self, patches: Patches, start: int, end: int, ignored: Collection[str]) -> None:
         super().__init__()
+        self._ignored = {name.lower() for name in ignored}
         self._patches, self._text = patches, patches.source.text
         self._offset, self._end = start, end
         self.masked, self._templates = _masked(self._text[start:end])
@@ -164,12 +166,13 @@ class _Reader(HTMLParser):
         language = (values.get("lang") or values.get("xml:lang") or "").partition("-")[0]
         self._language = language if tag == "html" else self._language
         is_foreign = bool(language and self._language and language != self._language)
-        is_code = parent.is_code or tag in _KEPT
+        is_code = parent.is_code or tag in _KEPT or tag in self._ignored
         opted_out = said == "no" or "notranslate" in values.get("class", "").split() or is_foreign
         wanted = not parent.is_code and not opted_out and (parent.translates or said in ("yes", ""))
         translates = wanted and not is_code
         self._add_attributes(start, end, tag, values, wanted)
         is_inline = tag in _INLINE or tag in ("img", "wbr", "input", "!--")
+        is_inline = is_inline or (tag in self._ignored and tag not in _BLOCKS)
         if self._kept and (translates or not (is_inline or parent.is_code or tag == "br")):
             self._break(start, start)  # it holds more than a word, so it is a block after all
         if self._kept:
