@@ -126,7 +126,7 @@ class _Placer:
         for first, last, target_first, target_last in self.anchors:
             for index, (a, _) in enumerate(self.units):
                 if target_first <= a < target_last:
-                    shares[index] = 2.0 * (start < last and first < end)
+                    shares[index] = 2.0 if start < last and first < end else -2.0
         gains: NDArray[np.float64] = shares - min(0.5, 0.65 * shares.max(initial=0))
         return gains
 

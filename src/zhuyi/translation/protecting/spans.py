@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from zhuyi.translation.protecting.paths import PATHS
 from zhuyi.translation.runs import Kind, Run
 
 _EMOJI = (
@@ -15,44 +16,72 @@ _URL_CHARACTER = (
 )
 _URL_BRACKETS = rf"\({_URL_CHARACTER}{{0,200}}\)|\[{_URL_CHARACTER}{{0,200}}\]"
 _ATTRIBUTES = r"""(?:\s(?:[^<>"']|"[^"]{0,2000}"|'[^']{0,2000}'){0,500})?"""
-_NAME = r"[A-Za-z0-9_.*][A-Za-z0-9À-ɏ_.+*~@-]{0,80}"
-_EXTENSIONS = (
-    "(?:txt|md|rst|pdf|docx?|xlsx?|pptx?|odt|csv|tsv|jsonl?|ya?ml|toml|ini|cfg|conf|xml|html?|css|jsx?|tsx?"
-    "|py|ipynb|rs|cpp|hpp|java|rb|php|sh|bat|ps1|exe|dll|dmg|apk|iso|zip|tar|gz|xz|log|sql|db|png|jpe?g|gif"
-    "|svg|webp|mp[34]|wav|srt|bak|tmp|lock|com|org|net|gov|edu|PDF|TXT|EXE|JPG|PNG)"
+_TAG = rf"<(?:[A-Za-z][\w:.-]{{0,50}}{_ATTRIBUTES}|\d{{1,2}})>"
+_ROLE = r"(?::[a-z][a-z:+-]{0,30}:|\{[a-z][a-z:+-]{0,30}\})"  # in reST, and in MyST
+_CODE = rf"{_ROLE}?(?:``.{{1,2000}}?``|`[^`]{{1,2000}}`_{{0,2}})"
+# Chinese runs on after a URL with no space, so it belongs to one only after / = # _ or -.
+_URL = (
+    rf"(?<![A-Za-z0-9])(?:(?i:https?|ftps?|file|wss?)://|mailto:|www\.)"
+    rf"(?:(?<=[/=#_-])[\u3040-\u9fff]+|(?![{_CJK}]){_URL_CHARACTER}|{_URL_BRACKETS})+(?<![.,;:!?'*])"
 )
+_MATHS = (
+    r"\\\((?:[^\\\n]|\\[^()]){1,500}\\\)|\\\[(?:[^\\]|\\[^][]){1,2000}\\\]|\$\$[^$]{1,2000}\$\$"
+    r"|\\begin\{(?:equation|align|gather|math|cases|array|.?matrix)\w*\*?\}.{1,2000}?\\end\{[^{}]{1,20}\}"
+    # As in Pandoc, no space stands inside either dollar sign. Prices are no maths.
+    rf"|(?<![A-Za-z0-9$])\$(?![\s{{(])(?:(?=[^$]{{0,500}}[\\^_=])[^$\n]{{1,500}}|(?!\d[^$]{{0,500}}\s\w\w)[^$\n{_CJK}]{{1,100}})(?<![\s\\])\$(?![A-Za-z0-9{{(])"
+)
+_TEMPLATE = r"[$%#]?\{\{.{0,200}?\}\}\}?|\{%.{0,200}?%\}"
+_BRACES = r"\{(?:[^{}]|\{[^{}]{0,100}\}){0,200}\}"
+_OPERAND = rf"(?:[A-Za-z0-9_.+*/-]{{1,80}}|{_BRACES})"
+_CITATION = r"\[\^?\d{1,3}(?:[,，–-] ?\d{1,3}){0,20}\]"
+VERBATIM = "|".join([_TAG, _CODE, _URL, _MATHS, _TEMPLATE])  # no mark inside these is emphasis
+
 _PATTERNS: dict[Kind, list[str]] = {
     "close": [r"</[A-Za-z0-9][\w:.-]{0,50}\s*>"],
     "point": [
         rf"<(?:[A-Za-z][\w:.-]{{0,50}}{_ATTRIBUTES}/|(?:br|img|hr|wbr){_ATTRIBUTES})>",
         r"<!--.{0,2000}?-->",
+        rf"(?<=[^\s\]]){_CITATION}(?:{_CITATION}){{0,20}}|\[\^[\w-]{{1,50}}\]",  # a note's mark
+        r"\\[nrt](?![a-z])|(?<=[a-z.,:!?])\\n",  # an escape that is written out
     ],
-    "open": [rf"<(?:[A-Za-z][\w:.-]{{0,50}}{_ATTRIBUTES}|\d{{1,2}})>"],
+    "open": [_TAG],
     "word": [
-        r"(?::[a-z:]{1,20}:)?(?:``.{1,2000}?``|`[^`]{1,2000}`_{0,2})",  # code, and Sphinx's roles
-        # Chinese runs on after a URL with no space, so it belongs to one only after / = # _ or -.
-        rf"(?<![A-Za-z0-9])(?:(?i:https?|ftps?|file|wss?)://|mailto:|www\.)"
-        rf"(?:(?<=[/=#_-])[\u3040-\u9fff]+|(?![{_CJK}]){_URL_CHARACTER}|{_URL_BRACKETS})+(?<![.,;:!?'])",
+        _CODE,
+        _URL,
         rf"(?<![A-Za-z0-9._+-])(?:(?![{_CJK}])[\w.+-]){{1,64}}@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+",
-        r"[$%#]?\{\{.{0,200}?\}\}\}?|\{%.{0,200}?%\}",
+        _MATHS,
+        *PATHS,
+        # Placeholders.
+        _TEMPLATE,
         r"[$%#]?\{[\w.\[\]$-]{0,80}(?:![rsa])?(?:[:,][^{}]{0,80})?\}",
         r"%[A-Za-z_]\w{1,50}%(?![a-z(])",
         r"%(?:\([\w.]{1,80}\)|\d{1,2}\$)?[-+#0]*(?:\d{0,3}|\*)(?:\.(?:\d{1,3}|\*))?(?:<PRI\w+>|(?<=#)@\w+@|(?:hh?|ll?|z)?[sdifeEgGxXoucrpn@])",
-        r"%%|(?<![0-9])%L?\d{1,2}(?![0-9A-F])|\$[A-Z_][A-Z_0-9]+|&(?:[a-zA-Z]{2,20}|#x?[0-9a-fA-F]{1,6});",
+        r"%%|(?<![0-9])%L?\d{1,2}(?![0-9A-F])|\$[A-Z_][A-Z_0-9]+|\$\(\w{1,50}\)|&(?:[a-zA-Z]{2,20}|#x?[0-9a-fA-F]{1,6});",
+        rf"\[[A-Z]{{1,30}}[0-9_][A-Z0-9_]{{0,30}}\]|\[[\w#*-]{{1,30}}\]_|(?<=\S ){_CITATION}|!?\[\[[^][\n]{{1,200}}\]\]",
+        r"(?<![A-Za-z0-9|+])(?:\|[A-Za-z][\w-]{0,50}\|_{0,2}|\+\+[a-z][\w+-]{0,50}\+\+)(?![A-Za-z0-9])",
         "[\U000f0000-\U0010ffff]",  # private characters
-        # Paths, file names and command flags. A folder's name may hold spaces if another follows.
-        rf"(?<![A-Za-z0-9])(?:[A-Za-z]:|\\|\.\.?|%\w+%)(?:\\{_NAME}(?: {_NAME}){{1,3}}(?=\\)|\\{_NAME})+\\?(?<!\.)",
-        rf"(?<![A-Za-z0-9/<)\]%])(?:~|\.\.?|\$\w+)?(?:/(?!\d+\b(?!/)){_NAME})+/?(?<!\.)(?<!\s/[a-z])",
-        rf"(?<![A-Za-z0-9_.@/\\-])(?:{_NAME}[/\\]){{0,20}}(?:{_NAME})?\.(?:{_EXTENSIONS})(?![A-Za-z0-9])",
-        r"(?<![^\s(\[“\"'\u3000-\u9fff\uff00-\uffef])(?:--[a-z][a-z0-9-]*(?:=[!-~]*[A-Za-z0-9/])?|-[A-Za-z]{1,2}(?![A-Za-z0-9-]))",
-        r"(?<![A-Za-z0-9_])(?:[A-Za-z][A-Za-z0-9]{0,40}(?:_[A-Za-z0-9]{1,40})+|\.(?:env|gitignore|bashrc|htaccess)\b)",
+        # LaTeX's commands and escapes, command flags, mentions and hashtags.
+        rf"\\[A-Za-z]{{1,30}}\*?(?:\[[^][]{{0,100}}\]|{_BRACES}|[_^](?:{_BRACES}|\\?[A-Za-z0-9]+)){{0,10}}|(?<![\d.])[\d.]{{0,20}}\\[%&#$_*]",
+        r"(?<![^\s(\[“\"'\u3000-\u9fff\uff00-\uffef])(?:--[a-z][a-z0-9-]*(?:=[!-~]*[A-Za-z0-9/])?|-[A-Za-z]{1,2}(?![A-Za-z0-9-])"
+        r"|(?:@|(?<=[ (])#)[A-Za-z_](?:[A-Za-z0-9_:@-]{0,80}[A-Za-z0-9_@])?)",
+        # A word with a sign in it that no language has there: f(), a::b, k=v, x^2, H~2~O, os.path.join.
+        rf"(?<![A-Za-z0-9_.])[A-Za-z0-9_][A-Za-z0-9_.]{{0,80}}"
+        rf"(?:(?:::|==?|\^|(?<=_)(?=\{{)){_OPERAND}\^?|\(\)|~[A-Za-z0-9+-]{{1,9}}~[A-Za-z0-9]{{0,9}}){{1,20}}(?<![.*])",
+        r"(?<![A-Za-z0-9_])(?:_{0,2}[A-Za-z][A-Za-z0-9]{0,40}(?:_{1,2}[A-Za-z0-9]{1,40})+_{0,2}|__[A-Za-z0-9]{1,40}__"
+        r"|[a-z]{2,30}(?:\.[a-z][A-Za-z0-9_]{1,30}){2,9}|\.(?:env|gitignore|bashrc|htaccess)\b)",
     ],
-    "loose": [f"(?:{_EMOJI})(?:{_EMOJI}|[\ufe0e\ufe0f\U000e0020-\U000e007f]|\u200d.)*"],
+    "loose": [
+        f"(?:{_EMOJI})(?:{_EMOJI}|[\ufe0e\ufe0f\U000e0020-\U000e007f]|\u200d.)*",
+        r"(?<![A-Za-z0-9:]):[a-z+][a-z0-9_+-]{1,60}:(?![A-Za-z0-9])",  # an emoji by its name
+    ],
 }
-# Compiled at its first use, since that is slow.
+# Compiled at its first use, since that is slow. No span starts with a space or inside a word.
 _ANY = "|".join(f"(?P<{kind}>{'|'.join(each)})" for kind, each in _PATTERNS.items())
+_ANY = rf"(?!\s|(?<=[A-Za-z])[a-z])(?:{_ANY})"
 _MIGHT_HOLD_ONE = re.compile(
-    r"[<`@{%$&:/\\_\u203c-\u2bff\ufe0f\U0001f000-\U0010ffff]|\.[A-Za-z]|(?<![a-z])-[A-Za-z]"
+    r"[<`@{%$&:/\\_\[|^=~#(+.\-\u203c-\u2bff\ufe0f\U0001f000-\U0010ffff]"
+    r"(?:(?<![:$%&(+.-])|(?<=[:$%&])[^\s\d,.]|(?<=%)[\d.]|(?<=\$)\d[^$]{0,500}\$|(?<=\()\)|(?<=\+)\+"
+    r"|(?<=\.)[A-Za-z](?!\.)|(?<![A-Za-z]-)(?<=-)[A-Za-z])"
 )
 _TAG_NAME = re.compile(r"</?([^\s>]+)")
 _COUNT = re.compile(r"%.*[diuf]")

@@ -15,8 +15,10 @@ from zhuyi.translation.checking.detector import language_group
 from zhuyi.translation.checking.language_check import other_language
 from zhuyi.translation.options import Options
 from zhuyi.translation.protecting.copying import is_only_data, list_marker
+from zhuyi.translation.protecting.formatting import with_words_whole
 from zhuyi.translation.protecting.glossary import INFLECTED
 from zhuyi.translation.protecting.icu import Message, find_messages
+from zhuyi.translation.protecting.notation import split_labels, with_notation
 from zhuyi.translation.protecting.spans import find_spans
 from zhuyi.translation.remembering.serving import remembered
 from zhuyi.translation.runs import (
@@ -31,6 +33,7 @@ from zhuyi.translation.runs import (
     starts,
     tag_pairs,
     text_run,
+    ungrouped,
 )
 from zhuyi.translation.scheduling.cancellation import check_cancelled
 from zhuyi.translation.scheduling.runner import Runner
@@ -85,9 +88,11 @@ class Planner:
         return bool(found)
 
     def _typed(self, runs: Runs) -> Runs:
-        """With the text's messages, protected spans and glossary terms as runs of their own."""
+        """With its messages, notation, protected spans and glossary terms as runs of their own."""
         if self.presenter.splits:
-            runs = carved(carved(runs, find_messages), find_spans)
+            runs = carved(runs, find_messages)
+            runs = with_notation(runs) if self.presenter.translates else runs
+            runs = with_words_whole(carved(runs, find_spans))
         if self._glossary:
             runs = carved(runs, partial(self._glossary.find, direction=self.presenter.direction))
         if len(runs) > 2 * MAX_SPANS_PER_LINE:
@@ -107,7 +112,7 @@ class Planner:
                 layout.pieces += marker
             for sentence in self._sentences(line):
                 check_cancelled()
-                if not self._add_remembered(sentence, layout):
+                if not self._add_remembered(ungrouped(sentence), layout):
                     self._add_sentence(sentence, layout)
 
     def _sentences(self, line: Runs) -> Iterable[Runs]:
@@ -124,7 +129,7 @@ class Planner:
             while end - 1 in opening:
                 end -= 1
             ends.add(end)
-        return cut(line, sorted(ends))
+        return [part for sentence in cut(line, sorted(ends)) for part in split_labels(sentence)]
 
     def _add_sentence(self, sentence: Runs, layout: Layout, is_part: bool = False) -> None:
         before, core, after = _trimmed(sentence)
