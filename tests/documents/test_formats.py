@@ -26,7 +26,7 @@ HEADER = 'msgid ""\nmsgstr ""\n' + "".join(
 # Lower-case Greek is what must be translated. All else must stay.
 SAMPLES = {
     "markdown": """---
-title: keep
+slug: keep
 ---
 # αβ *γ*
 

@@ -5,24 +5,32 @@ from collections.abc import Callable
 from functools import cache
 
 from markdown_it import MarkdownIt
-from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 from mdit_py_plugins.footnote import footnote_plugin
 
+from zhuyi.documents.markdown import blocks
+
 MAX_NESTING = 120
 MASK = "\ue000"
 
-# Lines that belong to Docusaurus, Hugo, Jekyll, GitHub's alerts, MkDocs and MDX.
-_MARKER = re.compile(
-    r"(?::::.*|\{\{[<%].*[>%]\}\}|\{%.*%\}|\[![A-Za-z]+\][+-]?|\[TOC\]|--8<--.*|\{:[^{}]*\}"
-    r"|import .+ from ['\"].+|(?P<indents>(?:!!!|\?\?\?\+?) +[\w\"].*|===\+? +\".*))\s*"
-)
-_CODE_SHORTCODE = re.compile(
-    r"\{\{[<%]\s*(highlight|code|mermaid|katex|math)\b(?!.*/[>%]\}\})|\{%\s*(highlight|raw)\b"
-)
+_BRACES = r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]{0,200}\}){0,200}\}){0,1000}\}"
+ATTRIBUTES = r"\{ ?(?:[#.:=-]|[\w-]{1,50}=)[^{}]{0,1000}\}"
+
+# The dialects' inline syntax, by the part that it plays in a sentence. Anything in braces is some.
 _KEPT_INLINE = re.compile(
-    rf"\{{{MASK}+|\\\((?:(?!\\\)).){{1,500}}\\\)|\[\^[^\]\s]{{1,99}}\](?![(\[])"
+    r"(?P<role>\{[\w:+-]{1,50}\}(?P<ticks>`{1,9})(?!`)(?s:.){1,2000}?(?<!`)(?P=ticks)(?!`))"
+    rf"|(?P<attributes>{ATTRIBUTES})"
+    r"|(?P<point>\[\^[^\]\s]{1,99}\](?![(\[])|%%[^%]{1,2000}%%)"
+    r"|(?P<loose>(?<![A-Za-z0-9:]):[a-z+][a-z0-9_+-]{1,60}:(?![A-Za-z0-9`]))"
+    r"|(?P<alias>\[\[[^][|]{1,200}\|)[^][|]{1,200}\]\]"
+    r"|(?P<note>\^\[)(?:[^][]|\[[^][]{0,200}\]){1,2000}\]"
+    r"|(?P<span>\[)(?:[^][]|\[[^][]{0,200}\]){1,2000}\](?=\{)"
+    rf"|(?P<word>\{{{MASK}+|(?!\{{\w+, *(?:plural|select)){_BRACES}|\\\((?:(?!\\\)).){{1,500}}\\\)"
+    r"|!?\[\[[^][]{1,200}\]\](?![(\[])|\[(?:[^][@]{0,99}[\s-])?@[^][]{1,300}\](?![(\[])"
+    rf"|(?<![\w:]):{{1,2}}[a-z][\w-]{{0,30}}\[[^][]{{0,200}}\]"
+    rf"|<[A-Z][\w.]{{0,50}} (?:[^<>{{}}=]|=(?!\{{)){{0,500}}={_BRACES}"
+    rf"(?:[^<>{{}}]|{_BRACES}){{0,500}}/>)"
 )
 _OPEN_URL = re.compile(r"(?:https?://|www\.)\S*[/=?&#]\Z")
 _SHORTCODE = re.compile(r"\{\{[<%].{0,1000}?[>%]\}\}|\{%.{0,1000}?%\}", re.S)
@@ -47,37 +55,14 @@ def _in_bare_url(state: StateInline, silent: bool) -> bool:
     return True
 
 
-def _marker(state: StateBlock, first: int, end: int, silent: bool) -> bool:
-    line = state.src[state.bMarks[first] + state.tShift[first] : state.eMarks[first]]
-    is_maths = line.strip() == "\\["
-    if state.is_code_block(first) or not (is_maths or (found := _MARKER.fullmatch(line))):
-        return False
-    if silent:
-        return True
-    state.line = first + 1
-    if is_maths or (code := _CODE_SHORTCODE.match(line)):
-        closing = r"\\\]\s*$" if is_maths else rf"\s*\{{[{{%][<%]?\s*(/|end){code[1] or code[2]}"  # type: ignore[index]
-        lines = (
-            state.src[state.bMarks[n] : state.eMarks[n]]
-            for n in range(first + 1, min(end, first + 2000))
-        )
-        state.line += next((n for n, each in enumerate(lines, 1) if re.search(closing, each)), 0)
-    elif found["indents"]:  # type: ignore[index]
-        last, outer = first + 1, state.blkIndent
-        while last < end and (state.isEmpty(last) or state.sCount[last] >= outer + 4):
-            last += 1
-        state.blkIndent, state.level = outer + 4, state.level + 1
-        state.md.block.tokenize(state, first + 1, last)
-        state.blkIndent, state.level, state.line = outer, state.level - 1, last
-    return True
-
-
 def _kept(state: StateInline, silent: bool) -> bool:
     found = _KEPT_INLINE.match(state.src, state.pos, state.posMax)
     if not found or found[0][1:-1].upper() in state.env.get("references", ()):
         return False
     if not silent:
-        state.push("kept", "", 0)
+        token = state.push("kept", "", 0)
+        token.info = found.lastgroup or ""
+        token.markup = found[token.info]
     state.pos = found.end()
     return True
 
@@ -104,7 +89,10 @@ def parser() -> MarkdownIt:
     md.use(footnote_plugin, inline=False, move_to_end=False)
     md.use(dollarmath_plugin, allow_space=False, allow_digits=False, double_inline=True)
     interrupts = ["paragraph", "reference", "blockquote", "list"]
-    md.block.ruler.before("table", "marker", _marker, {"alt": interrupts})
+    md.block.ruler.before("table", "directive", blocks.directive, {"alt": interrupts})
+    md.block.ruler.before("table", "marker", blocks.marker, {"alt": interrupts})
+    md.block.ruler.before("table", "drawn_table", blocks.drawn_table)
+    md.block.ruler.before("lheading", "prefixed", blocks.prefixed_line, {"alt": ["paragraph"]})
     md.inline.ruler.before("math_inline", "kept", _kept)
     md.inline.ruler.before("emphasis", "bare_url", _in_bare_url)
     md.validateLink = lambda url: True  # type: ignore[method-assign]
