@@ -7,6 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from helpers import through
+from zhuyi.documents import html
 from zhuyi.documents.base import Source
 from zhuyi.documents.formats import parse
 from zhuyi.translation.runs import outline, text_run
@@ -23,12 +24,12 @@ def seen(kind, text):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ('!!! note "cold"\n    inside\n\n    more\n\nafter\n', '!!! note "cold"\n    INSIDE\n\n    MORE\n\nAFTER\n'),
+        ('!!! note "cold"\n    inside\n\n    more\n\nafter\n', '!!! note "COLD"\n    INSIDE\n\n    MORE\n\nAFTER\n'),
         (":::tip\nshut it\n:::\n", ":::tip\nSHUT IT\n:::\n"),
         ("> [!note]\n> shut\n", "> [!note]\n> SHUT\n"),
         ('{{< x a="b" >}}\nsee [it]({{< ref "a.md" >}})\n{{< /x >}}\n', '{{< x a="b" >}}\nSEE [IT]({{< ref "a.md" >}})\n{{< /x >}}\n'),
         ("{{< highlight go >}}\nfunc a\n{{< /highlight >}}\nb\n", "{{< highlight go >}}\nfunc a\n{{< /highlight >}}\nB\n"),
-        ("--- \ntitle: a\n--- \nb $x_i$ \\(y\\)\n\n$$\nx\n- b\n$$\n", "--- \ntitle: a\n--- \nB $x_i$ \\(y\\)\n\n$$\nx\n- b\n$$\n"),
+        ("--- \nslug: a\n--- \nb $x_i$ \\(y\\)\n\n$$\nx\n- b\n$$\n", "--- \nslug: a\n--- \nB $x_i$ \\(y\\)\n\n$$\nx\n- b\n$$\n"),
         ("see [doc][] and [doc]\n\n[doc]: u\n", "SEE [DOC][doc] AND [DOC][doc]\n\n[doc]: u\n"),
         ("a[^n]\n\n[^n]: cats\n", "A[^n]\n\n[^n]: CATS\n"),
         ("# set up\n\n## own {#id}\n\n[a](#set-up)\n", '# <a id="set-up"></a>SET UP\n\n## OWN {#id}\n\n[A](#set-up)\n'),
@@ -157,6 +158,26 @@ def test_a_sentence_over_several_cues_is_translated_whole_and_dealt_back():
     ]
     assert shouted("srt", text) == text.upper().replace("I>", "i>")
     assert "one</i>" not in (short := through("srt", text, lambda _: "one")) and "\n…\n" in short
+
+
+@pytest.mark.parametrize(
+    ("cues", "sentences"),
+    [
+        (["I think we should...", "...close it."], ["I think we should close it."]),
+        (["<i>If it rains…</i>", "we stay."], ["If it rains we stay."]),
+        (["我觉得……", "……该走了。"], ["我觉得该走了。"]),
+        (["Well...", "Nobody came."], ["Well...", "Nobody came."]),
+    ],
+)
+def test_a_sentence_runs_on_over_dots_which_stay(cues, sentences):
+    assert seen("srt", srt(*cues)) == sentences
+    assert shouted("srt", srt(*cues)).count("…") == srt(*cues).count("…")
+    assert shouted("srt", srt(*cues)).count("...") == srt(*cues).count("...")
+
+
+def test_an_ignored_element_is_a_word():
+    [passage] = html.read(Source("f", b"I like <x>my cat</x> too"), ["x"]).passages
+    assert outline(passage.runs) == "I like X too"
 
 
 def test_cues_as_tools_write_them():

@@ -12,8 +12,11 @@ from zhuyi.translation.runs import Runs, as_text, text_run
 from zhuyi.translation.segmenting.sentences import unwrap
 
 _LONGEST_PAUSE = 1.5  # seconds, within a sentence
+_LONGEST_PAUSE_AT_DOTS = 5.0  # where they end one cue and start the next
 _MOST_LINES = 12  # of one sentence
 _ENDS_A_THOUGHT = re.compile(r"[.!?…。！？)）\]♪\"”]$")
+_DOTS = r"(?:\.{2,4}|…{1,2}|\. \. \.)"
+_TRAILS_OFF, _RESUMES = re.compile(rf" ?{_DOTS}\Z"), re.compile(rf"{_DOTS} ?")
 _SPEAKER = re.compile(r"(?:[-–—]|>>)\s*|[A-Z][A-Z .'-]{1,30}\d?:\s+|[♪♫\[(（]\s*")
 _SECOND_SPEAKER = re.compile(r"(?<=[.!?…。！？])\s*(?=[-–—]\s?\w)")
 _BREAK = re.compile(rf" +|(?<=[{UNSPACED}])(?=[\u3040-\u9fff])")
@@ -58,6 +61,8 @@ def add_cues(patches: Patches, cues: Iterable[Cue], dialect: Dialect) -> Patches
                 if sentence and not (_goes_on(sentence, line) and len(sentence) < _MOST_LINES):
                     _add_sentence(patches, sentence, dialect)
                     sentence = []
+                elif sentence:
+                    sentence[-1], line = _without_dots(sentence[-1], line)
                 sentence.append(line)
     _add_sentence(patches, sentence, dialect)
     return patches
@@ -91,19 +96,37 @@ def _is_outside(opening: re.Match[str]) -> bool:
 def _goes_on(sentence: Sequence[_Line], line: _Line) -> bool:
     last = sentence[-1]
     has_han = [bool(re.search("[\u3400-\u9fff]", each.text)) for each in (last, line)]
-    if last.ends_a_thought or line.is_a_new_turn or has_han[0] != has_han[1]:  # a bilingual cue
+    if line.is_a_new_turn or has_han[0] != has_han[1]:  # a bilingual cue
+        return False
+    trails_off, resumes = _TRAILS_OFF.search(last.text), _RESUMES.match(line.text)
+    is_dotted = bool(trails_off and (resumes or line.text[0].islower()))
+    if last.ends_a_thought and not is_dotted:
         return False
     is_marked = line.has_markup or any(each.has_markup for each in sentence)
     if line.cue is last.cue:
         return not is_marked or sentence[0].cue is line.cue
     pause = line.cue.start - last.cue.end + 0.05
-    if is_marked or line.cue.voice != last.cue.voice or not 0 <= pause <= _LONGEST_PAUSE:
+    longest = _LONGEST_PAUSE_AT_DOTS if trails_off and resumes else _LONGEST_PAUSE
+    if is_marked or line.cue.voice != last.cue.voice or not 0 <= pause <= longest:
         return False
+    if is_dotted or resumes:
+        return True
     if line.text[0].islower() or line.text[:2] in ("I ", "I'") or last.text[-1] in ",，、":
         return True
     # Where the second cue ends a sentence, a first that doesn't is likely to be its start.
     words = last.text.split()
     return len(words) > 2 and words[-1].islower() and bool(_ENDS_A_THOUGHT.search(line.text))
+
+
+def _without_dots(first: _Line, second: _Line) -> tuple[_Line, _Line]:
+    """The dots that carry a sentence from one line to the next stay, and are no part of it."""
+    if (dots := _TRAILS_OFF.search(first.text)) and dots.start():
+        span = first.span[0], first.span[0] + dots.start()
+        first = first._replace(span=span, text=first.text[: dots.start()])
+    if (dots := _RESUMES.match(second.text)) and dots.end() < len(second.text):
+        span = second.span[0] + dots.end(), second.span[1]
+        second = second._replace(span=span, text=second.text[dots.end() :])
+    return first, second
 
 
 def _add_sentence(patches: Patches, lines: Sequence[_Line], dialect: Dialect) -> None:
@@ -121,7 +144,7 @@ def _add_sentence(patches: Patches, lines: Sequence[_Line], dialect: Dialect) ->
         return dialect.escape(_dealt(translation, [len(line.text) for line in lines])[index])
 
     for index, line in enumerate(lines):
-        patches.edit(*line.span, partial(write, index))
+        patches.edit(*line.span, partial(write, index), passage=number)
 
 
 def _dealt(text: str, lengths: Sequence[int]) -> list[str]:
