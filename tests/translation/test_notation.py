@@ -98,7 +98,8 @@ def test_section_numbers_and_check_boxes_are_markers(marker, rest):
 def test_a_drop_cap_goes_to_the_first_letter(bundled, text):
     output = bundled.translate(text)
     assert re.match(r"<span>\W?\w</span>", output)
-    assert re.sub("</?span>", "", output) == bundled.translate(re.sub("</?span>", "", text))
+    plain = re.sub("</?span>", "", text.replace("W</span><small>", "<small>W"))
+    assert seen(bundled, text) == seen(bundled, plain)
 
 
 def test_random_notation_is_all_found_again(bundled):
