@@ -20,7 +20,7 @@ def folder(tmp_path):
     return shutil.copytree(FORMAT_1, tmp_path / "model")
 
 
-@pytest.mark.parametrize("name", ["format-1", "format-2", "format-3"])
+@pytest.mark.parametrize("name", ["format-1", "format-2", "format-3", "format-4"])
 @pytest.mark.parametrize("engine", ["torch", "native"])
 def test_a_model_of_each_format_still_gives_its_scores(engine, name):
     expected = json.loads((FIXTURES / f"{name}.json").read_text("utf-8"))
@@ -32,7 +32,7 @@ def test_a_model_of_each_format_still_gives_its_scores(engine, name):
     )
 
 
-@pytest.mark.parametrize("name", ["format-1", "format-2", "format-3"])
+@pytest.mark.parametrize("name", ["format-1", "format-2", "format-3", "format-4"])
 def test_a_checkpoint_of_each_format_still_resumes(name, tmp_path, caplog, monkeypatch):
     folder = shutil.copytree(FIXTURES / name, tmp_path / "model")
     settings = json.loads((FIXTURES / f"{name}.json").read_text("utf-8"))["settings"]

@@ -87,7 +87,7 @@ def test_a_worker_starts_from_the_leaders_weights(monkeypatch):
 
 
 @padded_and_packed
-@pytest.mark.parametrize("name", ["format-1", "format-2", "format-3"])
+@pytest.mark.parametrize("name", ["format-1", "format-2", "format-3", "format-4"])
 def test_every_tensor_of_a_released_checkpoint_is_restored(name, packs):
     run = RunFolder(FIXTURES / name)
     model, file = nn.Transformer(read_description(run.out).config), TensorFile(run.checkpoint)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from zhuyi.errors import require
+from zhuyi.models.shortlist_file import shortlist_bytes
 from zhuyi.models.stored import StoredModel, require_one_vocabulary, shared_directions
 from zhuyi.models.tensors import Array
 
@@ -27,4 +28,8 @@ def average_models(models: Sequence[StoredModel]) -> StoredModel:
     def read(name: str) -> Array:
         return sum((model.weight(name) for model in models[1:]), first.weight(name)) / len(models)
 
-    return replace(first, directions=shared_directions(models), read=read, weights_file=None)
+    # Models that were tuned on different data need words that each other's shortlists lack.
+    shortlists = {model.shortlist and shortlist_bytes(model.shortlist) for model in models}
+    shortlist = first.shortlist if len(shortlists) == 1 else None
+    directions = shared_directions(models)
+    return replace(first, directions=directions, read=read, weights_file=None, shortlist=shortlist)

@@ -17,19 +17,21 @@ from zhuyi.files import atomic_folder, write_atomically
 from zhuyi.models.config import ModelConfig, weight_shapes
 from zhuyi.models.directions import Direction, many_to_many
 from zhuyi.models.generation import GenerationDefaults
+from zhuyi.models.shortlist_file import parse_shortlist, shortlist_bytes
 from zhuyi.models.stored import StoredModel, check_shapes, no_weights, require_fit
 from zhuyi.models.tensors import Array, Rows, TensorFile, write_tensors
 from zhuyi.settings import build
 from zhuyi.tokenizing.fairseq import FairseqTokenizer
-from zhuyi.tokenizing.pretrained import MarianTokenizer, T5Tokenizer
+from zhuyi.tokenizing.pretrained import FirefoxTokenizer, MarianTokenizer, T5Tokenizer
 from zhuyi.tokenizing.subwords import Subwords
 from zhuyi.tokenizing.symbols import Symbols
 from zhuyi.tokenizing.tokenizer import Tokenizer
 from zhuyi.tokenizing.tokenizer_json import BartTokenizer, JsonTokenizer
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
+SHORTLIST = "shortlist.bin"
 MAX_SMALL_FILE_BYTES = 64 * 2**20
 
 _FACTS = {"split": bool, "translates": bool, "family": str, "licence": str}
@@ -39,6 +41,7 @@ _TOKENIZERS: dict[str, type[Tokenizer]] = {
         Subwords,
         Symbols,
         MarianTokenizer,
+        FirefoxTokenizer,
         T5Tokenizer,
         FairseqTokenizer,
         JsonTokenizer,
@@ -82,10 +85,15 @@ def check_version(content: Mapping[str, Any], path: Path) -> None:
     )
 
 
+def vocabulary_files(model: StoredModel) -> dict[str, bytes]:
+    shortlist = {SHORTLIST: shortlist_bytes(model.shortlist)} if model.shortlist else {}
+    return model.tokenizer.files() | shortlist
+
+
 def write_description(folder: Path, model: StoredModel) -> None:
     """Write all but the weights."""
     config, tokenizer, directions = model.config, model.tokenizer, model.directions
-    files = tokenizer.files()
+    files = vocabulary_files(model)
     for name, content in files.items():
         write_atomically(folder / name, content)
     digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
@@ -141,12 +149,15 @@ def read_description(folder: Path) -> StoredModel:
                 hashlib.sha256(files[name]).hexdigest() == digest,
                 f"{folder / name} was cut off or altered: it fails its checksum.",
             )
+        shortlist = files.pop(SHORTLIST, None)
         tokenizer = _TOKENIZERS[content["tokenizer"]["kind"]].from_files(files)
         facts: dict[str, Any] = {key: content.get(key) for key in _FACTS}
         for key, kind in _FACTS.items():
             shown = "true or false" if kind is bool else "text"
             require(isinstance(facts[key], kind | None), f"{path}: '{key}' must be {shown}.")
         facts["generation"] = build(GenerationDefaults, content.get("generation", {}), str(path))
+        if shortlist:
+            facts["shortlist"] = parse_shortlist(shortlist, folder / SHORTLIST, config, tokenizer)
         return StoredModel(str(folder), config, tokenizer, directions, no_weights, None, **facts)
     except (KeyError, TypeError, AttributeError) as error:
         raise UserError(f"{path} was altered: an entry is missing or wrong ({error}).") from None

@@ -1,4 +1,4 @@
-"""The tokenizers of Marian and T5 models. They give the ids that `transformers` gives.
+"""The tokenizers of Marian, Firefox and T5 models. They give the ids that their makers' give.
 
 One difference is on purpose: a literal `</s>` or `<pad>` in a user's text stays text.
 """
@@ -6,12 +6,13 @@ One difference is on purpose: a literal `</s>` or `<pad>` in a user's text stays
 import json
 import re
 from collections.abc import Mapping
+from itertools import compress, count
 
 import sentencepiece
 
 from zhuyi.errors import require
 from zhuyi.tokenizing.subwords import all_pieces, open_sentencepiece
-from zhuyi.tokenizing.tokenizer import Tokenizer
+from zhuyi.tokenizing.tokenizer import Tokenizer, plain_source
 
 LANGUAGE_TAG = re.compile(r">>([^<>\s]+)<<")
 _COMMON_PIECES = 2000
@@ -54,6 +55,34 @@ class MarianTokenizer(Tokenizer):
     def encode_target(self, text: str) -> list[int]:
         pieces = self._target_sentencepiece.encode(text, out_type=str)
         return [self._target_ids.get(piece, self.unk_id) for piece in pieces]
+
+
+class FirefoxTokenizer(Tokenizer):
+    """SentencePiece's own ids, from `vocab.spm`, or from `srcvocab.spm` and `trgvocab.spm`."""
+
+    kind = "firefox"
+
+    def __init__(self, files: Mapping[str, bytes]) -> None:
+        super().__init__(files)
+        if "vocab.spm" in files:
+            self._source = self._target = open_sentencepiece(files["vocab.spm"])
+            self.source_pieces = self.target_pieces = all_pieces(self._target)
+        else:
+            self._source = open_sentencepiece(files["srcvocab.spm"])
+            self._target = open_sentencepiece(files["trgvocab.spm"])
+            self.source_pieces, self.target_pieces = map(all_pieces, (self._source, self._target))
+        self.source_eos_id, self.eos_id = self._source.eos_id(), self._target.eos_id()
+        require(min(self.source_eos_id, self.eos_id) >= 0, "Its vocabulary has no end token.")
+        self.unk_id = self._target.unk_id()
+        is_control = self._target.is_control(list(range(len(self._target))))
+        self.silent_ids = frozenset({self.unk_id, *compress(count(), is_control)})
+        self.banned_ids = tuple(sorted(self.silent_ids - {self.eos_id}))
+
+    def encode_source(self, text: str) -> list[int]:
+        return list(self._source.encode(plain_source(text)))
+
+    def encode_target(self, text: str) -> list[int]:
+        return list(self._target.encode(text))
 
 
 class T5Tokenizer(Tokenizer):

@@ -1,17 +1,17 @@
-"""Lossless subwords: byte-pair pieces, with single bytes for whatever they don't cover."""
+"""Lossless subwords: learned pieces, with single bytes for whatever they don't cover."""
 
 import io
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
-from typing import Self
+from typing import Literal, Self
 
 import sentencepiece
 
 from zhuyi.errors import require
-from zhuyi.tokenizing.tokenizer import SPACE_MARK, Tokenizer
+from zhuyi.tokenizing.tokenizer import SPACE_MARK, Tokenizer, plain_source
 
-SUBWORDS_MODEL = "subwords.model"
+SUBWORDS_MODEL, SOURCE_MODEL = "subwords.model", "source_subwords.model"
 MIN_PIECES = 300
 _RESERVED = 2 + 256  # the end token, the unknown token, and the bytes
 _LARGE_SAMPLE = 1_000_000  # characters; one that comes up once in so many needs no piece
@@ -28,7 +28,7 @@ def all_pieces(processor: sentencepiece.SentencePieceProcessor) -> list[str]:
 
 
 class Subwords(Tokenizer):
-    """One vocabulary for both sides. `decode(encode_target(text)) == text` for any text."""
+    """`decode(encode_target(text)) == text` for any text. The source may have its own pieces."""
 
     kind = "subwords"
     eos_id = source_eos_id = 0
@@ -37,9 +37,13 @@ class Subwords(Tokenizer):
     def __init__(self, files: Mapping[str, bytes]) -> None:
         super().__init__(files)
         self._processor = open_sentencepiece(files[SUBWORDS_MODEL])
-        self.source_pieces = self.target_pieces = all_pieces(self._processor)
-        tag_ids = takewhile(self._processor.is_control, range(2, len(self.source_pieces)))
-        self.tags = {self.source_pieces[id_]: id_ for id_ in tag_ids}
+        self.target_pieces = all_pieces(self._processor)
+        self._source: Subwords = (
+            Subwords({SUBWORDS_MODEL: files[SOURCE_MODEL]}) if SOURCE_MODEL in files else self
+        )
+        self.source_pieces = self._source.target_pieces
+        tag_ids = takewhile(self._processor.is_control, range(2, len(self.target_pieces)))
+        self.tags = {self.target_pieces[id_]: id_ for id_ in tag_ids}
         self.banned_ids = (self.unk_id, *self.tags.values())
         self.silent_ids = frozenset({self.eos_id, *self.banned_ids})
         self._literal_mark = [
@@ -53,6 +57,7 @@ class Subwords(Tokenizer):
         max_size: int,
         tags: Sequence[str] = (),
         split_digits: bool = True,
+        algorithm: Literal["bpe", "unigram"] = "bpe",
     ) -> Self:
         """Learn at most `max_size` pieces; a small corpus yields fewer."""
         require(max_size >= MIN_PIECES, f"Subwords need a vocab_size of at least {MIN_PIECES}.")
@@ -66,7 +71,7 @@ class Subwords(Tokenizer):
         sentencepiece.SentencePieceTrainer.train(
             sentence_iterator=(line.translate(rare).strip() or "." for line in lines),
             model_writer=model,
-            model_type="bpe",
+            model_type=algorithm,
             vocab_size=max_size,
             hard_vocab_limit=False,
             control_symbols=list(tags),
@@ -83,6 +88,16 @@ class Subwords(Tokenizer):
             minloglevel=2,
         )
         return cls({SUBWORDS_MODEL: model.getvalue()})
+
+    def with_source(self, source: "Subwords") -> Self:
+        """These pieces for the target, and others, with the same tags, for the source."""
+        return type(self)(self._files | {SOURCE_MODEL: source._files[SUBWORDS_MODEL]})
+
+    def encode_source(self, text: str) -> list[int]:
+        return self._source.encode_target(plain_source(text))
+
+    def decode_source(self, ids: Sequence[int]) -> str:
+        return self._source.decode(ids)
 
     def encode_target(self, text: str) -> list[int]:
         # SentencePiece would read a literal ▁ as a space, so spell it in bytes.

@@ -59,6 +59,11 @@ class Tokenizer(ABC):
         """What `from_files` needs, by file name."""
         return self._files
 
+    @property
+    def is_shared(self) -> bool:
+        """Whether one vocabulary serves both sides."""
+        return self.source_pieces == self.target_pieces
+
     @abstractmethod
     def encode_target(self, text: str) -> list[int]: ...
 
@@ -82,6 +87,10 @@ class Tokenizer(ABC):
     def decode(self, ids: Sequence[int]) -> str:
         """Bytes that make no character are dropped, rather than shown as replacement marks."""
         return b"".join(map(self._spelling, ids)).decode("utf-8", "ignore").removeprefix(" ")
+
+    def decode_source(self, ids: Sequence[int]) -> str:
+        """A tokenizer with two vocabularies overrides this, if it can get a source's text back."""
+        return self.decode(ids)
 
     def decode_line(self, ids: Sequence[int]) -> str:
         """Like `decode`, but one line whatever the model emitted."""

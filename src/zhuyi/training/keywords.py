@@ -5,7 +5,7 @@ from typing import Literal, TypedDict
 
 from zhuyi.keywords import PathName
 from zhuyi.nn.loading import Module
-from zhuyi.training.settings import Unit
+from zhuyi.training.settings import Preset, Unit
 
 
 class TrainKeywords(TypedDict, total=False):
@@ -34,7 +34,7 @@ class TrainKeywords(TypedDict, total=False):
     seed: int | None
     init: PathName | None
     rehearse: bool | None
-    preset: Literal["tiny", "small", "base", "big"] | None
+    preset: Preset | None
     encoder_layers: int | None
     decoder_layers: int | None
     d_model: int | None
@@ -47,6 +47,7 @@ class TrainKeywords(TypedDict, total=False):
     tie_output: bool | None
     vocabulary: Unit | None
     target_vocabulary: Unit | None
+    separate_vocabularies: bool | None
     vocab_size: int | None
     max_length: int | None
     max_source_length: int | None

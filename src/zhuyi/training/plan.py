@@ -21,7 +21,7 @@ MAX_WORKER_THREADS = 4  # beyond this, Python's interpreter lock holds the threa
 
 # The least corpus, in characters, and the least budget, in operations, that pay for a preset.
 _PRESET_NEEDS = {"base": (3e8, 3e17), "small": (3e7, 5e15), "tiny": (0, 0)}
-_VOCABULARY_CAPS = {"tiny": 8000, "small": 16000, "base": 32000, "big": 32000}
+_VOCABULARY_CAPS = {"tiny": 8000, "small": 16000}  # 32,000 for the others
 _EPOCHS_WITHOUT_BUDGET = 30
 _CORE_FLOPS = {"avx512-vnni": 7e10, "amx-bf16": 7e10}
 _GPU_SECONDS_PER_LAYER = 6e-4  # what its kernels take however small the batch is
@@ -112,8 +112,14 @@ def learn_tokenizer(
     preset: str,
     cap: int | None,
     tags: Sequence[str],
+    for_firefox: bool,
 ) -> Tokenizer:
     source_unit, target_unit = choose_units(settings, sample)
+    require_settings(
+        not settings.separate_vocabularies
+        or (source_unit == "subwords" and not settings.both_ways),
+        "{separate_vocabularies} is for subwords, and for one way only.",
+    )
     if source_unit != "subwords":
         require_settings(
             source_unit == target_unit or not settings.both_ways,
@@ -121,16 +127,25 @@ def learn_tokenizer(
             "Set {vocabulary}.",
         )
         return Symbols.learn(sample, source_unit, target_unit, cap or 32000, tags)
-    lines = [line for side in zip(*sample, strict=True) for line in side]
-    size = min(2.5 * math.sqrt(characters), _VOCABULARY_CAPS[preset])
-    size = max(size, min(2 * len(set("".join(lines))) + 300, _VOCABULARY_CAPS[preset]), 500)
-    split_digits = settings.split_digits is not False
-    return Subwords.learn(lines, cap or 100 * round(size / 100), tags, split_digits)
+
+    def learn(lines: Sequence[str]) -> Subwords:
+        size = max(2.5 * math.sqrt(characters), 2 * len(set("".join(lines))) + 300, 500)
+        size = cap or 100 * round(min(size, _VOCABULARY_CAPS.get(preset, 32000)) / 100)
+        split_digits = settings.split_digits is not False
+        # Some engines for Firefox's models take any vocabulary to be a unigram one.
+        return Subwords.learn(lines, size, tags, split_digits, "unigram" if for_firefox else "bpe")
+
+    sources, targets = zip(*sample, strict=True)
+    if settings.separate_vocabularies:
+        return learn(targets).with_source(learn(sources))
+    return learn(sources + targets)
 
 
-def choose_config(settings: TrainSettings, preset: str, vocab_size: int) -> ModelConfig:
-    flags = given({key: getattr(settings, key) for key in SHAPE_KEYS if key != "preset"})
-    changes = {**(settings.model or {}), **flags}
+def choose_config(
+    settings: TrainSettings, preset: str, vocab_size: int, source_vocab_size: int | None = None
+) -> ModelConfig:
+    flags = {key: getattr(settings, key) for key in SHAPE_KEYS if key != "preset"}
+    changes = {**(settings.model or {}), **given(flags | {"source_vocab_size": source_vocab_size})}
     longest = settings.max_length or DEFAULT_MAX_LENGTH
     return ModelConfig.preset(preset, vocab_size, max_length=2 * longest, **changes)
 

@@ -30,6 +30,9 @@ SHAPE_KEYS = (
     *("norm", "positions", "tie_output"),
 )
 
+Preset = Literal[
+    "tiny", "small", "base", "big", "firefox-tiny", "firefox-base-memory", "firefox-base"
+]
 Unit = Literal["subwords", "characters", "symbols"]
 
 
@@ -124,8 +127,8 @@ class TrainOptions:
     rehearse: bool | None = None
     """Keep the --init model from forgetting general text (yes, for up to 100,000 pairs)."""
 
-    preset: Literal["tiny", "small", "base", "big"] | None = None
-    """The model's shape."""
+    preset: Preset | None = None
+    """The model's shape. The firefox ones export to a browser."""
     encoder_layers: int | None = None
     """Depth of the encoder."""
     decoder_layers: int | None = None
@@ -150,6 +153,8 @@ class TrainOptions:
     """What a token is. symbols are set apart by spaces."""
     target_vocabulary: Unit | None = None
     """The same for the target, if it differs."""
+    separate_vocabularies: bool | None = None
+    """Give the source its own subwords and embeddings (no)."""
     vocab_size: int | None = None
     """The most tokens that the vocabulary may have."""
     max_length: int | None = None
@@ -223,7 +228,8 @@ class TrainSettings(TrainOptions):
         require_settings(self.init or not self.rehearse, "{rehearse} is for tuning, with {init}.")
         for key in ("vocab_size", "max_length", "max_source_length", "dropout"):
             require(key not in (self.model or ()), f"'{key}' belongs above the [model] table.")
-        for key in (*SHAPE_KEYS, "model", "vocabulary", "target_vocabulary", "vocab_size"):
+        vocabulary_keys = ("vocabulary", "target_vocabulary", "separate_vocabularies", "vocab_size")
+        for key in (*SHAPE_KEYS, "model", *vocabulary_keys):
             require_settings(
                 not self.init or getattr(self, key) is None,
                 f"{{init}} keeps the model's shape and tokenizer, so {named(key)} can't be set.",

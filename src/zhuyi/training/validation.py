@@ -9,7 +9,7 @@ from statistics import mean
 
 import torch
 
-from zhuyi.engines.torch_engine import TorchEngine
+from zhuyi.engines.torch_engine import TorchEngine, shortlist_of
 from zhuyi.evaluation import bleu_metric, exact_match
 from zhuyi.models.stored import StoredModel
 from zhuyi.nn import Transformer
@@ -66,7 +66,7 @@ class Validator:
         return Validation(loss, bleu, exact, score, samples, by_direction)
 
     def _translate(self, model: Transformer, share: slice) -> dict[int, tuple[Score, str]]:
-        engine = TorchEngine(model.eval())
+        engine = TorchEngine(model.eval(), shortlist=shortlist_of(self._stored))
         found: dict[int, tuple[Score, str]] = {}
         for place, rows in self._rows.items():
             stored = replace(self._stored, directions=(self._stored.directions[place],))

@@ -54,7 +54,8 @@ class Augmenter:
         tokenizer, (source, target) = self._tokenizer, example
         if tokenizer.unk_id in source or tokenizer.unk_id in target:
             return None
-        return tokenizer.decode(source).removeprefix(direction.prefix), tokenizer.decode(target)
+        text = tokenizer.decode_source(source).removeprefix(direction.prefix)
+        return text, tokenizer.decode(target)
 
     def _swap_names(self, pair: Pair, chance: random.Random) -> Pair:
         replacements = {}

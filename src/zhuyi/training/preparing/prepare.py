@@ -7,7 +7,14 @@ from pathlib import Path
 
 from zhuyi.errors import Message, require, require_settings
 from zhuyi.models.directions import Direction, matching
-from zhuyi.models.folder import CONFIG, read_description, read_json, write_description, write_json
+from zhuyi.models.folder import (
+    CONFIG,
+    read_description,
+    read_json,
+    vocabulary_files,
+    write_description,
+    write_json,
+)
 from zhuyi.models.generation import GenerationDefaults
 from zhuyi.models.locate import open_model
 from zhuyi.models.stored import StoredModel, no_weights
@@ -31,6 +38,7 @@ from zhuyi.training.data.corpus import (
 from zhuyi.training.data.dataset import Dataset
 from zhuyi.training.data.directions import new_directions, tuned_directions
 from zhuyi.training.data.encoding import DatasetEncoder, require_spelling
+from zhuyi.training.data.shortlist import learn_shortlist
 from zhuyi.training.plan import Hardware
 from zhuyi.training.preparing import rehearsal
 from zhuyi.training.preparing.resuming import continued_plan, has_ended, require_same_run
@@ -58,7 +66,8 @@ class Preparation:
         self.found = survey(self.settings)
         self.found.digests |= one_sided_digest(self.settings)
         self.config = self.module.config if isinstance(self.module, Transformer) else None
-        for key in (*SHAPE_KEYS, "model", "vocab_size") if self.config else ():
+        shape_keys = (*SHAPE_KEYS, "model", "vocab_size", "separate_vocabularies")
+        for key in shape_keys if self.config else ():
             is_unset = getattr(self.asked, key) is None
             require_settings(is_unset, f"The module has its shape, so {named(key)} can't be set.")
         if self.config and self.asked.dropout is None:
@@ -75,7 +84,10 @@ class Preparation:
         plan = planning.make_plan(self.settings, model.config, dataset, self.hardware)
         plan = replace(plan, augment=self._augments(model))
         config = planning.fit_to_data(self.settings, model.config, plan, dataset)
-        for name in () if folder.has_plan else (CONFIG, *model.tokenizer.files()):
+        # Tuning adds to a shortlist, but its corpus is too narrow to make one from.
+        if model.shortlist or (config.ssru and not self.settings.init):
+            model = replace(model, shortlist=learn_shortlist(dataset, model))
+        for name in () if folder.has_plan else (CONFIG, *vocabulary_files(model)):
             require(not (folder.out / name).exists(), f"{folder.out / name} is in the run's way.")
         folder.write_record(self.asked, self.found.digests, plan)
         write_description(folder.out, replace(model, config=config))
@@ -183,10 +195,14 @@ class Preparation:
         characters = sum(corpus.characters for corpus in corpora)
         preset = planning.choose_preset(settings, characters, self.hardware)
         cap = settings.vocab_size or (self.config.vocab_size if self.config else None)
-        tokenizer = planning.learn_tokenizer(settings, sample, characters, preset, cap, tags)
+        shape = self.config or planning.choose_config(settings, preset, 2**16)
+        tokenizer = planning.learn_tokenizer(
+            settings, sample, characters, preset, cap, tags, for_firefox=shape.ssru
+        )
         if (size := len(tokenizer.target_pieces)) < (cap or 0):
             log.info("The corpus yields only %d of the %d tokens allowed.", size, cap)
-        config = self.config or planning.choose_config(settings, preset, size)
+        source_size = len(tokenizer.source_pieces) if settings.separate_vocabularies else None
+        config = self.config or planning.choose_config(settings, preset, size, source_size)
         return StoredModel(
             "The model", config, tokenizer, directions, no_weights, None, split, translates
         )
@@ -208,10 +224,10 @@ class Preparation:
         tokenizer = model.tokenizer
         if self.settings.augment is None:
             return bool(model.translates) and isinstance(tokenizer, Subwords)
-        one_vocabulary = tokenizer.source_pieces == tokenizer.target_pieces
+        is_shared_subwords = tokenizer.is_shared and not isinstance(tokenizer, Symbols)
         require_settings(
-            not self.settings.augment or (one_vocabulary and not isinstance(tokenizer, Symbols)),
-            "{augment} needs one vocabulary of subwords for both sides.",
+            not self.settings.augment or is_shared_subwords or isinstance(tokenizer, Subwords),
+            "{augment} needs Zhuyi's own subwords, or one vocabulary of subwords for both sides.",
         )
         return self.settings.augment
 
