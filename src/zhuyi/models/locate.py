@@ -7,7 +7,7 @@ from pathlib import Path
 
 from zhuyi.errors import require
 from zhuyi.languages import base_code
-from zhuyi.models import bart, folder, marian, t5
+from zhuyi.models import bart, folder, marian, marian_folder, t5
 from zhuyi.models.hub_errors import HubError
 from zhuyi.models.pretrained import Checkpoint, Repository
 from zhuyi.models.stored import StoredModel
@@ -70,6 +70,8 @@ def open_model(name: str | os.PathLike[str], as_subclass: bool = False) -> Store
     name = user_path(name) if os.fspath(name).startswith("~") else name
     if name == "starter" and not Path(name).exists():
         name = STARTER
+    if marian_folder.is_marian(Path(name)):
+        return marian_folder.read_marian_folder(Path(name), os.fspath(name))
     checkpoint = Checkpoint(repository := _repository(name))
     settings = checkpoint.settings
     if "format_version" in settings or {"model", "tokenizer"} <= settings.keys():

@@ -14,6 +14,7 @@ from zhuyi.models.pretrained import Checkpoint
 from zhuyi.models.stored import StoredModel
 from zhuyi.models.tensors import Array, Shards
 from zhuyi.tokenizing.pretrained import MarianTokenizer
+from zhuyi.tokenizing.tokenizer import Tokenizer
 
 
 def permute(name: str, array: Array, to_marian: bool) -> Array:
@@ -48,13 +49,22 @@ def read_marian(checkpoint: Checkpoint) -> StoredModel:
         array = file.read(names[name])
         return array[0] if name == "output_bias" else permute(name, array, to_marian=False)
 
+    source, target = map(tokenizer_settings.get, ("source_lang", "target_lang"))
+    directions = marian_directions(source, target, tokenizer)
+    return checkpoint.stored("marian", config, tokenizer, directions, file, read)
+
+
+def marian_directions(
+    source: object, target: object, tokenizer: Tokenizer
+) -> tuple[Direction, ...]:
+    """One for each of the vocabulary's language tags, if it has any."""
     source_lang, target_lang = (
         code if isinstance(code, str) and languages.is_known(code) else None  # not a group's name
-        for code in map(tokenizer_settings.get, ("source_lang", "target_lang"))
+        for code in (source, target)
     )
-    tagged = tuple(Direction(source_lang, tag[2:-2], tag) for tag in tokenizer.language_tags)
-    directions = tagged or (Direction(source_lang, target_lang),)
-    return checkpoint.stored("marian", config, tokenizer, directions, file, read)
+    tags = tokenizer.language_tags if isinstance(tokenizer, MarianTokenizer) else []
+    tagged = tuple(Direction(source_lang, tag[2:-2], tag) for tag in tags)
+    return tagged or (Direction(source_lang, target_lang),)
 
 
 def _read_config(checkpoint: Checkpoint) -> ModelConfig:

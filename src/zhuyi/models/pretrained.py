@@ -150,14 +150,7 @@ class Checkpoint:
     ) -> AnyTokenizer:
         """From the files that are named, and any that the reader has `made`."""
         files = {name: read_small_file(self.path(name)) for name in names} | dict(made)
-        try:
-            tokenizer = cls.from_files(files)
-        except UserError as error:
-            raise error.at(self.name) from None
-        except (RuntimeError, ValueError, OSError) as error:
-            raise UserError(
-                f"{self.name}: a tokenizer file ({', '.join(files)}) is damaged: {error}"
-            ) from None
+        tokenizer = open_tokenizer(cls, files, self.name)
         self.expect("eos_token_id", tokenizer.eos_id)
         return tokenizer
 
@@ -225,6 +218,17 @@ class Checkpoint:
             family=family,
             licence=self.card.licence,
         )
+
+
+def open_tokenizer(cls: type[AnyTokenizer], files: Mapping[str, bytes], model: str) -> AnyTokenizer:
+    try:
+        return cls.from_files(files)
+    except UserError as error:
+        raise error.at(model) from None
+    except (RuntimeError, ValueError, OSError) as error:
+        raise UserError(
+            f"{model}: a tokenizer file ({', '.join(files)}) is damaged: {error}"
+        ) from None
 
 
 def first_present(file: Shards, *names: str) -> str:

@@ -1,7 +1,10 @@
 """Tensor files, read an array or some rows at a time, and written with checksums."""
 
 import hashlib
+import io
 import json
+import math
+import struct
 import threading
 import weakref
 import zlib
@@ -9,7 +12,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
+from zipfile import ZipInfo
 
 import numpy as np
 import safetensors
@@ -66,6 +70,17 @@ class Place(NamedTuple):
         return 0 if 0 in self.shape else 1 + sum((size - 1) * stride for size, stride in steps)
 
 
+def zip_block(file: IO[bytes], entry: ZipInfo) -> Block:
+    """Where an entry lies that is stored without compression."""
+    file.seek(entry.header_offset + 26)  # the header ends with two lengths, and what they count
+    skipped = sum(struct.unpack("<HH", file.read(4)))
+    return Block(file.tell() + skipped, entry.file_size, entry.CRC or None)
+
+
+def row_major_strides(shape: Sequence[int]) -> tuple[int, ...]:
+    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
 def numpy_type(name: str) -> np.dtype[Any]:
     if name == "bfloat16":
         import ml_dtypes  # noqa: F401 (teaches NumPy this type)
@@ -83,7 +98,7 @@ class TensorFile:
         try:
             self._identity = _identity(path)  # taken first, so that any later change shows
             # The file stays open, so a live run that replaces it doesn't disturb a reader.
-            self._stream = path.open("rb")
+            self._stream: io.BufferedReader | io.BufferedRandom = path.open("rb")
             weakref.finalize(self, self._stream.close)
             self.places = self._read_index()
         except (safetensors.SafetensorError, OSError, ValueError, AttributeError) as error:
@@ -106,7 +121,7 @@ class TensorFile:
             )
             crc32 = checksums.get(name, -1) if checksums else None
             block = Block(self._stream.tell() + start, end - start, crc32)
-            strides = tuple(np.cumprod([1, *shape[::-1]])[-2::-1].tolist()) if shape else ()
+            strides = row_major_strides(shape)
             places[name] = Place(block, _SAFETENSORS_TYPES[kind], tuple(shape), strides)
         return places
 

@@ -3,13 +3,12 @@
 import math
 import os
 import pickle
-import struct
 import zipfile
 from collections import OrderedDict
 from typing import IO, Any, NamedTuple
 
 from zhuyi.errors import UserError
-from zhuyi.models.tensors import Block, Place, TensorFile, numpy_type
+from zhuyi.models.tensors import Block, Place, TensorFile, numpy_type, zip_block
 
 _LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
 _STORAGE_TYPES = {
@@ -94,10 +93,7 @@ def _index_zip(file: IO[bytes]) -> tuple[Any, dict[str, Block]]:
         unpickler = _TensorsOnly(index)
         tensors, blocks = unpickler.load(), {}
     for key in unpickler.storages:
-        entry = archive.getinfo(f"{root}/data/{key}")
-        file.seek(entry.header_offset + 26)  # the header ends with two lengths, and what they count
-        skipped = sum(struct.unpack("<HH", file.read(4)))
-        blocks[key] = Block(file.tell() + skipped, entry.file_size, entry.CRC or None)
+        blocks[key] = zip_block(file, archive.getinfo(f"{root}/data/{key}"))
     return tensors, blocks
 
 
