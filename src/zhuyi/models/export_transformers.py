@@ -15,11 +15,12 @@ from zhuyi.models.directions import Direction
 from zhuyi.models.folder import CONFIG, WEIGHTS, write_json
 from zhuyi.models.generation import GENERATION_CONFIG, generation_settings
 from zhuyi.models.language_tags import WMT_21
+from zhuyi.models.marian_layout import differences
 from zhuyi.models.pretrained import TOKENIZER_CONFIG
 from zhuyi.models.stored import StoredModel
 from zhuyi.models.tensors import Array
 from zhuyi.tokenizing.pretrained import MarianTokenizer
-from zhuyi.tokenizing.subwords import SUBWORDS_MODEL, Subwords
+from zhuyi.tokenizing.subwords import SOURCE_MODEL, SUBWORDS_MODEL, Subwords
 
 # By family: the model type, and the classes of the model and of its tokenizer.
 _NAMES = {
@@ -63,7 +64,11 @@ def export_marian(model: StoredModel, out: Path) -> None:
     """For `transformers.MarianMTModel`, which CTranslate2's converter also takes."""
     obstacles = _marian_obstacles(model)
     advice = "`zhuyi train --norm post` trains a model that it can; or try --format ctranslate2."
-    if model.family not in (None, "marian"):
+    if model.config.ssru:
+        advice = "Use --format firefox."
+    elif model.config.positions == "marian":
+        advice = "Try --format ctranslate2."
+    elif model.family not in (None, "marian"):
         advice = "--format transformers writes it in its own family."
     require(
         not obstacles,
@@ -122,8 +127,8 @@ def _search_settings(model: StoredModel) -> dict[str, Any]:
 
 
 def _marian_obstacles(model: StoredModel) -> list[str]:
-    config = model.config
     needed = {
+        "ssru": False,
         "norm": "post",
         "norm_kind": "layer",
         "norm_epsilon": 1e-5,
@@ -134,15 +139,11 @@ def _marian_obstacles(model: StoredModel) -> list[str]:
         "scale_scores": True,
         "scale_output": False,
     }
-    found = [
-        f"{key} is {getattr(config, key)}, not {value}"
-        for key, value in needed.items()
-        if getattr(config, key) != value
-    ]
-    if not config.d_k == config.d_v == config.d_model / config.heads:
-        found.append(f"d_k is {config.d_k} and d_v is {config.d_v}, not both d_model / heads")
+    found = differences(model.config, needed)
     if not isinstance(model.tokenizer, Subwords | MarianTokenizer):
         found.append(f"the vocabulary is {model.tokenizer.kind}, not subwords")
+    if SOURCE_MODEL in model.tokenizer.files():
+        found.append("its two vocabularies have no padding token in common")
     return found
 
 

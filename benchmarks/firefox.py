@@ -1,0 +1,178 @@
+"""Zhuyi beside fxtranslate and Marian's WebAssembly engine, on one Firefox model's files.
+
+python benchmarks/firefox.py agreement FOLDER SOURCE REFERENCE --wasm PACKAGE
+python benchmarks/firefox.py speed FOLDER SOURCE --wasm PACKAGE [--no-shortlist] [--lines 200]
+
+Each side runs in a process of its own: text to text, greedy, on one thread. For PACKAGE:
+
+npm install @browsermt/bergamot-translator@0.4.9
+echo '{"type": "commonjs"}' > node_modules/@browsermt/bergamot-translator/worker/package.json
+"""
+
+import argparse
+import itertools
+import json
+import math
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+Translate = Callable[[list[str]], list[str]]
+ROUNDS = 3
+
+
+def open_zhuyi(files: dict[str, Any]) -> Translate:
+    import logging
+
+    import zhuyi
+
+    translator = zhuyi.load(files["model"], "native", threads=1)
+    logging.getLogger("zhuyi").setLevel(logging.ERROR)
+    return lambda lines: translator.translate(lines, beam=1, split=False)
+
+
+def open_fxtranslate(files: dict[str, Any]) -> Translate:
+    import fxtranslate
+
+    paths = files["model"], *files["vocabularies"], files["shortlist"]
+    translator = fxtranslate.Translator(*(path and Path(path).read_bytes() for path in paths))
+    return lambda lines: [translator.translate(line) for line in lines]  # it offers no batches
+
+
+def serve(name: str, files: dict[str, Any]) -> None:
+    translate = {"zhuyi": open_zhuyi, "fxtranslate": open_fxtranslate}[name](files)
+    for request in sys.stdin:
+        wall, cpu = time.perf_counter(), time.process_time()
+        output = [line for batch in json.loads(request) for line in translate(batch)]
+        seconds = {"wall": time.perf_counter() - wall, "cpu": time.process_time() - cpu}
+        print(json.dumps([output, seconds]), flush=True)
+
+
+class Side:
+    def __init__(self, *command: Any) -> None:
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        self.process = subprocess.Popen(command, text=True, **pipes)
+
+    def run(self, lines: list[str], singly: bool) -> tuple[list[str], dict[str, float]]:
+        batches = [[line] for line in lines] if singly else [lines]
+        print(json.dumps(batches), file=self.process.stdin, flush=True)
+        return json.loads(self.process.stdout.readline())
+
+    def peak_mb(self) -> float:
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+
+
+@contextmanager
+def sides_for(folder: Path, wasm: Path | None, shortlist: bool) -> Iterator[tuple[dict, Path]]:
+    """The sides by name, and a folder of just the files that they use."""
+    with tempfile.TemporaryDirectory() as scratch:
+        used = Path(scratch)
+        for path in folder.iterdir():
+            if shortlist or not path.name.startswith("lex."):
+                (used / path.name).symlink_to(path.resolve())
+        vocabularies = sorted(map(str, used.glob("*vocab*.spm")))
+        files = {
+            "model": str(next(used.glob("model*.bin"))),
+            "vocabularies": [vocabularies[0], vocabularies[-1]],
+            "shortlist": str(next(used.glob("lex.*"))) if shortlist else None,
+        }
+        sides = {
+            name: Side(sys.executable, __file__, "serve", name, json.dumps(files))
+            for name in ("zhuyi", "fxtranslate")
+        }
+        if wasm:
+            script = Path(__file__).with_name("firefox_wasm.mjs")
+            sides["WebAssembly"] = Side("node", script, wasm.resolve(), json.dumps(files))
+        try:
+            yield sides, used
+        finally:
+            for side in sides.values():
+                side.process.communicate()
+
+
+def parting_gaps(folder: Path, triples: list[tuple[str, str, str]]) -> list[float]:
+    """Where two translations of a source part: how far apart the two tokens are, in float32.
+
+    Those are left out that part only at twice the source's length, where the peers stop.
+    """
+    from zhuyi.engines.native_engine import NativeEngine
+    from zhuyi.models.locate import open_model
+
+    model = open_model(folder)
+    engine, direction, gaps = NativeEngine(model, 1, int8=False), model.directions[0], []
+    for source, *texts in triples:
+        targets = [model.encode_target(text, direction) for text in texts]
+        ids, pairs = model.encode(source, direction), enumerate(zip(*targets, strict=False))
+        place = next((place for place, (one, other) in pairs if one != other), math.inf)
+        if place < 2 * len(ids) - 1:
+            one, other = engine.force([ids, ids], targets)
+            gaps.append(abs(float(one.log_probs[place] - other.log_probs[place])))
+    return sorted(gaps)
+
+
+def agreement(arguments: argparse.Namespace, lines: list[str]) -> None:
+    import sacrebleu
+
+    references = arguments.reference.read_text("utf-8").splitlines()[: len(lines)]
+    for shortlist in (True, False):
+        print("With the shortlist" if shortlist else "Without it")
+        with sides_for(arguments.folder, arguments.wasm, shortlist) as (sides, used):
+            # Marian makes one shortlist for a whole batch, so it gets a sentence at a time.
+            found = {n: side.run(lines, n != "zhuyi")[0] for n, side in sides.items()}
+            for name, output in found.items():
+                print(f"  {name}: BLEU {sacrebleu.corpus_bleu(output, [references]).score:.2f}")
+            for names in itertools.combinations(found, 2):
+                triples = zip(lines, *map(found.get, names), strict=True)
+                different = [triple for triple in triples if triple[1] != triple[2]]
+                print(f"  {' and '.join(names)}: {1 - len(different) / len(lines):.1%} are equal")
+                if gaps := parting_gaps(used, different):
+                    print(
+                        f"    {len(gaps)} of the {len(different)} others part before the length "
+                        f"cap, at a gap in log-probability of {statistics.median(gaps):.3f} "
+                        f"(median), {gaps[len(gaps) * 95 // 100]:.3f} (95%), {gaps[-1]:.3f} (most)"
+                    )
+
+
+def speed(arguments: argparse.Namespace, lines: list[str]) -> None:
+    with sides_for(arguments.folder, arguments.wasm, not arguments.no_shortlist) as (sides, _):
+        for side in sides.values():
+            side.run(lines[:20], singly=False)  # also waits until all have started
+        for cell, singly in (("In batches", False), ("One sentence at a time", True)):
+            times = {name: [] for name in sides}
+            for _, (name, side) in itertools.product(range(ROUNDS), sides.items()):
+                times[name].append(side.run(lines, singly)[1][arguments.clock])
+            rates = {name: len(lines) / statistics.median(each) for name, each in times.items()}
+            shown = ", ".join(f"{name} {rate:,.0f}" for name, rate in rates.items())
+            ratio = rates.pop("zhuyi") / max(rates.values())
+            print(f"{cell}, sentences a second: {shown}. {ratio:.1f} times the faster peer.")
+        peaks = ", ".join(f"{name} {side.peak_mb():.0f}" for name, side in sides.items())
+        print(f"Peak memory in MB: {peaks}.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("measure", choices=["agreement", "speed"])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("source", type=Path)
+    parser.add_argument("reference", type=Path, nargs="?")
+    parser.add_argument("--wasm", type=Path, help="without it, that engine is left out")
+    parser.add_argument("--lines", type=int)
+    parser.add_argument("--no-shortlist", action="store_true")
+    parser.add_argument("--clock", choices=["wall", "cpu"], default="wall")
+    arguments = parser.parse_args()
+    lines = arguments.source.read_text("utf-8").splitlines()[: arguments.lines]
+    (agreement if arguments.measure == "agreement" else speed)(arguments, lines)
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["serve"]:
+        serve(sys.argv[2], json.loads(sys.argv[3]))
+    else:
+        main()
