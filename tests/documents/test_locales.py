@@ -78,6 +78,8 @@ def passages(kind, text):
 
 
 def test_symfonys_and_hugos_notation_is_no_text():
+    symfony = "a: '{0} none|]0,Inf[ %count% pears'\nb: Hi %name%"
+    assert passages("yaml", symfony) == [["none", " pears"], ["Hi "]]
     assert passages("yaml", "- id: home\n  translation: Home\n") == [["Home"]]
 
 
@@ -112,6 +114,7 @@ def test_rails_plurals_get_the_targets_forms():
         ("sa.yaml", "apiVersion: v1\nkind: ServiceAccount\nmetadata:\n  name: web\n", None),
         ("ci.yml", "os:\n  - linux\nscript: Make it\n", None),
         ("app.properties", "save=Save\nbye=\\u518d\\u89c1\n", "properties"),
+        ("swing.properties", "# a=Save\n", None),
         ("messages.properties", "a=b\n", "properties"),
         ("application.properties", "port=80\nname=Shop\ndriver=org.h2.Driver\n", None),
     ],
@@ -189,6 +192,7 @@ def test_a_string_catalogue_gains_the_missing_localizations_in_xcodes_layout():
         ("yaml", "a: " + "[" * 300 + "]" * 300, "200 levels"),
         ("properties", "a=b\nc=C:\\users\n", "line 2"),
         ("strings", '"a" = "b";\n"c" = "d"\n', "line 2: expected"),
+        ("strings", "bplist00\0", "is compiled"),
         ("xcstrings", "{}", "not a string catalogue"),
         ("xcstrings", string_catalogue({"a": {}}), "target_lang"),
     ],

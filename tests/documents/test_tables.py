@@ -58,6 +58,11 @@ def test_a_column_is_named_by_header_number_or_letter(columns):
     }
 
 
+def test_a_notice_says_when_the_header_is_a_guess():
+    parse(source := Source("a.csv", b"apple,red fruit\npear,green fruit\n", columns=["2"]), "csv")
+    assert "'red fruit' is taken for the header" in source.notices[0]
+
+
 @pytest.mark.parametrize("name", ["colour", "0", "8", "H"])
 def test_an_unknown_column_is_refused_with_the_known_ones(name):
     with pytest.raises(zhuyi.UserError, match=f"no column '{name}'. It has 'id', 'sku'"):
@@ -71,6 +76,8 @@ def test_an_unknown_column_is_refused_with_the_known_ones(name):
         ("csv", "sep=;\na;b\n1;It is red\n", {"B3": "It is red"}),
         ("csv", "Our stock in May\n\nn,what,kg\n1,It is red,2\n", {"B4": "It is red"}),
         ("csv", "1,It is red\n2,It is blue\n", {"B1": "It is red", "B2": "It is blue"}),
+        ("csv", "app.title,My app\napp.end,Log out\n", {"B1": "My app", "B2": "Log out"}),
+        ("csv", "Age,How did you hear of us?\n30,From a friend\n", {"B2": "From a friend"}),
         ("csv", ",text\n0,Red\n1,Blue\n", {"B2": "Red", "B3": "Blue"}),
         ("csv", "text\nYes, it is\nNo, never\n", {"A2": "Yes, it is", "A3": "No, never"}),
         ("csv", "It is red\nIt is blue", {"A1": "It is red", "A2": "It is blue"}),

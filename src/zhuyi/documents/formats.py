@@ -14,7 +14,7 @@ from zhuyi.documents.locales.recognising import is_resource_bundle, is_yaml_loca
 from zhuyi.errors import UserError, require
 from zhuyi.reading.lines import extension, open_binary, read_bytes
 
-BinaryFormat = Literal["docx", "pptx", "xlsx", "epub"]
+BinaryFormat = Literal["docx", "pptx", "xlsx", "epub", "eml"]
 CatalogueFormat = Literal[
     "json", "yaml", "android", "properties", "strings", "xcstrings", "po", "xliff"
 ]
@@ -44,6 +44,7 @@ _FORMATS: dict[Format, tuple[str, str]] = {
     "pptx": ("office:read", ".pptx .pptm"),
     "xlsx": ("office:read", ".xlsx .xlsm"),
     "epub": ("epub:read", ".epub"),
+    "eml": ("compound.mail:read", ".eml"),
     "json": ("json_strings:read", ".json .arb"),
     "yaml": ("locales.yaml_strings:read", ".yml .yaml"),
     "android": ("android:read", ""),
@@ -65,7 +66,7 @@ _HEAD_BYTES = 4096
 BY_EXTENSION = {suffix: name for name, (_, all_) in _FORMATS.items() for suffix in all_.split()}
 _OTHER_DOCUMENTS = {
     "a PDF": "pdf",
-    "an e-mail": "eml emlx msg mbox mht mhtml",
+    "an e-mail": "emlx msg mbox mht mhtml",
     "in a format of its own": "doc xls ppt odt ods odp odg fodt fodp fods rtf ics vcf "
     "jsonl tex rst adoc stringsdict resx",
 }

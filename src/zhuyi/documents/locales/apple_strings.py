@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from zhuyi.documents.base import Catalogue, Entry, Inline, Patches, Source, Span
 from zhuyi.documents.printf import numbered, printf_runs
 from zhuyi.documents.values import is_code
+from zhuyi.errors import require
 from zhuyi.translation.runs import Runs, as_text
 
 _COMMENT = r"/\*.*?\*/|//[^\n]*"
@@ -47,6 +48,8 @@ def read(source: Source) -> Patches:
 
 def _entries(source: Source) -> Iterator[tuple[str, Entry, Span]]:
     """Each with its key and its quoted text. It has the comments above it and on its line."""
+    is_compiled = source.content.startswith(b"bplist")
+    require(not is_compiled, f"{source.name} is compiled. Translate the file in the app's project.")
     text, done = source.text, 0
     while (between := _BETWEEN.match(text, done)) and between.end() < len(text):
         if not (found := _ENTRY.match(text, between.end())):

@@ -11,7 +11,7 @@ _FOLDER = re.compile(r"_?(?:locales?|i18n|l10n|langs?|languages|translations|mes
 _BUNDLE = re.compile(r"messages|strings|labels|bundle", re.I)
 _TOP_KEY = re.compile(r"""^["']?([\w-]+)["']?[ \t]*:[ \t]*([^#&\s]?)""", re.M)
 _VALUE = re.compile(r"""^[ \t]*[^#!\s][^\s:=]*[ \t]*[:=][ \t]*["']?(\S.*?)["']?\s*$""", re.M)
-_LABEL = re.compile(r"[A-Z][a-z]+(?![\w/-])|[^\x00-\x7f]|\\u[0-9a-fA-F]{4}")
+_LEAST_TEXT = 0.6  # of the values
 
 
 def is_language_tag(text: str) -> bool:
@@ -44,14 +44,11 @@ def _is_in_locales(path: Path) -> bool:
 
 
 def _has_mostly_text(head: bytes) -> bool:
-    values = [value for value in _VALUE.findall(_text(head)) if value[0] not in "|>"]
-    texts = [
-        each
-        for each in values
-        if is_prose(each) or (_LABEL.match(each) and not _is_ascii_code(each))
-    ]
-    return len(texts) >= 0.6 * len(values)
+    values = _VALUE.findall(_text(head))
+    return sum(map(_is_text, values)) >= max(_LEAST_TEXT * len(values), 1)
 
 
-def _is_ascii_code(value: str) -> bool:
-    return "\\u" not in value and is_code(value)
+def _is_text(value: str) -> bool:
+    value = re.sub(r"\\u[0-9a-fA-F]{4}", "é", value)
+    is_label = re.match(r"[A-Z][a-z]+(?![\w/-])|[^\x00-\x7f]", value) and not is_code(value)
+    return bool(is_label or is_prose(value) or re.fullmatch("[|>][-+]?", value))

@@ -19,6 +19,7 @@ _PLACEHOLDER = re.compile(
     r"(?P<count>%arg\b)|(?P<word>\$\{\w+\})|(?P<open>\^\[)|(?P<close>\]\((?:inflect|morphology)[^()]*\))"
 )
 _TRANSLATED = re.compile(r'(?<="state" : )"translated"|(?<="state": )"translated"')
+_LANGUAGE = re.compile(r'"[a-z]{2,3}(?:[-_]\w+)*')
 _NEW, _FOR_REVIEW = "new", "needs_review"
 
 
@@ -89,8 +90,8 @@ def _root(source: Source) -> tuple[Entry, str]:
     root = json_strings.entries(source)
     language, strings = map((root.children or {}).get, ("sourceLanguage", "strings"))
     require(
-        language and language.text.startswith('"') and strings and strings.text == "{",
-        f"{source.name} is not a string catalogue: it lacks sourceLanguage or strings.",
+        language and _LANGUAGE.fullmatch(language.text) and strings and strings.text == "{",
+        f"{source.name} is not a string catalogue: it lacks strings, or a valid sourceLanguage.",
     )
     assert language
     for string in _strings(root).values():

@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from zhuyi.documents.base import Source
 from zhuyi.documents.values import is_code, is_prose
 from zhuyi.errors import Message, require
 from zhuyi.reading.headings import parse_heading
+from zhuyi.translation.protecting.copying import is_only_data
 
 MAX_COLUMNS = 16_384
 
@@ -65,26 +66,43 @@ class Table:
                 self._top[row][column] = text
             if len(self._samples[column]) < _SAMPLE_CELLS:
                 self._samples[column].append((row, text))
-        self._header_row = self._likely_header_row()
+        self._header_row, self._is_header_a_guess = -1, False
+        self._find_header()
 
     @property
     def header(self) -> dict[int, str]:
         return self._top.get(self._header_row, {})
 
-    def wanted(self, columns: Iterable[int]) -> Wanted:
+    def wanted(self, source: Source, columns: Collection[int]) -> Wanted:
+        if columns and self._is_header_a_guess:
+            source.notify(
+                f"The row {self.names(columns)} is taken for the header, and stays as it is. "
+                "If it is none, add a header above it."
+            )
         return Wanted(frozenset(columns), self._header_row + 1)
 
-    def _likely_header_row(self) -> int:
-        """The first full row, if its cells are short and no data. -1 if there is no header."""
+    def _find_header(self) -> None:
+        """It is the first full row, if that has known names, words above data, or only short cells."""
         widths = Counter(map(len, self._top.values()))
         usual = max(widths, key=lambda width: (widths[width], width), default=0)
         for row, cells in self._top.items():
-            if len(cells) + (0 not in cells) > usual / 2:  # a column of row numbers has no name
-                names = [text for text in cells.values() if _may_be_a_name(text)]
-                is_known = any(map(_is_a_known_name, names)) and len(names) >= len(cells) / 2
-                is_header = is_known or (len(names) == len(cells) and usual > 1)
-                return row if is_header else -1
-        return -1
+            if len(cells) + (0 not in cells) <= usual / 2:  # a column of row numbers has no name
+                continue
+            names = [text for text in cells.values() if _may_be_a_name(text)]
+            is_known = any(map(_is_a_known_name, names)) and len(names) >= len(cells) / 2
+            if is_known or (len(names) >= len(cells) / 4 and self._heads_numbers(row)):
+                self._header_row = row
+            elif len(names) == len(cells) and usual > 1:
+                self._header_row, self._is_header_a_guess = row, True
+            return
+
+    def _heads_numbers(self, row: int) -> bool:
+        """Whether a word of this row stands above a column that has none."""
+        for column, name in self._top[row].items():
+            below = [text for other, text in self._samples[column] if other > row]
+            if below and not is_only_data(name) and all(map(is_only_data, below)):
+                return True
+        return False
 
     def find(self, name: str) -> list[int]:
         """The columns with this header, or else the one with this number or these letters."""
@@ -92,7 +110,7 @@ class Table:
         for row in (self._header_row, *(() if is_position else self._top)):
             cells = self._top.get(row, {})
             if found := [column for column in cells if _plain(cells[column]) == _plain(name)]:
-                self._header_row = row
+                self._header_row, self._is_header_a_guess = row, False
                 return found
         columns = range(max(self._samples, default=-1) + 1)
         return [each for each in columns if name.upper() in (str(each + 1), column_letters(each))]
@@ -129,7 +147,7 @@ def named_columns(source: Source, sheets: Mapping[str, Table]) -> dict[str, Want
         )
         for sheet in sheets:
             columns[sheet].update(found[sheet])
-    return {sheet: table.wanted(columns[sheet]) for sheet, table in sheets.items()}
+    return {sheet: table.wanted(source, columns[sheet]) for sheet, table in sheets.items()}
 
 
 def prose_columns(source: Source, table: Table) -> Wanted:
@@ -141,7 +159,7 @@ def prose_columns(source: Source, table: Table) -> Wanted:
         text += f", and not {table.names(left)}" if taken else f", so {table.names(left)} stay"
     notice = Message(f"{text}.", "{columns} names the ones to translate.", code="file")
     source.notices.append(notice.at(source.name))
-    return table.wanted(taken)
+    return table.wanted(source, taken)
 
 
 def _plain(name: str) -> str:
@@ -150,8 +168,10 @@ def _plain(name: str) -> str:
 
 
 def _may_be_a_name(text: str) -> bool:
-    is_sentence = re.search("[，。！？!?]|[a-z]{4}[.]$|[a-z] [a-z]+[.]$", text)
-    is_value = re.fullmatch(r"[\W\d]*\d[\W\d]*|[A-Z]+-?\d{2,}\w*|\S+(?:@|://)\S+", text)
+    is_sentence = re.search("[，。！？!?]|[一-鿿]{9}|[a-z]{4}[.]$|[a-z] [a-z]+[.]$", text)
+    is_value = re.fullmatch(
+        r"[\W\d]*\d[\W\d]*|[A-Z]+-?\d{2,}\w*|\S+(?:@|://|[a-z]\.[a-z])\S+", text
+    )
     return len(text.split()) <= _LONGEST_HEADER and not (is_sentence or is_value)
 
 
