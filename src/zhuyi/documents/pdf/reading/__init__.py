@@ -1,0 +1,1 @@
+"""From content streams to glyphs, lines, frames and paragraphs."""

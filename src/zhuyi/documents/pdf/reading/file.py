@@ -1,0 +1,180 @@
+"""Read a whole PDF, and say what of it can't be translated. This runs in the child process."""
+
+import pickle
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from math import atan2, pi
+
+from pypdf import PageObject, PdfReader
+
+from zhuyi.documents.pdf.content import Glyph, Link, Shape
+from zhuyi.documents.pdf.geometry import QUARTER_TURNS, Box, BoxIndex, Matrix
+from zhuyi.documents.pdf.layout import Layout, Obstacle, Page
+from zhuyi.documents.pdf.notices import page_list
+from zhuyi.documents.pdf.opening import entry, open_pdf, outline_items
+from zhuyi.documents.pdf.process import start_step
+from zhuyi.documents.pdf.reading.blocks import find_blocks
+from zhuyi.documents.pdf.reading.frames import find_frames
+from zhuyi.documents.pdf.reading.interpreter import Drawn, Interpreter
+from zhuyi.documents.pdf.reading.lines import Line, find_lines
+from zhuyi.documents.pdf.reading.order import paragraphs_in_order
+from zhuyi.documents.pdf.reading.passages import as_paragraph, vocabulary
+from zhuyi.documents.pdf.reading.roles import assign_roles
+from zhuyi.documents.pdf.scripts import NEEDS_SHAPING
+from zhuyi.errors import UserError
+from zhuyi.translation.runs import Runs, text_run
+
+_ADD_TEXT = (
+    "If it is a scan, add a text layer with OCRmyPDF (`ocrmypdf in.pdf out.pdf`), and translate "
+    "that to a .md or .txt file."
+)
+# Why text is left as it is. Each is a notice, or the refusal if the file has no other text.
+_NO_TEXT = "There is no text on {pages}. " + _ADD_TEXT
+_RECOGNISED = (
+    "The text on {pages} is an invisible layer over a scan, whose picture can't be translated in "
+    "place. Translate it to a .md or .txt file."
+)
+_UNMAPPED = (
+    "Text on {pages} can't be read, because its font ({fonts}) has no mapping to Unicode. Export "
+    "the PDF again, or recognise it with `ocrmypdf --force-ocr` and translate that to a .md file."
+)
+_SHAPED = (
+    "Text on {pages} is in a script that a PDF doesn't store in reading order, such as Arabic, "
+    "Hebrew or Devanagari, and can't be translated. Use the document that the PDF was made from."
+)
+_TURNED = "Text that is turned or vertical, on {pages}, can't be translated."
+
+
+def read(
+    name: str, content: bytes, is_text_alone: bool
+) -> tuple[list[tuple[Runs, str]], bytes, list[str]]:
+    """Returns the passages with their places, the pickled layout, and notices."""
+    pdf = open_pdf(name, content)
+    reader = _Reader(pdf, is_text_alone, monospaced_is_code=True)
+    if reader.is_typewritten:
+        reader = _Reader(pdf, is_text_alone, monospaced_is_code=False)
+    start_step()
+    layout, notices = reader.layout, list(reader.notices())
+    words = vocabulary(frame for page in layout.pages for frame in page.frames)
+    layout.paragraphs = [as_paragraph(each, words) for each in paragraphs_in_order(layout.pages)]
+    passages = [(each.runs, f"page {each.frames[0].page + 1}") for each in layout.prose]
+    if not passages and notices:
+        raise UserError(f"{name}: {notices[0]}")
+    if not is_text_alone:
+        titles = (
+            " ".join(entry(item, "/Title").split()) for item in outline_items(pdf.root_object)
+        )
+        passages += [([text_run(title.rstrip("\0"))], "the outline") for title in titles]
+    return passages, pickle.dumps(layout), notices
+
+
+class _Reader:
+    def __init__(self, pdf: PdfReader, is_text_alone: bool, monospaced_is_code: bool) -> None:
+        self._is_text_alone, self._monospaced_is_code = is_text_alone, monospaced_is_code
+        self._interpreter = Interpreter(pdf.root_object)
+        self._problems: dict[str, set[int]] = defaultdict(set)
+        self._unmapped_fonts: set[str] = set()
+        self.layout = Layout([self._page(number, page) for number, page in enumerate(pdf.pages)])
+
+    def notices(self) -> Iterator[str]:
+        fonts = ", ".join(sorted(self._unmapped_fonts)[:5])
+        for problem in (_UNMAPPED, _SHAPED, _RECOGNISED, _TURNED, _NO_TEXT):
+            if pages := self._problems[problem]:
+                yield problem.format(pages=page_list(pages), fonts=fonts)
+
+    @property
+    def is_typewritten(self) -> bool:
+        """Whether nearly all its text is monospaced, and has too few signs to be code."""
+        frames = [frame for page in self.layout.pages for frame in page.frames]
+        code = "".join(frame.text for frame in frames if frame.kind == "code")
+        prose = sum(len(frame.text) for frame in frames if frame.kind == "prose")
+        return len(code) > 5 * prose and sum(map(code.count, "(){}=_;<>")) < len(code) / 50
+
+    def _page(self, number: int, page: PageObject) -> Page:
+        start_step()
+        turns = 0
+        box, drawn = self._drawn(page, turns)
+        if len(drawn.turned) > len(drawn.glyphs) + len(drawn.hidden):
+            angles = (atan2(glyph.matrix[1], glyph.matrix[0]) for glyph, _ in drawn.turned)
+            turns = Counter(round(2 * angle / pi) % 4 for angle in angles).most_common(1)[0][0]
+            box, drawn = self._drawn(page, turns)
+        links, fields = _annotations(number, page, QUARTER_TURNS[turns])
+        drawn.shapes += map(Shape, fields)
+        shapes = BoxIndex((shape.box, shape) for shape in drawn.shapes)
+        lines, fixed = [], [box for _, box in drawn.turned]
+        for line in find_lines(self._readable_glyphs(number, drawn), shapes):
+            if self._is_readable(number, line):
+                lines.append(line)
+            else:
+                fixed.append(line.box)
+        owned: set[Shape] = set()
+        for line in lines:
+            for shape in assign_roles(line, shapes, self._monospaced_is_code):
+                shapes.remove(shape.box, shape)
+                owned.add(shape)
+        frames, markers = find_frames(number, box, find_blocks(lines, shapes), links, shapes)
+        fixed += markers + [line for f in frames if f.kind != "prose" for line in f.lines]
+        obstacles = [Obstacle(each, True) for each in fixed]
+        obstacles += [Obstacle(shape.box, False) for shape in drawn.shapes if shape not in owned]
+        return Page(box, turns, frames, obstacles, pickle.dumps(drawn.streams))
+
+    def _drawn(self, page: PageObject, turns: int) -> tuple[Box, Drawn]:
+        matrix = QUARTER_TURNS[turns]
+        crop, media = (
+            Box(*map(float, b)).transformed(matrix) for b in (page.cropbox, page.mediabox)
+        )
+        box = crop.clipped(media)
+        return box, self._interpreter.run(page, box, matrix)
+
+    def _readable_glyphs(self, number: int, drawn: Drawn) -> list[Glyph]:
+        if sum(glyph.text.isalpha() for glyph, _ in drawn.turned) > 3:
+            self._problems[_TURNED].add(number)
+        if len(drawn.hidden) > 10 * len(drawn.glyphs):
+            if self._is_text_alone:
+                return drawn.hidden
+            self._problems[_RECOGNISED].add(number)
+        elif not drawn.turned and all(glyph.text.isspace() for glyph in drawn.glyphs):
+            self._problems[_NO_TEXT].add(number)
+        return drawn.glyphs
+
+    def _is_readable(self, number: int, line: Line) -> bool:
+        """A few glyphs that can't be read are placeholders in a line that can."""
+        glyphs = [glyph for glyph in line.glyphs if not glyph.font.is_math]
+        unmapped = [glyph for glyph in glyphs if not glyph.text]
+        if len(unmapped) > max(2, len(glyphs) / 3):
+            self._problems[_UNMAPPED].add(number)
+            self._unmapped_fonts.update(glyph.font.name for glyph in unmapped)
+            return False
+        if len(NEEDS_SHAPING.findall(line.text)) > max(2, len(glyphs) / 3):
+            self._problems[_SHAPED].add(number)
+            return False
+        return True
+
+
+def _annotations(
+    number: int, page: PageObject, matrix: Matrix
+) -> tuple[dict[Link, list[Box]], list[Box]]:
+    """The boxes of its links, and of its form's fields."""
+    links: dict[Link, list[Box]] = {}
+    fields, last_target = [], None
+    for index, reference in enumerate(entry(page, "/Annots", ())):
+        annotation, target = reference.get_object(), None
+        if len(corners := entry(annotation, "/Rect", ())) == 4:
+            box = Box(*(float(each.get_object()) for each in corners)).transformed(matrix)
+            kind = entry(annotation, "/Subtype")
+            if kind == "/Widget":
+                fields.append(box)
+            elif kind == "/Link" and not entry(annotation, "/QuadPoints", ())[8:]:
+                target = entry(annotation, "/A"), entry(annotation, "/Dest")
+                start, boxes = index, [box]
+                # A link that runs over several lines has an annotation for each.
+                if target == last_target and _is_next_line(box, [*links.values()][-1][-1]):
+                    (_, earlier), boxes_before = links.popitem()
+                    start, boxes = earlier.start, [*boxes_before, box]
+                links[number, range(start, index + 1)] = boxes
+        last_target = target
+    return links, fields
+
+
+def _is_next_line(box: Box, before: Box) -> bool:
+    return 0.5 < (before.middle - box.middle) / max(box.height, 1) < 2 and box.left < before.left

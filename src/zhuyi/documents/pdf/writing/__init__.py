@@ -1,0 +1,1 @@
+"""From translations to a PDF again: fonts, lines, erasing and drawing."""
