@@ -152,6 +152,10 @@ def test_apples_strings_change_only_their_values():
     )
 
 
+def test_strings_and_their_comments_may_share_a_line():
+    assert passages("strings", 'a = "one"; /* c */ b = "two"; /* c */') == [["one"], ["two"]]
+
+
 def unit(value, state="translated"):
     return {"stringUnit": {"state": state, "value": value}}
 

@@ -8,7 +8,7 @@ from zhuyi.translation.protecting.copying import is_only_data
 
 _CODE = re.compile(
     r"(?i:true|false|null|nan|nil)"
-    r"|[!-~]*(?:_|[a-z\d][.:@\\][A-Za-z\d]|://)[!-~]*"  # menu.open, in_stock, an address
+    r"|(?=[!-~]*+\Z).*(?:_|[a-z\d][.:@\\][A-Za-z\d]|://).*"  # menu.open, in_stock, an address
     r"|[a-z]+[A-Z][A-Za-z]*"  # camelCase
     r"""|\s*(?:\{\s*["'].*\}|\[\s*["'{\d].*\])""",  # JSON
     re.S,

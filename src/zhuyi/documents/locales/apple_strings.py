@@ -14,7 +14,7 @@ _SPACE = rf"(?:\s|{_COMMENT})*+"
 _STRING = r'"(?:[^"\\]++|\\.)*+"|[\w$.:/-]++'
 _ENTRY = re.compile(
     rf"(?P<key>{_STRING}){_SPACE}(?:={_SPACE}(?P<value>{_STRING}){_SPACE})?;"
-    r"(?:[ \t]*(?://[^\n]*|/\*[^\n]*?\*/(?=[ \t]*$)))?",
+    r"(?:[ \t]*(?://[^\n]*|/\*(?:(?!\*/)[^\n])*+\*/(?=[ \t]*$)))?",
     re.S | re.M,
 )
 _BETWEEN = re.compile(_SPACE, re.S)

@@ -16,7 +16,7 @@ MAX_COLUMNS = 16_384
 _TOP_ROWS = 20  # among which the header is, perhaps below a title
 _SAMPLE_CELLS = 500  # of each column
 _LEAST_PROSE = 0.2  # of a column's cells
-_LONGEST_HEADER = 5  # words
+_HEADER_WORDS, _HEADER_CHARACTERS = 5, 100  # at most
 # The last word of a header says most: "Product ID" is no text, and "Error code text" is.
 _HEADS_TEXT = re.compile(
     r"(?:\b(?:title|description|text|label|message|comment|note|summary|product|item|question"
@@ -82,7 +82,7 @@ class Table:
         return Wanted(frozenset(columns), self._header_row + 1)
 
     def _find_header(self) -> None:
-        """It is the first full row, if that has known names, words above data, or only short cells."""
+        """The first full row, if it has known names, words above data, or only short cells."""
         widths = Counter(map(len, self._top.values()))
         usual = max(widths, key=lambda width: (widths[width], width), default=0)
         for row, cells in self._top.items():
@@ -168,11 +168,13 @@ def _plain(name: str) -> str:
 
 
 def _may_be_a_name(text: str) -> bool:
+    if len(text) > _HEADER_CHARACTERS or len(text.split()) > _HEADER_WORDS:
+        return False
     is_sentence = re.search("[，。！？!?]|[一-鿿]{9}|[a-z]{4}[.]$|[a-z] [a-z]+[.]$", text)
     is_value = re.fullmatch(
         r"[\W\d]*\d[\W\d]*|[A-Z]+-?\d{2,}\w*|\S+(?:@|://|[a-z]\.[a-z])\S+", text
     )
-    return len(text.split()) <= _LONGEST_HEADER and not (is_sentence or is_value)
+    return not (is_sentence or is_value)
 
 
 def _is_a_known_name(text: str) -> bool:

@@ -64,8 +64,8 @@ def _read(source: Source, usual_delimiter: str) -> Patches:
 
 
 def _dialect(source: Source, usual_delimiter: str) -> _Dialect:
-    lines = (line[0] for line in re.finditer(r"[^\r\n]*\S[^\r\n]*", source.text))
-    sample = list(islice(lines, SAMPLE_ROWS))
+    lines = (line[0] for line in re.finditer(r"[^\r\n]+", source.text))
+    sample = list(islice(filter(str.strip, lines), SAMPLE_ROWS))
     if usual_delimiter == "\t" and any("\t" in line for line in sample[:3]):
         delimiter = "\t"
     else:
