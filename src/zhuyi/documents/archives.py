@@ -2,10 +2,12 @@
 
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from io import BytesIO
 from shutil import copyfileobj
+from typing import Self
 
 from zhuyi.documents import base
 from zhuyi.documents.base import Passage, Patches, Source
@@ -34,7 +36,7 @@ class Archive:
     def __init__(self, source: Source, kind: str) -> None:
         self._source, self._name, self._kind = source, source.name, kind
         self.parts: dict[str, Patches] = {}
-        self._read_bytes = self._tags = 0
+        self._used: Counter[str] = Counter()  # of the limits
         require(
             not source.content.startswith(b"\xd0\xcf\x11\xe0"),
             f"{source.name} has a password, or is in Office's old format. Save it anew.",
@@ -44,15 +46,25 @@ class Archive:
         members = self._zip.infolist()
         self.names = [member.filename for member in members]
         require_within(source.name, len(members), MAX_MEMBERS, "members")
-        require(
-            sum(member.file_size for member in members) <= MAX_UNPACKED_BYTES,
-            f"{source.name} unpacks to over the limit of {MAX_UNPACKED_BYTES // 2**20} MB.",
-        )
+        self._unpack(sum(member.file_size for member in members))
         require(len(set(self.names)) == len(members), f"{source.name} has two members of one name.")
         # The other methods are unpacked with no bound on memory, and no such format allows them.
         methods = {member.compress_type for member in members}
         is_plain = methods <= {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}
         require(is_plain, f"{source.name} is not a valid {kind}.")
+
+    def within(self, outer: "Archive") -> Self:
+        """An archive that is read from inside another shares its limits."""
+        unpacked, self._used = self._used["unpacked"], outer._used
+        self._unpack(unpacked)
+        return self
+
+    def _unpack(self, size: int) -> None:
+        self._used["unpacked"] += size
+        require(
+            self._used["unpacked"] <= MAX_UNPACKED_BYTES,
+            f"{self._name} unpacks to over the limit of {MAX_UNPACKED_BYTES // 2**20} MB.",
+        )
 
     def content(self, name: str) -> bytes:
         with self._naming_damage(), self._zip.open(name) as member:
@@ -61,12 +73,12 @@ class Archive:
     def source(self, name: str) -> Source:
         """A member that is to be parsed. Together they have the limits of one document."""
         with self._naming_damage():
-            self._read_bytes += self._zip.getinfo(name).file_size
+            self._used["text"] += self._zip.getinfo(name).file_size
         limit = base.MAX_DOCUMENT_BYTES // 2**20
-        require_within(self._name, self._read_bytes / 2**20, limit, "MB of text")
+        require_within(self._name, self._used["text"] / 2**20, limit, "MB of text")
         content = self.content(name)
-        self._tags += content.count(b"<")
-        require_within(self._name, self._tags, base.MAX_TAGS, "tags")
+        self._used["tags"] += content.count(b"<")
+        require_within(self._name, self._used["tags"], base.MAX_TAGS, "tags")
         return self._source.part(f"{self._name} ({name})", content)
 
     @property
@@ -79,11 +91,16 @@ class Archive:
         require_within(self._name, len(found), base.MAX_PASSAGES, "passages")
         return found
 
-    def render(self, translations: Sequence[Runs], language: str | None) -> bytes:
+    def rendered(self, translations: Sequence[Runs], language: str | None) -> dict[str, bytes]:
+        """The members that change."""
         rendered, done = {}, 0
         for name, part in self.parts.items():
             rendered[name] = part.render(translations[done : done + len(part.passages)], language)
             done += len(part.passages)
+        return rendered
+
+    def render(self, translations: Sequence[Runs], language: str | None) -> bytes:
+        rendered = self.rendered(translations, language)
         with self._naming_damage(), zipfile.ZipFile(out := BytesIO(), "w") as archive:
             for member in self._zip.infolist():
                 copied = zipfile.ZipInfo(member.filename, member.date_time)

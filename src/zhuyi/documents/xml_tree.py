@@ -9,6 +9,7 @@ from xml.parsers import expat
 from zhuyi.documents.base import MAX_DEPTH, Entry, Patches, Source, Span
 
 _START_TAG = re.compile(r"""<(?:[^>"']++|"[^"]*+"|'[^']*+')*+>""")
+_ATTRIBUTE = re.compile(r"""\s([^\s=]++)\s*+=\s*+("[^"]*+"|'[^']*+')""")
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _DECLARED_ENCODING = re.compile(r"""<\?xml[^>]*?encoding\s*=\s*["'](?!utf-8["'])([\w.-]+)""", re.I)
 
@@ -121,6 +122,16 @@ def xml_patches(source: Source) -> Patches:
 
 def escape(text: str) -> str:
     return _NOT_XML.sub("", text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def escape_attribute(text: str) -> str:
+    return re.sub("[\"'\n\t]", lambda found: f"&#{ord(found[0])};", escape(text))
+
+
+def attribute_spans(text: str, element: Element) -> dict[str, Span]:
+    """Where the value of each attribute stands, inside its quotes."""
+    found = _ATTRIBUTE.finditer(text, element.start, element.inner_start)
+    return {each[1]: (each.start(2) + 1, each.end(2) - 1) for each in found}
 
 
 def with_attributes(tag: str, **values: str | None) -> str:

@@ -1,0 +1,5 @@
+"""Word, PowerPoint and Excel."""
+
+from zhuyi.documents.office.reading import read
+
+__all__ = ["read"]
