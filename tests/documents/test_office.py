@@ -121,7 +121,7 @@ def test_a_tables_headers_are_renamed_with_their_references():
     assert (
         header[4] == '=COUNTA(Orders[Der "Stand"],Orders[[#All],[Ding \'#1]:[Der "Stand"]])&"[n]"'
     )
-    assert first[:3] == ["red pen", "IS LATE", "=LEN(Orders[[#This Row],[Ding '#1]])"]
+    assert first[:3] == ["red pen", "IS LATE", "=LEN([[#This Row],[Ding '#1]])"]
     table = openpyxl.load_workbook(BytesIO(output)).active.tables["Orders"]
     assert table.column_names == header[:3]
     assert "Ding" in table.tableColumns[2].calculatedColumnFormula.attr_text

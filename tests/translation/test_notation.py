@@ -18,6 +18,7 @@ WHOLE = [
     "assets/images/winter", r"C:\资料\报告\plan_v12.docx", r"D:\工作\年度报告.xlsx", "~/文档/下载",
     "/home/用户/报告.pdf", r"C:\Program Files (x86)\App", "os.path.join", "key=value", "main()",
     "std::vector", "__init__", "++ctrl+c++", "@alice", "H~2~O", ":material-check:", "**/*.py",
+    "10³", "H₂O", "km²",
 ]  # fmt: skip
 FORMULAS = [
     "10<sup>3</sup>", "CO<sub>2</sub>", "C<sub>6</sub>H<sub>12</sub>O<sub>6</sub>",
@@ -69,6 +70,7 @@ def test_the_model_sees_only_the_words_of_a_pair(bundled, opening, closing):
         ("We don<span>’</span>t like the caf<b>é</b>.", ["We don’t like the café."]),
         ("It is his 2<sup>nd</sup> book.", ["It is his 2nd book."]),
         ("The war<sup>5</sup> ended.<sup>[6]</sup> We left.", ["The war ended.", "We left."]),
+        ("The war¹ ended.² We left.", ["The war ended.", "We left."]),
         ("<sub>It is a caption.</sub>", ["It is a caption."]),
     ],
 )

@@ -33,6 +33,7 @@ _MATHS = (
 _TEMPLATE = r"[$%#]?\{\{.{0,200}?\}\}\}?|\{%.{0,200}?%\}"
 _BRACES = r"\{(?:[^{}]|\{[^{}]{0,100}\}){0,200}\}"
 _OPERAND = rf"(?:[A-Za-z0-9_.+*/-]{{1,80}}|{_BRACES})"
+_RAISED, _LOWERED = "¹²³⁰-ⁿ", "₀-₎"
 _CITATION = r"\[\^?\d{1,3}(?:[,，–-] ?\d{1,3}){0,20}\]"
 VERBATIM = "|".join([_TAG, _CODE, _URL, _MATHS, _TEMPLATE])  # no mark inside these is emphasis
 
@@ -42,6 +43,7 @@ _PATTERNS: dict[Kind, list[str]] = {
         rf"<(?:[A-Za-z][\w:.-]{{0,50}}{_ATTRIBUTES}/|(?:br|img|hr|wbr){_ATTRIBUTES})>",
         r"<!--.{0,2000}?-->",
         rf"(?<=[^\s\]]){_CITATION}(?:{_CITATION}){{0,20}}|\[\^[\w-]{{1,50}}\]",  # a note's mark
+        rf"(?:(?<=[a-z]{{3}})|(?<=[.,;:。，\u3400-\u9fff]))[{_RAISED}]+",
         r"\\[nrt](?![a-z])|(?<=[a-z.,:!?])\\n",  # an escape that is written out
     ],
     "open": [_TAG],
@@ -51,6 +53,7 @@ _PATTERNS: dict[Kind, list[str]] = {
         rf"(?<![A-Za-z0-9._+-])(?:(?![{_CJK}])[\w.+-]){{1,64}}@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+",
         _MATHS,
         *PATHS,
+        rf"(?<![A-Za-z0-9.])(?![A-Za-z]{{0,20}}[a-z]{{3}}[{_RAISED}])(?:[A-Za-z0-9][A-Za-z0-9.]{{0,20}}(?<!\.)[{_RAISED}{_LOWERED}]+)+[A-Za-z]*",
         # Placeholders.
         _TEMPLATE,
         r"[$%#]?\{[\w.\[\]$-]{0,80}(?:![rsa])?(?:[:,][^{}]{0,80})?\}",
@@ -79,7 +82,7 @@ _PATTERNS: dict[Kind, list[str]] = {
 _ANY = "|".join(f"(?P<{kind}>{'|'.join(each)})" for kind, each in _PATTERNS.items())
 _ANY = rf"(?!\s|(?<=[A-Za-z])[a-z])(?:{_ANY})"
 _MIGHT_HOLD_ONE = re.compile(
-    r"[<`@{%$&:/\\_\[|^=~#(+.\-\u203c-\u2bff\ufe0f\U0001f000-\U0010ffff]"
+    r"[<`@{%$&:/\\_\[|^=~#(+.\-¹²³\u203c-\u2bff\ufe0f\U0001f000-\U0010ffff]"
     r"(?:(?<![:$%&(+.-])|(?<=[:$%&])[^\s\d,.]|(?<=%)[\d.]|(?<=\$)\d[^$]{0,500}\$|(?<=\()\)|(?<=\+)\+"
     r"|(?<=\.)[A-Za-z](?!\.)|(?<![A-Za-z]-)(?<=-)[A-Za-z])"
 )
