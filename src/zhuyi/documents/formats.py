@@ -14,7 +14,7 @@ from zhuyi.documents.locales.recognising import is_resource_bundle, is_yaml_loca
 from zhuyi.errors import UserError, require
 from zhuyi.reading.lines import extension, open_binary, read_bytes
 
-BinaryFormat = Literal["docx", "pptx", "xlsx", "epub", "eml"]
+BinaryFormat = Literal["docx", "pptx", "xlsx", "odt", "odp", "ods", "epub", "pdf", "eml"]
 CatalogueFormat = Literal[
     "json", "yaml", "android", "properties", "strings", "xcstrings", "po", "xliff"
 ]
@@ -43,7 +43,11 @@ _FORMATS: dict[Format, tuple[str, str]] = {
     "docx": ("office:read", ".docx .docm .dotx"),
     "pptx": ("office:read", ".pptx .pptm"),
     "xlsx": ("office:read", ".xlsx .xlsm"),
+    "odt": ("opendocument.reader:read", ".odt .ott"),
+    "odp": ("opendocument.reader:read", ".odp .otp"),
+    "ods": ("opendocument.reader:read", ".ods .ots"),
     "epub": ("epub:read", ".epub"),
+    "pdf": ("pdf:read", ".pdf"),
     "eml": ("compound.mail:read", ".eml"),
     "json": ("json_strings:read", ".json .arb"),
     "yaml": ("locales.yaml_strings:read", ".yml .yaml"),
@@ -65,9 +69,8 @@ _HEAD_BYTES = 4096
 
 BY_EXTENSION = {suffix: name for name, (_, all_) in _FORMATS.items() for suffix in all_.split()}
 _OTHER_DOCUMENTS = {
-    "a PDF": "pdf",
     "an e-mail": "emlx msg mbox mht mhtml",
-    "in a format of its own": "doc xls ppt odt ods odp odg fodt fodp fods rtf ics vcf "
+    "in a format of its own": "doc xls ppt odg fodt fodp fods rtf ics vcf "
     "jsonl tex rst adoc stringsdict resx",
 }
 _REFUSED = _OTHER_DOCUMENTS | {
@@ -93,7 +96,7 @@ _OTHER_WAYS = {
     ".properties": "If it holds an app's strings, add {format:properties}.",
     ".rst": "For Sphinx, translate the PO files that `sphinx-build -b gettext` makes.",
 }
-_NEVER_WRITTEN = "pdf doc xls ppt zip gz bz2 xz"
+_NEVER_WRITTEN = "doc xls ppt zip gz bz2 xz"
 _CONFIGURATION = re.compile(r"(package(-lock)?|composer|[jt]sconfig.*|manifest|biome|\..*)\.json")
 
 
@@ -126,6 +129,7 @@ def format_of(path: Path, head: bytes | None = None) -> Format:
         "If it is one message in that format, add {format:eml}.",
         "To translate every line, add {format:text}.",
     )
+    require("a PDF" not in kinds, f"{path} is a PDF under another name.", "Add {format:pdf}.")
     if kinds:
         raise UserError(
             f"{path} is {kinds[0]}, which Zhuyi can't translate without damage. It reads these "
@@ -160,7 +164,7 @@ def require_fitting_name(output: Path | None, format: Format, is_given: bool = F
     suffix = output.suffix.lower()
     named = BY_EXTENSION.get(suffix, format)
     if {named, format} & {*BINARY} - {"eml"}:  # an e-mail can be read as lines
-        fits = named == format
+        fits = named == format or (format == "pdf" and named in ("text", "markdown"))
     else:
         takes_lines = format == "text" and named in ("markdown", "csv", "tsv")
         fits = is_given or named in (format, "text") or takes_lines

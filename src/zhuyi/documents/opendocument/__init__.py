@@ -1,0 +1,1 @@
+"""OpenDocument's texts, presentations and spreadsheets."""
