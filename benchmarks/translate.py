@@ -1,9 +1,12 @@
-"""Zhuyi's native engine beside CTranslate2 and `transformers`: raw text to raw text.
+"""Zhuyi's native engine beside CTranslate2 and others: raw text to raw text.
 
-python benchmarks/translate.py MODEL SOURCE REFERENCE [--target-lang de] [--lines 200]
+python benchmarks/translate.py MODEL SOURCE REFERENCE [--target-lang de] [--against ctranslate2]
 
-Each side runs in a process of its own, on the same weights and cores. CTranslate2 first tries
-its settings, and keeps the fastest for each cell. Then the sides take turns, and medians count.
+The bare engine (`--no-split`) is compared with CTranslate2, with Zhuyi's default path, with itself
+on other numbers of threads, or with `transformers`. Each side runs in a process of its own, on the
+same weights and cores. The sides take turns, and medians count. CTranslate2 first tries its
+settings, and keeps the fastest for each cell; `--settings` gives those of an earlier run instead.
+
 To hold both sides to an older instruction set, set one of these groups:
 
 ZHUYI_KERNEL=avx512 MKL_ENABLE_INSTRUCTIONS=AVX512 ONEDNN_MAX_CPU_ISA=AVX512_CORE
@@ -18,24 +21,34 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import zhuyi
+from zhuyi.engines.native_engine import NativeEngine
+from zhuyi.models.directions import choose
 from zhuyi.models.locate import open_model
 from zhuyi.reading.lines import read_all_lines
 from zhuyi.system import usable_cores
 
 CORES = usable_cores()
-CELLS = {"beam 1": (1, False), "beam 4": (4, False), "one sentence, beam 4": (4, True)}
+CELLS = {  # the beam, and whether sentences go one at a time
+    "batch-1": (1, False),
+    "batch-4": (4, False),
+    "single-1": (1, True),
+    "single-4": (4, True),
+}
+RIVALS = ("ctranslate2", "default", "threads", "transformers")
 Translate = Callable[..., list[str]]
 
 
-def open_zhuyi(model: str, language: str | None, threads: int = CORES) -> Translate:
+def open_zhuyi(
+    model: str, language: str | None, threads: int = CORES, split: bool | None = False
+) -> Translate:
     translator = zhuyi.load(model, "native", threads, precision="int8", target_lang=language)
     logging.getLogger("zhuyi").setLevel(logging.ERROR)
-    return lambda lines, beam: translator.translate(lines, beam=beam, split=False)
+    return lambda lines, beam: translator.translate(lines, beam=beam, split=split)
 
 
 def open_ctranslate2(prefix: list[str], folder: str, workers: int, mkl: int) -> Translate:
@@ -91,10 +104,10 @@ def serve(pipe: Any, opener: Callable[..., Translate], arguments: tuple[Any, ...
     translate(["A man rides a bicycle."], 1)
     while request := pipe.recv():
         lines, beam, singly, options = request
-        started = time.perf_counter()
+        started = time.perf_counter(), time.process_time()
         batches = [[line] for line in lines] if singly else [lines]
         output = [line for batch in batches for line in translate(batch, beam, **options)]
-        seconds = time.perf_counter() - started
+        seconds = time.perf_counter() - started[0], time.process_time() - started[1]
         status = Path("/proc/self/status").read_text()
         pipe.send((seconds, output, int(status.split("VmHWM:")[1].split()[0]) / 1024))
 
@@ -112,7 +125,7 @@ class Side:
     def run(self, lines: list[str], beam: int, singly: bool) -> float:
         time.sleep(0.1)  # lets the other side's threads stop spinning
         self._pipe.send((lines, beam, singly, self.options))
-        seconds, self.output, self.peak_mb = self._pipe.recv()
+        (seconds, self.cpu_seconds), self.output, self.peak_mb = self._pipe.recv()
         return seconds
 
     def close(self) -> None:
@@ -140,7 +153,19 @@ def tune_ctranslate2(
     return min(times, key=times.__getitem__)
 
 
-def main() -> None:
+def compare(
+    sides: dict[str, Side], lines: list[str], beam: int, singly: bool, rounds: int
+) -> Iterator[tuple[str, Side, float]]:
+    """Each side, with its median time."""
+    for side in sides.values():
+        side.run(lines[:4], beam, singly)
+    times = [[side.run(lines, beam, singly) for side in sides.values()] for _ in range(rounds)]
+    for (name, side), each in zip(sides.items(), zip(*times, strict=True), strict=True):
+        side.close()
+        yield name, side, statistics.median(each)
+
+
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -148,65 +173,60 @@ def main() -> None:
     parser.add_argument("source", type=Path)
     parser.add_argument("reference", type=Path)
     parser.add_argument("--target-lang")
-    parser.add_argument("--lines", type=int, default=200)
-    parser.add_argument("--tuning-lines", type=int, help="lines for CTranslate2's trials (all)")
-    parser.add_argument("--only", choices=CELLS, help="one search (all)")
+    parser.add_argument("--against", nargs="+", choices=RIVALS, default=RIVALS[:2])
+    parser.add_argument("--only", nargs="+", choices=CELLS, default=CELLS, help="searches (all)")
+    parser.add_argument("--lines", type=int, default=200, help="a tenth of them go singly")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--transformers", help="the same shape in a folder that it can load")
-    asked = parser.parse_args()
+    parser.add_argument("--tuning-lines", type=int, help="lines for CTranslate2's trials (all)")
+    parser.add_argument("--settings", nargs=3, type=int, metavar=("WORKERS", "MKL", "TOKENS"))
+    return parser.parse_args()
+
+
+def main() -> None:
+    asked = parse_arguments()
     sources, references = (
         read_all_lines(p)[: asked.lines] for p in (asked.source, asked.reference)
     )
-
-    from zhuyi.models.export_ctranslate2 import export_ctranslate2
-
-    stored = open_model(asked.model)
+    stored, ours = open_model(asked.model), (open_zhuyi, asked.model, asked.target_lang)
+    direction = choose(stored.directions, None, asked.target_lang, stored.name)
+    prefix = [stored.tokenizer.source_pieces[i] for i in stored.encode("", direction)[:-1]]
     # Loading once also converts the weights, as exporting does for the other side.
-    translator = zhuyi.load(asked.model, "native")
-    print(translator._texts.engine.description)
-    direction = translator._texts.direction(None, asked.target_lang)
-    prefix_pieces = [stored.tokenizer.source_pieces[i] for i in stored.encode("", direction)[:-1]]
+    print(NativeEngine(stored, CORES).description)
     with tempfile.TemporaryDirectory() as folder:
-        export_ctranslate2(stored, Path(folder), "int8")
-        for cell, (beam, singly) in CELLS.items():
-            if asked.only not in (None, cell):
-                continue
+        if "ctranslate2" in asked.against:
+            from zhuyi.models.export_ctranslate2 import export_ctranslate2
+
+            export_ctranslate2(stored, Path(folder), "int8")
+        for cell in asked.only:
+            beam, singly = CELLS[cell]
             lines = sources[: len(sources) // 10] if singly else sources
-            common = (prefix_pieces, folder)
-            trial = lines[: len(lines) // 2] if singly else lines[: asked.tuning_lines]
-            workers, mkl, tokens = tune_ctranslate2(common, trial, beam, singly)
-            sides = {
-                "zhuyi": Side(open_zhuyi, asked.model, asked.target_lang),
-                "ctranslate2": Side(open_ctranslate2, *common, workers, mkl, tokens=tokens),
-            }
-            if CORES > 1:
-                sides["zhuyi, 1 thread"] = Side(open_zhuyi, asked.model, asked.target_lang, 1)
-            for side in sides.values():
-                side.run(lines[:4], beam, singly)
-            rounds = [
-                [side.run(lines, beam, singly) for side in sides.values()]
-                for _ in range(asked.rounds)
-            ]
-            medians = [statistics.median(times) for times in zip(*rounds, strict=True)]
-            if asked.transformers:
-                sides["transformers"] = slow = Side(
-                    open_transformers, asked.transformers, direction.prefix
-                )
-                medians.append(slow.run(lines[: max(len(lines) // 4, 1)], beam, singly))
-            print(f"{cell}: {medians[1] / medians[0]:.2f}x CTranslate2", end=" ")
-            print(f"({workers} worker(s), CT2_USE_MKL={mkl}, batches of {tokens} tokens)")
-            for (name, side), seconds in zip(sides.items(), medians, strict=True):
-                count = len(side.output)
+            print(f"{cell}, on {len(lines)} lines")
+            sides = {}
+            if "ctranslate2" in asked.against:
+                trial = lines[: len(lines) // 2] if singly else lines[: asked.tuning_lines]
+                settings = asked.settings or tune_ctranslate2((prefix, folder), trial, beam, singly)
+                print("  CTranslate2: {} worker(s), MKL {}, batches of {} tokens".format(*settings))
+                arguments = prefix, folder, *settings[:2]
+                sides["ctranslate2"] = Side(open_ctranslate2, *arguments, tokens=settings[2])
+            if "default" in asked.against:
+                sides["default path"] = Side(*ours, CORES, None)
+            for threads in (1, 8 * CORES) if "threads" in asked.against else ():
+                sides[f"{threads} thread(s)"] = Side(*ours, threads)
+            if "transformers" in asked.against:
+                sides["transformers"] = Side(open_transformers, asked.model, direction.prefix)
+            results = [*compare({"bare": Side(*ours), **sides}, lines, beam, singly, asked.rounds)]
+            for name, side, seconds in results:
                 tokens = sum(len(stored.tokenizer.encode_target(line)) + 1 for line in side.output)
-                bleu = zhuyi.evaluate(
-                    side.output, references[:count], target_lang=direction.target
-                )["bleu"]
+                scores = zhuyi.evaluate(
+                    side.output, references[: len(lines)], target_lang=direction.target
+                )
                 print(
-                    f"  {name:<16}{tokens / seconds:8,.0f} tokens/s {1000 * seconds / count:8.2f} "
-                    f"ms a line  BLEU {bleu:5.2f} on {count}  peak {side.peak_mb:4.0f} MB",
+                    f"  {name:<13}{seconds / results[0][2]:5.2f}x the time "
+                    f"{tokens / seconds:7,.0f} tokens/s {1000 * seconds / len(lines):7.2f} ms a "
+                    f"line  CPU {side.cpu_seconds:6.2f} s  BLEU {scores['bleu']:5.2f}  "
+                    f"peak {side.peak_mb:4.0f} MB",
                     flush=True,
                 )
-                side.close()
 
 
 if __name__ == "__main__":
