@@ -8,6 +8,8 @@ import numpy as np
 from zhuyi.errors import require
 from zhuyi.files import atomic_folder
 from zhuyi.models.card import write_card
+from zhuyi.models.ctranslate2.reader import DESCRIPTION
+from zhuyi.models.folder import write_description
 from zhuyi.models.position_tables import fixed_positions
 from zhuyi.models.stored import StoredModel, require_fit
 from zhuyi.system import require_extra
@@ -22,6 +24,7 @@ def export_ctranslate2(model: StoredModel, out: Path, precision: str = "float32"
         config.d_k == config.d_v,
         f"CTranslate2 can't express {model.name}: d_k is {config.d_k}, but d_v is {config.d_v}.",
     )
+    require(not config.ssru, f"CTranslate2 can't express {model.name}: it has no SSRU.")
     require_fit(model, precision)
     require_extra("ctranslate2", "ctranslate2", "--format ctranslate2")
     from ctranslate2 import specs
@@ -62,6 +65,8 @@ def export_ctranslate2(model: StoredModel, out: Path, precision: str = "float32"
         for name, content in tokenizer.files().items():
             (folder / name).write_bytes(content)
         write_card(folder, model.licence)
+        (folder / DESCRIPTION).mkdir()
+        write_description(folder / DESCRIPTION, model)
 
 
 def _vocabulary(pieces: Any, rows: int) -> list[str]:

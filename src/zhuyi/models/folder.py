@@ -21,6 +21,7 @@ from zhuyi.models.shortlist_file import parse_shortlist, shortlist_bytes
 from zhuyi.models.stored import StoredModel, check_shapes, no_weights, require_fit
 from zhuyi.models.tensors import Array, Rows, TensorFile, write_tensors
 from zhuyi.settings import build
+from zhuyi.tokenizing.ctranslate2 import ListedPieces
 from zhuyi.tokenizing.fairseq import FairseqTokenizer
 from zhuyi.tokenizing.pretrained import FirefoxTokenizer, MarianTokenizer, T5Tokenizer
 from zhuyi.tokenizing.subwords import Subwords
@@ -46,6 +47,7 @@ _TOKENIZERS: dict[str, type[Tokenizer]] = {
         FairseqTokenizer,
         JsonTokenizer,
         BartTokenizer,
+        ListedPieces,
     )
 }
 

@@ -8,6 +8,8 @@ from pathlib import Path
 from zhuyi.errors import require
 from zhuyi.languages import base_code
 from zhuyi.models import bart, folder, marian, marian_folder, t5
+from zhuyi.models.ctranslate2.package import is_ctranslate2
+from zhuyi.models.ctranslate2.reader import read_ctranslate2
 from zhuyi.models.hub_errors import HubError
 from zhuyi.models.pretrained import Checkpoint, Repository
 from zhuyi.models.stored import StoredModel
@@ -70,6 +72,8 @@ def open_model(name: str | os.PathLike[str], as_subclass: bool = False) -> Store
     name = user_path(name) if os.fspath(name).startswith("~") else name
     if name == "starter" and not Path(name).exists():
         name = STARTER
+    if is_ctranslate2(Path(name)):
+        return read_ctranslate2(Path(name), os.fspath(name))
     if marian_folder.is_marian(Path(name)):
         return marian_folder.read_marian_folder(Path(name), os.fspath(name))
     checkpoint = Checkpoint(repository := _repository(name))

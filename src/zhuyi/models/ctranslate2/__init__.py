@@ -1,0 +1,1 @@
+"""CTranslate2's models, in a folder or in one of Argos Translate's packages."""
