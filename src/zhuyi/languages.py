@@ -118,7 +118,9 @@ def distance(offered: str, wanted: str) -> int | None:
         return 1
     bases = base_code(offered), base_code(wanted)
     if bases[0] != bases[1]:
-        return 5 if len({_USUAL_MEMBERS.get(base, base) for base in bases}) == 1 else None
+        if len({_USUAL_MEMBERS.get(base, base) for base in bases}) > 1:
+            return None
+        return 5 if script_of(ours) == script_of(theirs) else 6  # `no` takes nob over nob_Hebr
     if script_of(ours) != script_of(theirs):
         return OTHER_SCRIPT
     return 2 if theirs.startswith(ours) else 3  # pt-PT is nearer to pt than to pt-BR
