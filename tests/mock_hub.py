@@ -3,7 +3,13 @@
 import hashlib
 import http.server
 import re
+import threading
 from urllib.parse import unquote
+
+import huggingface_hub.constants
+import pytest
+
+from zhuyi.models.downloading import transfer
 
 
 class MockHub(http.server.ThreadingHTTPServer):
@@ -14,6 +20,7 @@ class MockHub(http.server.ThreadingHTTPServer):
         self.models, self.asked, self.downloaded = {}, [], []
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.is_mirror = False  # which says only 404 of whatever it lacks
+        self.damages = None  # the name of a file that arrives with other content
 
 
 class _Handler(http.server.BaseHTTPRequestHandler):
@@ -37,7 +44,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         self._send(200, {"X-Repo-Commit": commit_of(found), "ETag": etag}, len(content))
         if self.command == "GET":
             self.server.downloaded.append(file)
-            self.wfile.write(content)
+            self.wfile.write(content[::-1] if file == self.server.damages else content)
 
     do_GET = do_HEAD
 
@@ -55,6 +62,28 @@ class _Handler(http.server.BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """With empty caches, and no pause between tries."""
+    monkeypatch.setenv("ZHUYI_CACHE", str(tmp_path / "cache"))
+    monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+    monkeypatch.setattr(transfer, "PAUSES", (0, 0))
+    with MockHub() as server:
+        template = server.url + "/{repo_id}/resolve/{revision}/{filename}"
+        for key, value in {
+            "ENDPOINT": server.url,
+            "HUGGINGFACE_CO_URL_TEMPLATE": template,
+            "HF_HUB_CACHE": str(tmp_path / "hub"),
+            "HF_HUB_OFFLINE": False,
+            "HF_HUB_DISABLE_IMPLICIT_TOKEN": True,
+            "HF_HUB_DISABLE_TELEMETRY": True,
+        }.items():
+            monkeypatch.setattr(huggingface_hub.constants, key, value)
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
 
 
 def commit_of(folder):

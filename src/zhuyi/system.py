@@ -1,12 +1,32 @@
-"""What this machine and this installation offer."""
+"""What this machine and this installation offer, and whether the network may be used."""
 
 import importlib.util
 import math
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path, PurePosixPath
 
 from zhuyi.errors import UserError
+
+_OFFLINE = ContextVar("offline", default=False)
+
+
+@contextmanager
+def offline_mode(is_on: bool = True) -> Iterator[None]:
+    """Nothing is contacted within the block. An inner block can't allow it again."""
+    token = _OFFLINE.set(is_on or _OFFLINE.get())
+    try:
+        yield
+    finally:
+        _OFFLINE.reset(token)
+
+
+def is_offline() -> bool:
+    """Whoever has set the hub's variable expects no download from anywhere else either."""
+    values = (os.environ.get(name, "") for name in ("ZHUYI_OFFLINE", "HF_HUB_OFFLINE"))
+    return _OFFLINE.get() or any(v.lower() not in ("", "0", "false", "no", "off") for v in values)
 
 
 def usable_cores() -> int:

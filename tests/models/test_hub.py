@@ -1,51 +1,30 @@
 """Downloads, errors, OPUS-MT's names and the way through English, against a hub on loopback."""
 
-import threading
-import time
+# ruff: noqa: F811 (the fixture `hub` is imported)
 
 import huggingface_hub
 import pytest
 
-import zhuyi
+import zhuyi.loading
 from foreign_checkpoints import save_marian, save_nllb
 from helpers import SMALL, write_pairs
-from mock_hub import MockHub, commit_of
-from zhuyi.models.hub_errors import NoAccess, NoNetwork, NoSuchModel
-from zhuyi.models.locate import STARTER, default_model, open_model
+from mock_hub import commit_of, hub  # noqa: F401 (a fixture)
+from zhuyi.loading import default_model
+from zhuyi.models.hub_errors import NoAccess, NoNetwork, NoSuchModel, ServerFailure
+from zhuyi.models.locate import STARTER, open_model
 
 pytestmark = pytest.mark.filterwarnings("ignore:Recommended")
 OPUS = "Helsinki-NLP/opus-"
 
 
-@pytest.fixture
-def hub(tmp_path, monkeypatch):
-    with MockHub() as server:
-        template = server.url + "/{repo_id}/resolve/{revision}/{filename}"
-        for key, value in {
-            "ENDPOINT": server.url,
-            "HUGGINGFACE_CO_URL_TEMPLATE": template,
-            "HF_HUB_CACHE": str(tmp_path / "hub"),
-            "HF_HUB_OFFLINE": False,
-            "HF_HUB_DISABLE_IMPLICIT_TOKEN": True,
-            "HF_HUB_DISABLE_TELEMETRY": True,
-        }.items():
-            monkeypatch.setattr(huggingface_hub.constants, key, value)
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield server
-        server.shutdown()
-
-
 @pytest.fixture(autouse=True)
-def no_waiting_to_retry(monkeypatch):
-    sleep = time.sleep
-    monkeypatch.setattr(
-        time, "sleep", lambda s: sleep(s) if s < 0.9 else pytest.fail("It retries.")
-    )
+def random_models_pass(monkeypatch):
+    monkeypatch.setattr(zhuyi.loading, "self_test", lambda translator: None)
 
 
 @pytest.fixture(scope="module")
 def marian(tmp_path_factory):
-    tags = [">>por<<", ">>pob<<", ">>nob<<", ">>tha<<", ">>jpn<<"]
+    tags = [">>por<<", ">>pob<<", ">>nob_Hebr<<", ">>nob<<", ">>tha<<", ">>jpn<<", ">>pol<<"]
     folder = tmp_path_factory.mktemp("marian")
     tagged = save_marian(folder / "tagged", tags=tags)
     (tagged / "README.md").write_text("---\nlanguage:\n- en\n- th\n- no\n---\n")
@@ -86,7 +65,7 @@ def test_shards_are_announced_together_and_a_licence_is_shown(cli, hub, tmp_path
 
 def test_a_revision_is_a_model_of_its_own(hub, marian):
     hub.models |= {"us/model": marian["plain"], "us/model@refs/pr/7": marian["tagged"]}
-    assert len(open_model("us/model@refs/pr/7").directions) == 5
+    assert len(open_model("us/model@refs/pr/7").directions) == 7
     assert len(open_model("us/model").directions) == 1
 
 
@@ -105,16 +84,26 @@ def test_the_files_of_two_commits_are_not_mixed(hub, marian):
         ("us/model@v9", (404, None), NoSuchModel, "has no revision 'v9'"),
         ("us/model", (403, "GatedRepo"), NoAccess, "is gated.*HF_TOKEN"),
         ("us/model", (403, None), NoAccess, r"refuses access .*\(HTTP 403\)"),
-        ("us/model", (503, None), NoNetwork, "HTTP 503; try again later"),
-        ("us/model", (429, None), NoNetwork, "HTTP 429; try again later"),
+        ("us/model", (503, None), ServerFailure, "HTTP 503; try again later"),
+        ("us/model", (429, None), ServerFailure, "HTTP 429; try again later"),
     ],
 )
-def test_each_failure_is_told_apart_at_the_first_try(cli, hub, name, answer, error, message):
+def test_each_failure_is_told_apart_and_only_a_servers_is_retried(
+    cli, hub, name, answer, error, message
+):
     hub.models["us/model"] = answer
     with pytest.raises(error, match=message):
         zhuyi.load(name)
-    assert len(hub.asked) == 1
+    assert len(hub.asked) == (3 if error is ServerFailure else 1)
     assert cli("translate", "x", "--model", name)[0] == 2
+
+
+def test_a_damaged_file_is_not_kept(hub, marian):
+    hub.models["us/model"], hub.damages = marian["plain"], "pytorch_model.bin"
+    with pytest.raises(ServerFailure, match="fails its hash"):
+        open_model("us/model")
+    hub.damages = None
+    assert open_model("us/model").weights()
 
 
 def test_no_network_is_told_from_no_model(hub):
@@ -134,6 +123,9 @@ def test_no_network_is_told_from_no_model(hub):
         ("en", "ja", "tatoeba-en-ja", ">>jpn<<"),
         ("pt", "en", "mt-ROMANCE-en", ""),
         ("en", "nb", "mt-en-gmq", ">>nob<<"),
+        ("en", "no", "mt-en-gmq", ">>nob<<"),
+        ("en", "pl", "mt-en-zlw", ">>pol<<"),
+        ("ta", "en", "mt-dra-en", ""),
         ("en", "Thai", "mt-en-mul", ">>tha<<"),
     ],
 )
@@ -150,11 +142,11 @@ def test_a_pair_is_found_under_each_of_its_names(hub, marian, caplog, source, ta
     assert f"using {OPUS}{name}" in caplog.text
 
 
-def test_a_pair_with_no_model_names_those_that_were_tried(hub, marian):
+def test_a_pair_with_no_model_says_so(hub, marian):
     hub.models[OPUS + "mt-mul-en"] = marian["tagged"]  # whose card doesn't list Zulu
-    with pytest.raises(NoSuchModel, match=r"zu → en \(tried opus-mt-zu-en, opus-mt-tc-big-zu-en"):
+    with pytest.raises(NoSuchModel, match=r"nor OPUS-MT has a model for zu → en\."):
         default_model("zu", "en")
-    with pytest.raises(NoSuchModel, match=r"zu → de .* Nor is there a way through English"):
+    with pytest.raises(NoSuchModel, match=r"zu → de, nor is there a way through English"):
         zhuyi.load(source_lang="zu", target_lang="de")
 
 

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from zhuyi import UserError, __version__
 from zhuyi.cli import clock  # noqa: F401 (starts the clock before the slow imports)
 from zhuyi.errors import as_flag, worded
+from zhuyi.system import offline_mode
 
 _COMMANDS = (
     "translate",
@@ -23,6 +24,7 @@ _COMMANDS = (
     "export",
     "average",
     "info",
+    "models",
 )
 
 
@@ -62,10 +64,15 @@ def _run(arguments: list[str], owns_process: bool) -> int:
         name="zhuyi",
         help="Train, run and look inside Transformer translators.",
         version=__version__,
+        help_epilogue="With --offline, no command contacts anything.",
         help_format="plaintext",
         default_parameter=cyclopts.Parameter(negative_iterable=(), negative_none=()),
         result_action="return_value",
     )
+    # It is taken here, so that it holds for every command and for whatever one may load.
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    is_offline = "--offline" in arguments[:end]
+    arguments = [each for each in arguments[:end] if each != "--offline"] + arguments[end:]
     named = [name for name in _COMMANDS if arguments[:1] == [name]]
     for name in named or _COMMANDS:  # only the command in use is imported
         app.command(getattr(importlib.import_module(f"zhuyi.cli.{name}"), name))
@@ -73,7 +80,8 @@ def _run(arguments: list[str], owns_process: bool) -> int:
         gc.freeze()
         gc.enable()
     try:
-        status = app(arguments, exit_on_error=False, print_error=False)
+        with offline_mode(is_offline):
+            status = app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
         return int(status or 0)
     except (UserError, cyclopts.CycloptsError) as error:

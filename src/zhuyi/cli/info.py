@@ -18,7 +18,7 @@ def info(*, json: Flag = False, model: Model = DEFAULT_MODEL) -> None:
         json: Print one JSON object, with every setting of the model.
     """
     try:
-        translator = model.load()
+        translator = model.load_each()[0]
         stored, engine = translator.model, translator.engine.description
     except UserError as error:
         if error.message.code != "needs_module":

@@ -17,7 +17,7 @@ from cyclopts import Parameter
 
 from zhuyi.errors import UserError, require
 from zhuyi.files import atomic_file
-from zhuyi.loading import LoadSettings, open_translator
+from zhuyi.loading import LoadSettings, open_translator, open_translators
 from zhuyi.reading.tables import Pairs, Selection
 from zhuyi.system import require_extra
 from zhuyi.translation.detection import target_of
@@ -40,6 +40,10 @@ class ModelOptions(LoadSettings):
     def load(self) -> TextTranslator:
         return open_translator(self, imported(self.module))
 
+    def load_each(self) -> list[TextTranslator]:
+        """Translators whose models are known from the start, as `open_translators` gives them."""
+        return open_translators(self, imported(self.module))
+
     @property
     def folders(self) -> list[Path]:
         return [Path(name) for name in self.model]
@@ -53,7 +57,7 @@ class ModelOptions(LoadSettings):
 
     def selection(self, translator: TextTranslator | None, columns: Sequence[int]) -> Selection:
         """Which columns of a table to read: the languages asked for, or else the model's."""
-        source, target = self.source_lang, self.target_lang
+        source, target = self.named_source, self.target_lang
         if translator:
             with suppress(UserError):  # with several pairs on offer, the table's header may choose
                 direction = translator.direction(source, target)

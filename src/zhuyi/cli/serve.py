@@ -34,4 +34,4 @@ def _serve(
     """Serve the LibreTranslate API and a page. Each --model is served on its own."""
     from zhuyi.server.run import run
 
-    run([replace(model, model=(name,)).load() for name in model.model] or [model.load()], server)
+    run([replace(model, model=(name,)).load() for name in model.model] or model.load_each(), server)

@@ -21,8 +21,9 @@ from zhuyi.explainer.traced_run import TracedRun
 from zhuyi.explainer.tracing import trace_sentences
 from zhuyi.files import write_atomically
 from zhuyi.keywords import text_list
+from zhuyi.loading import default_model
 from zhuyi.models.directions import Direction, choose
-from zhuyi.models.locate import default_model, open_model
+from zhuyi.models.locate import open_model
 from zhuyi.nn.loading import Module
 from zhuyi.search.settings import SearchSettings
 from zhuyi.settings import build, user_path

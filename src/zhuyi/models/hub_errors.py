@@ -1,4 +1,4 @@
-"""Why the hub gave no model. They stand apart so that catching one imports no HTTP client."""
+"""Why a download gave no model. They stand apart so that catching one imports no HTTP client."""
 
 from zhuyi.errors import UserError
 
@@ -8,12 +8,16 @@ class HubError(UserError):
 
 
 class NoNetwork(HubError):
-    """The hub can't be reached, or is failing."""
+    """The server can't be reached, or mustn't be."""
+
+
+class ServerFailure(NoNetwork):
+    """The server timed out, failed or sent a damaged file, at every try. That may soon pass."""
 
 
 class NoSuchModel(HubError):
-    """The hub has no public model of that name, or no such revision."""
+    """There is no public model of that name, or no such revision."""
 
 
 class NoAccess(HubError):
-    """The model is gated, or the hub refuses the token."""
+    """The model is gated, or the server refuses it."""

@@ -1,22 +1,20 @@
 """From whatever a user calls a model to the model."""
 
-import logging
 import os
 import re
 from pathlib import Path
 
 from zhuyi.errors import require
-from zhuyi.languages import base_code
 from zhuyi.models import bart, folder, marian, marian_folder, t5
 from zhuyi.models.ctranslate2.package import is_ctranslate2
 from zhuyi.models.ctranslate2.reader import read_ctranslate2
-from zhuyi.models.hub_errors import HubError
+from zhuyi.models.downloading import store
+from zhuyi.models.downloading.registries import split_name
 from zhuyi.models.pretrained import Checkpoint, Repository
 from zhuyi.models.stored import StoredModel
 from zhuyi.settings import user_path
 
 STARTER = Path(__file__).parent.parent / "starter"
-_STARTER_PAIRS = (("zh", "en"), ("en", "zh"))
 _HUB_NAME = re.compile(r"[A-Za-z0-9][\w.-]*/[\w.-]+(@\w[\w.-]*(/\w[\w.-]*)*)?")
 _READERS = {
     "marian": marian.read_marian,
@@ -27,44 +25,13 @@ _READERS = {
     "mt5": t5.read_t5,
 }
 
-log = logging.getLogger(__name__)
 
-
-def default_model(source_lang: str | None, target_lang: str | None) -> str:
-    """A named pair gets its OPUS-MT model. The bundled model serves where less is said.
-
-    Raises a `HubError` if there is none to be had.
-    """
-    asked = [base_code(code) if code else None for code in (source_lang, target_lang)]
-    is_bundled = any(
-        all(code in (None, ours) for code, ours in zip(asked, pair, strict=True))
-        for pair in _STARTER_PAIRS
-    )
-    if not (source_lang and target_lang):
-        require(
-            is_bundled,
-            "The bundled model is only for Chinese and English.",
-            "Name a model with {model}, or give both {source_lang} and {target_lang} to use that "
-            "pair's OPUS-MT model.",
-        )
-        return str(STARTER)
-    from zhuyi.models.opus import find_opus_model
-
-    try:
-        name = find_opus_model(source_lang, target_lang)
-    except HubError as error:
-        if not is_bundled:
-            raise
-        log.warning(
-            "%s The bundled model serves instead, and it is much weaker.", error.message.text
-        )
-        return str(STARTER)
-    log.warning("No model is named, so using %s from the Hugging Face hub.", name)
-    return name
+def is_hub_name(text: str) -> bool:
+    return bool(_HUB_NAME.fullmatch(text))
 
 
 def open_model(name: str | os.PathLike[str], as_subclass: bool = False) -> StoredModel:
-    """Read our own folder, or another toolkit's checkpoint, from the disk or the hub."""
+    """Read our own folder, or another toolkit's model, from the disk, a registry or the hub."""
     require(
         isinstance(name, str | os.PathLike),
         f"A model is a folder or a hub name, not {type(name).__name__}.",
@@ -72,10 +39,14 @@ def open_model(name: str | os.PathLike[str], as_subclass: bool = False) -> Store
     name = user_path(name) if os.fspath(name).startswith("~") else name
     if name == "starter" and not Path(name).exists():
         name = STARTER
-    if is_ctranslate2(Path(name)):
-        return read_ctranslate2(Path(name), os.fspath(name))
-    if marian_folder.is_marian(Path(name)):
-        return marian_folder.read_marian_folder(Path(name), os.fspath(name))
+    path = Path(name)
+    if published := split_name(name):
+        entry = store.find(*published)
+        name, path = entry.name, store.fetch(entry)
+    if is_ctranslate2(path):
+        return read_ctranslate2(path, os.fspath(name))
+    if marian_folder.is_marian(path):
+        return marian_folder.read_marian_folder(path, os.fspath(name))
     checkpoint = Checkpoint(repository := _repository(name))
     settings = checkpoint.settings
     if "format_version" in settings or {"model", "tokenizer"} <= settings.keys():
@@ -99,9 +70,9 @@ def _repository(name: str | os.PathLike[str]) -> Repository:
         return Repository(text)
     require(not os.path.lexists(text), f"{text} is a file. Name the model's folder.")
     require(
-        isinstance(name, str) and _HUB_NAME.fullmatch(text),
+        isinstance(name, str) and is_hub_name(text),
         f"There is no model folder '{text}', and it isn't a hub name like google-t5/t5-small.",
     )
-    from zhuyi.models.hub import HubRepository
+    from zhuyi.models.downloading.hub import HubRepository
 
     return HubRepository(text)

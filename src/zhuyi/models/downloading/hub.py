@@ -1,19 +1,26 @@
 """A model's files from the Hugging Face hub, fetched one by one and then served from its cache."""
 
 import logging
+import re
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import huggingface_hub
-from huggingface_hub import errors
+from huggingface_hub import constants, errors
 
 from zhuyi.errors import UserError
+from zhuyi.files import file_digest
+from zhuyi.models.downloading.transfer import is_transient, megabytes, with_retries
 from zhuyi.models.folder import CONFIG
-from zhuyi.models.hub_errors import NoAccess, NoNetwork, NoSuchModel
+from zhuyi.models.hub_errors import NoAccess, NoNetwork, NoSuchModel, ServerFailure
 from zhuyi.models.pretrained import Repository
+from zhuyi.system import is_offline
 
 _TIMEOUT_SECONDS = 5
+# The HTTP client's errors for a server that is slow or hangs up. Its package's name varies.
+_TRANSIENT_ERRORS = {"TimeoutException", "ReadError", "RemoteProtocolError"}
 
 log = logging.getLogger(__name__)
 
@@ -35,12 +42,17 @@ class HubRepository(Repository):
         if self._size(file) is None:
             return None
         with self._explaining_failures(file):
-            return Path(self._download(file))
+            path = Path(self._download(file))
+            blob = path.resolve()  # the cache names a large file by its SHA-256
+            if re.fullmatch("[0-9a-f]{64}", blob.name) and file_digest(blob) != blob.name:
+                path.unlink()
+                blob.unlink()
+                raise ServerFailure(f"{file} of {self.name} arrived damaged: it fails its hash.")
+        return path
 
     def announce(self, files: Sequence[str]) -> None:
         if size := sum(self._size(file) or 0 for file in files if self._in_cache(file) is None):
-            shown = f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.3g} MB"
-            log.warning("Downloading %s of weights for %s.", shown, self.name)
+            log.warning("Downloading %s of weights for %s.", megabytes(size), self.name)
 
     def _in_cache(self, file: str) -> object:
         with self._explaining_failures(file):
@@ -52,10 +64,19 @@ class HubRepository(Repository):
         )
 
     def _size(self, file: str) -> int | None:
-        """None if the file is absent. This asks once, where the client's download would retry."""
+        """None if the file is absent. Every request to the hub comes after this one."""
         if self._unreachable:
             raise self._unreachable
+        try:
+            return with_retries(lambda: self._ask_for_size(file))
+        except NoNetwork as failure:
+            self._unreachable = failure
+            raise
+
+    def _ask_for_size(self, file: str) -> int | None:
         with self._explaining_failures(file):
+            if is_offline():
+                raise errors.OfflineModeIsEnabled
             url = huggingface_hub.hf_hub_url(self._id, file, revision=self._revision)
             try:
                 found = huggingface_hub.get_hf_file_metadata(url, timeout=_TIMEOUT_SECONDS)
@@ -70,7 +91,7 @@ class HubRepository(Repository):
                     return None
                 raise
             has_moved = self._stay_on_the_cached_commit(found.commit_hash)
-            return self._size(file) if has_moved else found.size or 0
+            return self._ask_for_size(file) if has_moved else found.size or 0
 
     def _stay_on_the_cached_commit(self, commit: str | None) -> bool:
         """A branch may have moved since the first files came. Returns whether it has."""
@@ -88,11 +109,10 @@ class HubRepository(Repository):
         except UserError:
             raise
         except Exception as error:  # the HTTP client's errors share no base with the hub's
+            if isinstance(error, OSError) and error.filename:
+                raise UserError(f"Can't write {error.filename}: {error.strerror}.") from error
             is_wrapped = isinstance(error, errors.LocalEntryNotFoundError)
-            failure = self._failure(file, (is_wrapped and error.__cause__) or error)
-            if isinstance(failure, NoNetwork):
-                self._unreachable = failure
-            raise failure from None
+            raise self._failure(file, (is_wrapped and error.__cause__) or error) from None
 
     def _failure(self, file: str, error: BaseException) -> UserError:
         status = getattr(getattr(error, "response", None), "status_code", 0)
@@ -112,15 +132,23 @@ class HubRepository(Repository):
                 f"There is no folder {self.name}, and the hub refuses access to that model "
                 f"(HTTP {status}). Check the name, and HF_TOKEN."
             )
-        if isinstance(error, OSError) and error.filename:
-            return UserError(f"Can't write {error.filename}: {error.strerror}.")
+        if isinstance(error, errors.OfflineModeIsEnabled):
+            return NoNetwork(f"{self.name} isn't downloaded, and Zhuyi is told to stay offline.")
+        lead = f"Can't reach the hub to download {file} of {self.name}, and it isn't cached."
         if status:
-            advice = f"It answers HTTP {status}; try again later"
-        elif isinstance(error, errors.OfflineModeIsEnabled):
-            advice = "Unset HF_HUB_OFFLINE"
-        else:
-            advice = "Check the network"
-        return NoNetwork(
-            f"Can't reach the hub to download {file} of {self.name}, and it isn't cached. "
-            f"{advice}, or give a model folder."
-        )
+            kind = ServerFailure if is_transient(status) else NoNetwork
+            return kind(f"{lead} It answers HTTP {status}; try again later.")
+        if _TRANSIENT_ERRORS & {each.__name__ for each in type(error).__mro__}:
+            return ServerFailure(f"{lead} It is too slow, or hangs up; try again later.")
+        return NoNetwork(f"{lead} Check the network, or give a model folder.")
+
+
+def remove_from_cache(name: str) -> int:
+    """Delete every revision of a model from the hub's cache. Returns the bytes that it frees."""
+    with suppress(errors.CacheNotFound):
+        cache = huggingface_hub.scan_cache_dir(constants.HF_HUB_CACHE)
+        found = [repo for repo in cache.repos if (repo.repo_type, repo.repo_id) == ("model", name)]
+        for repo in found:  # not by its commits, which a fork may share
+            shutil.rmtree(repo.repo_path)
+        return sum(repo.size_on_disk for repo in found)
+    return 0
