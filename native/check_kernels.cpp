@@ -11,7 +11,7 @@ using namespace zhuyi;
 static double ceiling_in_gops(const Kernels& kernels) {
     constexpr int kSize = 512;
     std::vector<int8_t> weights(kSize * kSize, 1);
-    std::vector<uint8_t> bytes(kBlockRows * kSize, 1);
+    std::vector<uint8_t> bytes(pitch_of(kBlockRows) * kSize, 1);
     std::vector<float> ones(kSize, 1), out(kBlockRows * (kSize + kPanel));
     const Matrix matrix{kSize,       kSize,       weights.data(), nullptr,
                         ones.data(), ones.data(), ones.data()};

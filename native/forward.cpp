@@ -11,16 +11,18 @@ constexpr int kEncoderRows = 4 * kBlockRows;  // sentences are encoded in groups
 Forward::Forward(Model& model) : model_(model), arena_(model.borrow_arena()) {
     const int longest = model.shape.max_length;
     const size_t rows = std::max(longest, kEncoderRows);
-    const int widest = std::max(
-        {padded(model.shape.d_ff), 2 * model.width, 2 * model.key_width + model.value_width});
+    const int widest =
+        std::max({padded(model.shape.d_ff), 2 * model.width, model.key_width + model.value_width});
     normed_ = table(kBlockRows, model.width);
     hidden_ = table(kBlockRows, widest);
     attention_sums_ = table(kBlockRows, padded(longest));
     attention_weights_ = table(model.threads, kMaxQueries * model.shape.heads * padded(longest));
-    input_.bytes = arena_->take<uint8_t>(size_t(kBlockRows) * widest);
+    input_.bytes = arena_->take<uint8_t>(pitch_of(kBlockRows) * widest);
     sparse_scratch_ = arena_->take<int32_t>(model.threads * sparse_scratch(model.width, widest));
     x_ = table(rows, model.width);
-    queries_ = table(rows, model.key_width);
+    projected_ = table(rows, 2 * model.key_width + model.value_width);
+    for (size_t r = 0; r < rows; ++r)
+        encoder_slots_.push_back(reinterpret_cast<Slot>(projected_[r] + model.key_width));
 }
 
 Forward::~Forward() { model_.give_back(std::move(arena_)); }
@@ -42,27 +44,32 @@ Slot Forward::new_slot() {
 std::vector<std::vector<Slot>> Forward::encode(const std::vector<const Sentence*>& sources) {
     std::vector<std::vector<Slot>> memories(sources.size());
     std::vector<Row> rows;
+    std::vector<Slot> slots;
     for (size_t s = 0; s < sources.size(); ++s) {
         const Sentence& source = *sources[s];
-        if (rows.size() + source.size() > kEncoderRows) encode_rows(rows), rows.clear();
-        for (size_t i = 0; i < source.size(); ++i) memories[s].push_back(new_slot());
-        for (size_t i = 0; i < source.size(); ++i)
-            rows.push_back({int(source[i]), int(i), span_of(memories[s]), {}});
+        if (rows.size() + source.size() > kEncoderRows)
+            encode_rows(rows, slots.data()), rows.clear(), slots.clear();
+        const Span own{&encoder_slots_[rows.size()], int(source.size())};
+        for (int i = 0; i < own.count; ++i) {
+            rows.push_back({int(source[i]), i, own, {}});
+            slots.push_back(memories[s].emplace_back(new_slot()));
+        }
     }
-    encode_rows(rows);
+    encode_rows(rows, slots.data());
     return memories;
 }
 
-void Forward::encode_rows(const std::vector<Row>& rows) {
+void Forward::encode_rows(const std::vector<Row>& rows, const Slot* memories) {
     const Stack& stack = model_.encoder;
     embed(stack, rows.data(), rows.size());
     for (int index = 0; index < model_.shape.encoder_layers; ++index) {
-        const Layer& layer = stack.layers[index];  // each reuses the start of the slots
+        const Layer& layer = stack.layers[index];
         in_blocks(rows.size(), [&](size_t first, int count) {
-            project_self(layer, 0, rows.data(), first, count);
+            enter(x_.from(first), count, layer.self_norm);
+            multiply(layer.qkv, Epilogue::store, projected_.from(first));
         });
         in_blocks(rows.size(), [&](size_t first, int count) {
-            attend(&stack, 0, &rows[first], count, queries_.from(first));
+            attend(&stack, 0, &rows[first], count, projected_.from(first));
             leave(x_.from(first), count, layer.self_out, hidden_, layer.self_norm);
             feed_forward(layer, index, x_.from(first), count);
         });
@@ -71,8 +78,7 @@ void Forward::encode_rows(const std::vector<Row>& rows) {
         enter(x_.from(first), count, stack.final_norm);
         for (int index = 0; index < model_.shape.decoder_layers; ++index) {
             multiply(model_.decoder.layers[index].cross_kv, Epilogue::store, hidden_);
-            for (int r = 0; r < count; ++r)
-                keep(hidden_[r], rows[first + r].self.slots[rows[first + r].position], index);
+            for (int r = 0; r < count; ++r) keep(hidden_[r], memories[first + r], index);
         }
     });
 }
@@ -85,14 +91,17 @@ const Input& Forward::decode(const Row* rows, int count) {
         if (model_.shape.ssru) {
             recur(layer, index, rows, count);
         } else {
-            project_self(layer, index, rows, 0, count);
-            attend(&stack, index, rows, count, queries_);
+            enter(x_, count, layer.self_norm);
+            multiply(layer.qkv, Epilogue::store, projected_);
+            for (int r = 0; r < count; ++r)
+                keep(projected_[r] + model_.key_width, rows[r].self.slots[rows[r].position], index);
+            attend(&stack, index, rows, count, projected_);
             leave(x_, count, layer.self_out, hidden_, layer.self_norm);
         }
 
         enter(x_, count, layer.cross_norm);
-        multiply(layer.cross_q, Epilogue::store, queries_);
-        attend(nullptr, index, rows, count, queries_);
+        multiply(layer.cross_q, Epilogue::store, projected_);
+        attend(nullptr, index, rows, count, projected_);
         leave(x_, count, layer.cross_out, hidden_, layer.cross_norm);
 
         feed_forward(layer, model_.shape.encoder_layers + index, x_, count);
@@ -122,10 +131,9 @@ void Forward::embed(const Stack& stack, const Row* rows, size_t count) {
 void Forward::prepare(Table x, int count, int width, const Norm* norm) {
     const Table source = norm ? normed_ : x;
     input_.rows = count, input_.floats = source.data, input_.stride = source.stride;
-    for (int r = 0; r < count; ++r) {
-        if (norm) model_.kernels.normalise(x[r], *norm, normed_[r]);
-        if (model_.shape.int8) model_.kernels.quantise(source[r], width, input_, r);
-    }
+    for (int r = 0; norm && r < count; ++r) model_.kernels.normalise(x[r], *norm, normed_[r]);
+    for (int r = 0; model_.shape.int8 && r < count; ++r)
+        model_.kernels.quantise(source[r], width, input_, r);
 }
 
 // The two ends of a residual connection. The norm is at one or the other.
@@ -134,11 +142,12 @@ void Forward::enter(Table x, int count, const Norm& norm) {
 }
 
 void Forward::leave(Table x, int count, const Matrix& matrix, Table hidden, const Norm& norm) {
-    prepare(hidden, count, matrix.inputs, nullptr);
-    if (matrix.layout == Layout::by_input)
-        add_sparse(matrix, x);
-    else
+    if (matrix.layout == Layout::by_input) {
+        add_sparse(hidden, count, matrix, x);
+    } else {
+        prepare(hidden, count, matrix.inputs, nullptr);
         multiply(matrix, Epilogue::add, x);
+    }
     normalise_after(x, count, norm);
 }
 
@@ -157,35 +166,30 @@ void Forward::multiply(const Matrix& matrix, Epilogue epilogue, Table out) {
     });
 }
 
-void Forward::add_sparse(const Matrix& matrix, Table out) {
+void Forward::add_sparse(Table hidden, int count, const Matrix& matrix, Table out) {
     const size_t scratch = sparse_scratch(matrix.outputs, matrix.inputs);
-    const size_t work = size_t(matrix.outputs) * matrix.inputs * input_.rows;
-    split(input_.rows, work, [&](int first, int last, int thread) {
+    const size_t work = size_t(matrix.outputs) * matrix.inputs * count;
+    split(count, work, [&](int first, int last, int thread) {
         for (int r = first; r < last; ++r)
-            model_.kernels.add_sparse(input_, r, matrix, sparse_scratch_ + thread * scratch,
+            model_.kernels.add_sparse(hidden[r], matrix, sparse_scratch_ + thread * scratch,
                                       out[r]);
     });
 }
 
-// In int8, keys and values are kept as 16-bit floats: reading them is bound by memory.
+// In int8, the decoder's keys and values are rounded too: reading them is bound by memory.
 void Forward::keep(const float* keys_and_values, Slot slot, int layer) {
+    const Shape& shape = model_.shape;
+    const int keys = model_.key_width, both = keys + model_.value_width;
     slot += layer * model_.layer_bytes;
-    if (model_.shape.int8)
-        model_.kernels.to_halves(keys_and_values, model_.key_width + model_.value_width,
-                                 reinterpret_cast<uint16_t*>(slot));
-    else
-        std::memcpy(slot, keys_and_values, sizeof(float) * (model_.key_width + model_.value_width));
-}
-
-void Forward::project_self(const Layer& layer, int index, const Row* rows, size_t first,
-                           int count) {
-    enter(x_.from(first), count, layer.self_norm);
-    multiply(layer.qkv, Epilogue::store, hidden_);
-    for (int r = 0; r < count; ++r) {
-        const Row& row = rows[first + r];
-        std::copy_n(hidden_[r], model_.key_width, queries_[first + r]);
-        keep(hidden_[r] + model_.key_width, row.self.slots[row.position], index);
+    if (!shape.int8) {
+        std::memcpy(slot, keys_and_values, sizeof(float) * both);
+        return;
     }
+    const auto bytes = reinterpret_cast<int8_t*>(slot);
+    const auto scales = reinterpret_cast<float*>(slot + both);
+    model_.kernels.quantise_heads(keys_and_values, shape.heads, shape.d_k, bytes, scales);
+    model_.kernels.quantise_heads(keys_and_values + keys, shape.heads, shape.d_v, bytes + keys,
+                                  scales + shape.heads);
 }
 
 // The SSRU. The rows go in order, since a forced target's row continues the one before it.
@@ -207,7 +211,8 @@ void Forward::recur(const Layer& layer, int index, const Row* rows, int count) {
 // Self-attention in the stack `self`, or cross-attention if that is null. Fills `hidden_`.
 void Forward::attend(const Stack* self, int layer, const Row* rows, int count, Table queries) {
     const Shape& shape = model_.shape;
-    const auto kernel = shape.int8 ? model_.kernels.attend_halves : model_.kernels.attend_floats;
+    const auto kernel = shape.int8 && self != &model_.encoder ? model_.kernels.attend_bytes
+                                                              : model_.kernels.attend_floats;
     auto seen_by = [&](int r) { return self ? rows[r].self : rows[r].memory; };
     int starts[kBlockRows + 1], groups = 0;  // of rows that see the same tokens
     for (int r = 0; r < count; ++r)
@@ -215,18 +220,20 @@ void Forward::attend(const Stack* self, int layer, const Row* rows, int count, T
             seen_by(r).slots != seen_by(r - 1).slots || seen_by(r).count != seen_by(r - 1).count)
             starts[groups++] = r;
     starts[groups] = count;
-    const size_t work = size_t(8) * count * seen_by(0).count * model_.layer_bytes;
+    const size_t work =
+        size_t(16) * count * seen_by(0).count * (model_.key_width + model_.value_width);
     split(groups, work, [&](int first, int last, int thread) {
         for (int group = first; group < last; ++group) {
             const int r = starts[group], size = starts[group + 1] - r;
             const Span seen = seen_by(r);
             const float* bias = self ? self->relative_bias : nullptr;
             if (bias) bias += shape.max_length - rows[r].position;
-            const bool is_far = group == first || rows[r].memory.slots != rows[r - 1].memory.slots;
+            const int after = r + size;
+            const bool is_far = after < count && rows[after].memory.slots != rows[r].memory.slots;
             float* weights = attention_weights_[thread];
-            kernel({queries[r], queries.stride, size, seen.slots, seen.count,
-                    layer * model_.layer_bytes, shape.heads, shape.d_k, shape.d_v, bias,
-                    model_.bias_stride, weights, hidden_[r], hidden_.stride, is_far});
+            kernel({queries[r], queries.stride, size, seen, layer * model_.layer_bytes, shape.heads,
+                    shape.d_k, shape.d_v, bias, model_.bias_stride, weights, hidden_[r],
+                    hidden_.stride, is_far ? seen_by(after) : Span{}});
             for (int q = 0; !self && q < size; ++q, weights += shape.heads * padded(seen.count))
                 report_attention(rows[r + q], layer, weights, attention_sums_[r + q]);
         }
@@ -254,10 +261,9 @@ void Forward::feed_forward(const Layer& layer, int index, Table x, int count) {
     multiply(layer.w_1, model_.shape.activation, hidden_);
     if (model_.shape.gated) multiply(layer.w_gate, Epilogue::multiply, hidden_);
     leave(x, count, layer.w_2, hidden_, layer.feed_forward_norm);
-    if (active_units) {
-        const size_t size = size_t(count) * layer.w_2.inputs;
-        active_units[index] += size - std::count(input_.bytes, input_.bytes + size, 0);
-    }
+    for (int r = 0; active_units && r < count; ++r)
+        active_units[index] +=
+            layer.w_2.inputs - std::count(hidden_[r], hidden_[r] + layer.w_2.inputs, 0.f);
 }
 
 }  // namespace zhuyi

@@ -5,13 +5,6 @@
 
 namespace zhuyi {
 
-using Slot = std::byte*;  // one token's keys and values, or SSRU state, for every decoder layer
-
-struct Span {
-    const Slot* slots = nullptr;
-    int count = 0;
-};
-
 inline Span span_of(const std::vector<Slot>& slots) { return {slots.data(), int(slots.size())}; }
 
 struct Row {
@@ -88,7 +81,7 @@ private:
     };
 
     Table table(size_t rows, int width);
-    void encode_rows(const std::vector<Row>& rows);
+    void encode_rows(const std::vector<Row>& rows, const Slot* memories);
     void embed(const Stack& stack, const Row* rows, size_t count);
     void prepare(Table x, int count, int width, const Norm* norm);
     void enter(Table x, int count, const Norm& norm);
@@ -96,22 +89,22 @@ private:
     void normalise_after(Table x, int count, const Norm& norm);
     void multiply(const Matrix& matrix, Epilogue epilogue, Table out);
     void keep(const float* keys_and_values, Slot slot, int layer);
-    void project_self(const Layer& layer, int index, const Row* rows, size_t first, int count);
     void attend(const Stack* self, int layer, const Row* rows, int count, Table queries);
     void recur(const Layer& layer, int index, const Row* rows, int count);
     void report_attention(const Row& row, int layer, const float* weights, float* sums) const;
-    void add_sparse(const Matrix& matrix, Table out);
+    void add_sparse(Table hidden, int count, const Matrix& matrix, Table out);
     void feed_forward(const Layer& layer, int index, Table x, int count);
 
     Model& model_;
     std::unique_ptr<Arena> arena_;
-    Table x_, queries_;        // a row for each token of a pass
+    Table x_, projected_;      // a row for each token of a pass
     Table normed_, hidden_;    // a row for each token of a block
     Table attention_sums_;     // likewise, for coverage
     Table attention_weights_;  // a row for each thread
     int32_t* sparse_scratch_;  // likewise
     Input input_;
     std::vector<Slot> free_slots_;
+    std::vector<Slot> encoder_slots_;  // the keys and values of each row of `projected_`
 };
 
 }  // namespace zhuyi

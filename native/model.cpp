@@ -23,6 +23,11 @@ const Shape& checked(const Shape& s) {
     return s;
 }
 
+size_t bytes_for_a_layer(const Shape& s) {  // in whole cache lines
+    const size_t state = s.ssru ? padded(s.d_model) * sizeof(float) : 0;
+    return (std::max(slot_bytes(s.heads, s.d_k, s.d_v, s.int8), state) + 63) / 64 * 64;
+}
+
 }  // namespace
 
 Model::Model(const Shape& given, const Reader& read, const Kernels& chosen, int thread_count)
@@ -33,9 +38,7 @@ Model::Model(const Shape& given, const Reader& read, const Kernels& chosen, int 
       key_width(shape.heads * shape.d_k),
       value_width(shape.heads * shape.d_v),
       bias_stride(2 * shape.max_length + kPanel),
-      layer_bytes(
-          std::max((key_width + value_width) * (shape.int8 ? sizeof(uint16_t) : sizeof(float)),
-                   shape.ssru ? width * sizeof(float) : 0)) {
+      layer_bytes(bytes_for_a_layer(shape)) {
     decoder.embedding = matrix(read, "embedding", shape.vocab, width);
     encoder.embedding = shape.shared_source
                             ? decoder.embedding
@@ -110,7 +113,9 @@ void Model::make_sparse(int layer) {
     require(shape.int8 && batches_ == 0, "only an idle int8 model can be laid out anew");
     const int in_decoder = layer - shape.encoder_layers;
     Matrix& w_2 = (in_decoder < 0 ? encoder.layers.at(layer) : decoder.layers.at(in_decoder)).w_2;
-    require(w_2.layout == Layout::panels && width % 64 == 0, "the layer can't be made sparse");
+    require(w_2.layout == Layout::panels && width % 64 == 0 && shape.activation == Epilogue::relu &&
+                !shape.gated,
+            "the layer can't be made sparse");
     lay_out_by_input(w_2);
 }
 

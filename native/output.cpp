@@ -79,7 +79,7 @@ void LogitScan::read_tile(const float* logits, int tile, int row, Leaders& leade
     // The first logits raise the bar a lot, so they go in small parts.
     for (int first = 0, size; first < real; first += size) {
         size = std::min(tile ? kTile : std::max(first, kPanel), padded(real) - first);
-        int places[kTile];
+        int places[kTile + kSparePlaces];
         const int count = model_.kernels.find_all(logits + first, size, leaders.bar(), places);
         for (int n = 0; n < count; ++n) {
             const int i = first + places[n];

@@ -40,7 +40,7 @@ bool matmuls_agree(const Kernels& kernels, bool int8) {
     for (float& value : x) value -= 1;
 
     std::vector<int8_t> integers(weights.size());
-    std::vector<uint8_t> bytes(x.size());
+    std::vector<uint8_t> bytes(pitch_of(kRows) * kInputs);
     Floats floats(weights.size()), scales(kOutputs), sums(kOutputs), out(kRows * kOutputs),
         w(kInputs);
     to_int8_panels(kernels, weights.data(), kOutputs, kInputs, integers.data(), scales.data(),
@@ -87,7 +87,7 @@ bool sparse_agrees(const Kernels& kernels) {
     kernels.quantise(x.data(), kInputs, input, 0);
     kernels.matmul(input, matrix, 0, kOutputs / kPanel, Epilogue::add, dense.data(), kOutputs);
     lay_out_by_input(matrix);
-    kernels.add_sparse(input, 0, matrix, scratch.data(), sparse.data());
+    kernels.add_sparse(x.data(), matrix, scratch.data(), sparse.data());
     return std::equal(sparse.begin(), sparse.end(), dense.begin(), near);
 }
 
@@ -95,21 +95,38 @@ bool attention_agrees(const Kernels& kernels) {
     constexpr int kKeys = 11, kWidth = 48, kQueries = 7;
     Floats query = noise(kWidth, 4), stored = noise(kKeys * 2 * kWidth, 5), weights(16 * kQueries),
            out(kWidth * kQueries);
-    for (float& value : stored) value = std::rint(value * 256) / 256;  // exact as halves
-    std::vector<uint16_t> halves(stored.size());
-    kernels.to_halves(stored.data(), int(stored.size()), halves.data());
-    std::byte* slots[kKeys];
+    for (float& value : stored) value = std::rint(value * 127) / 128;  // exact in int8
+    for (size_t i = 0; i < stored.size(); i += kWidth) stored[i] = -127.f / 128;
+    struct {
+        int8_t bytes[2 * kWidth];
+        float scales[2];
+    } rounded[kKeys];
+    Slot slots[kKeys];
     double expected[kWidth] = {}, total = 0;
     for (int key = 0; key < kKeys; ++key) {
-        slots[key] = reinterpret_cast<std::byte*>(&halves[key * 2 * kWidth]);
+        kernels.quantise_heads(&stored[key * 2 * kWidth], 2, kWidth, rounded[key].bytes,
+                               rounded[key].scales);
+        slots[key] = reinterpret_cast<Slot>(&rounded[key]);
         double score = 0;
         for (int i = 0; i < kWidth; ++i) score += query[i] * stored[key * 2 * kWidth + i];
         total += std::exp(score);
         for (int i = 0; i < kWidth; ++i)
             expected[i] += std::exp(score) * stored[(key * 2 + 1) * kWidth + i];
     }
-    kernels.attend_halves({query.data(), 0, kQueries, slots, kKeys, 0, 1, kWidth, kWidth, nullptr,
-                           0, weights.data(), out.data(), kWidth, true});
+    kernels.attend_bytes({query.data(),
+                          0,
+                          kQueries,
+                          {slots, kKeys},
+                          0,
+                          1,
+                          kWidth,
+                          kWidth,
+                          nullptr,
+                          0,
+                          weights.data(),
+                          out.data(),
+                          kWidth,
+                          {}});
     for (int i = 0; i < kWidth * kQueries; ++i)
         if (!near(out[i], expected[i % kWidth] / total)) return false;
     return true;
@@ -122,7 +139,7 @@ bool reductions_agree(const Kernels& kernels) {
     double squares = 0, mass = 0;
     for (float value : x) squares += value * value, mass += std::exp(value - *top);
     const auto [largest, sum] = kernels.exp_sum(x.data(), kWidth);
-    int places[kWidth];
+    int places[kWidth + kSparePlaces];
     kernels.normalise(x.data(), {gain.data(), nullptr, kWidth, 0}, out.data());
     return largest == *top && near(sum, mass) && near(out[9], x[9] / std::sqrt(squares / kWidth)) &&
            kernels.find_all(x.data(), kWidth, largest, places) == 1 && *places == top - x.begin();

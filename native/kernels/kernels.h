@@ -38,9 +38,12 @@ struct Input {
     int rows = 0;
     const float* floats = nullptr;
     size_t stride = 0;
-    uint8_t* bytes = nullptr;  // [inputs / kDepth][rows][kDepth]
+    uint8_t* bytes = nullptr;  // [inputs / kDepth][pitch_of(rows)][kDepth]
     float low[kBlockRows], step[kBlockRows];
 };
+
+// An odd number of cache lines, so that the parts of a row don't compete for a few cache sets.
+constexpr size_t pitch_of(int rows) { return rows <= 4 ? rows : ((rows + 3) / 4 | 1) * 4; }
 
 // What happens to a matmul on its way out.
 enum class Epilogue { store, add, multiply, relu, gelu, gelu_tanh, swish };
@@ -52,16 +55,26 @@ struct Norm {
     float epsilon = 0;
 };
 
-constexpr int kMaxQueries = 4;
+constexpr int kMaxQueries = 16;
 
-// A few queries against the same tokens. A token's slot holds, at `offset`, its keys and then its
-// values.
+using Slot = std::byte*;  // one token's keys and values, or SSRU state, for every decoder layer
+
+struct Span {
+    const Slot* slots = nullptr;
+    int count = 0;
+};
+
+// For one layer, a slot holds keys and then values. In int8 their scales follow, one a head.
+constexpr size_t slot_bytes(size_t heads, int d_k, int d_v, bool int8) {
+    return heads * (int8 ? d_k + d_v + 2 * sizeof(float) : (d_k + d_v) * sizeof(float));
+}
+
+// A few queries against the same tokens, whose slots hold this layer at `offset`.
 struct Attention {
     const float* query;
     size_t query_stride;
     int queries;
-    std::byte* const* slots;
-    int count;
+    Span seen;
     size_t offset;
     int heads, d_k, d_v;
     // [head][bias_stride], starting at the first query's first key; may be null. The queries'
@@ -71,17 +84,17 @@ struct Attention {
     float* weights;  // [query][head][padded(count)]: receives the softmax
     float* out;
     size_t out_stride;
-    bool is_far;  // the slots are unlikely to be in a near cache
+    Span next;  // what the next call will read, if that is unlikely to be in a near cache
 };
 
 struct Mass {  // of some logits: the largest, and the sum of exp(logit - largest)
     float largest, sum;
 };
 
-constexpr int kSparsePadding = 12;  // lets `add_sparse` look ahead in its list of inputs
+constexpr int kSparePlaces = 6;  // `find_all` may write so many past the last that it finds
 
 constexpr size_t sparse_scratch(int outputs, int inputs) {
-    return padded(outputs + 3 * inputs + 2 * kSparsePadding);
+    return outputs + 4 * size_t(inputs) + 3 * kPanel;
 }
 
 // `multiply_listed` looks this far ahead in the ids, and reads this many bytes past a row's end.
@@ -96,17 +109,19 @@ struct Kernels {
     // Panels [first, last). Column 0 of `out` is the first output of panel `first`.
     void (*matmul)(const Input&, const Matrix&, int first, int last, Epilogue, float* out,
                    size_t stride);
-    // Adds one row's product to `out`, as `matmul` would, but visits only the nonzero inputs.
-    void (*add_sparse)(const Input&, int row, const Matrix&, int32_t* scratch, float* out);
+    // Adds one row's product to `out`, as `quantise` and `matmul` would, but visits only the
+    // nonzero inputs. None is negative.
+    void (*add_sparse)(const float* x, const Matrix&, int32_t* scratch, float* out);
     // One row's product with the outputs that the matrix lists.
     void (*multiply_listed)(const Input&, int row, const Matrix&, uint8_t* scratch, float* out);
     // One step of an SSRU, from its candidate and then its gate. Adds the output to `x`.
     // `previous` is null at the start of a sentence.
     void (*recur)(const float* products, int width, const float* previous, float* state, float* x);
     void (*normalise)(const float* x, const Norm&, float* out);
-    void (*to_halves)(const float* x, int width, uint16_t* out);
+    // Rounds a key or a value, with a scale for each head.
+    void (*quantise_heads)(const float* x, int heads, int width, int8_t* out, float* scales);
     void (*attend_floats)(const Attention&);
-    void (*attend_halves)(const Attention&);
+    void (*attend_bytes)(const Attention&);
     Mass (*exp_sum)(const float* x, int width);
     // Lists the indices whose values reach `bar`, and returns how many there are.
     int (*find_all)(const float* x, int width, float bar, int* places);

@@ -2,17 +2,13 @@
 #pragma once
 
 #include "kernels.h"
-#include "vector.h"
+#include "rows.h"
 
 namespace zhuyi {
 namespace {
 
 constexpr int kRoundBytes = kDepth * kPanel;
 constexpr int kTileRows = 8;
-
-inline Vec times_sigmoid(Vec x, Vec z) {
-    return x / (splat(1) + exp(min(splat(0) - z, splat(80))));
-}
 
 inline Vec gelu(Vec x) {  // the normal tail by Abramowitz and Stegun's formula 7.1.26
     Vec size = max(x, splat(0) - x), t = splat(1) / mul_add(size, splat(0.23164189f), splat(1));
@@ -72,7 +68,7 @@ inline void int8_round(const uint8_t* bytes, int rows, const int8_t* weights, si
 template <int kVectors, int kRows>
 void int8_tiles(const Input& input, int row, const int8_t* weights, size_t inputs,
                 const int8_t* next, int lines, int32_t* sums) {
-    for (const size_t rows = input.rows; row + kRows <= int(rows); row += kRows) {
+    for (const size_t pitch = pitch_of(input.rows); row + kRows <= input.rows; row += kRows) {
         Sums tile[kRows][kVectors] = {};
         for (size_t done = 0; done < inputs; done += kDepth) {
             for (int line = 0; line < lines; ++line, next += 64) prefetch(next, 0);
@@ -80,7 +76,7 @@ void int8_tiles(const Input& input, int row, const int8_t* weights, size_t input
             UNROLLED for (int v = 0; v < kVectors; ++v) w[v].load(weights +
                                                                   (v * inputs + done) * kPanel);
             UNROLLED for (int r = 0; r < kRows; ++r) {
-                const Bytes x(input.bytes + done * rows + (row + r) * kDepth);
+                const Bytes x(input.bytes + done * pitch + (row + r) * kDepth);
                 UNROLLED for (int v = 0; v < kVectors; ++v) tile[r][v] =
                     add_products(tile[r][v], x, w[v]);
             }
@@ -96,7 +92,8 @@ void int8_tiles(const Input& input, int row, const int8_t* weights, size_t input
 template <int kVectors>
 void int8_sums(const Input& input, const Matrix& matrix, int column, int32_t* sums) {
     constexpr size_t kAhead = 8 * kDepth;  // inputs
-    const size_t inputs = matrix.inputs, rows = input.rows;
+    const size_t inputs = matrix.inputs, pitch = pitch_of(input.rows);
+    const int rows = input.rows;
     const int8_t* weights = matrix.integers + column * inputs;
     if constexpr (kRegisters == 32 && kVectors == 2) {
         const int tiles = (input.rows + kTileRows - 1) / kTileRows;
@@ -108,7 +105,7 @@ void int8_sums(const Input& input, const Matrix& matrix, int column, int32_t* su
     };
     int8_round<kVectors, true>(input.bytes, rows, weights, inputs, ahead(0), sums);
     for (size_t done = kDepth; done < inputs; done += kDepth)
-        int8_round<kVectors, false>(input.bytes + done * rows, rows, weights + done * kPanel,
+        int8_round<kVectors, false>(input.bytes + done * pitch, rows, weights + done * kPanel,
                                     inputs, ahead(done), sums);
 }
 
@@ -209,7 +206,7 @@ void multiply_listed(const Input& input, int row, const Matrix& matrix, uint8_t*
     }
     memset(bytes, 0, listed_scratch(matrix.inputs));  // zeros meet what lies past a row's end
     for (size_t i = 0; i < size_t(matrix.inputs); i += kDepth)
-        memcpy(bytes + i, input.bytes + i * input.rows + row * kDepth, kDepth);
+        memcpy(bytes + i, input.bytes + i * pitch_of(input.rows) + row * kDepth, kDepth);
     listed_dots(bytes, matrix.integers, matrix, out);
     const Vec low = splat(input.low[row]), step = splat(input.step[row]);
     for (int at = 0; at < matrix.outputs; at += kLanes) {
@@ -219,48 +216,38 @@ void multiply_listed(const Input& input, int row, const Matrix& matrix, uint8_t*
     }
 }
 
-// Lists the inputs of a row that aren't zero. One above 128 is listed twice, as two halves, so that
-// any two products fit in 16 bits. The list is padded with zeros to a multiple of four.
-inline int list_inputs(const Input& input, int row, int inputs, int32_t* places, uint8_t* values) {
-    const uint8_t* bytes = input.bytes + row * kDepth;
-    const size_t rows = input.rows;
-    int count = 0;
-    for (int first = 0; first < inputs; first += 64) {
-        uint64_t mask = 0;
-        for (int i = 0; i < 64 && first + i < inputs; i += kDepth)
-            mask |= uint64_t(nonzero_bytes(bytes + (first + i) * rows)) << i;
-        for (; mask; mask &= mask - 1) {
-            const unsigned place = first + lowest_bit(mask);
-            const int value = bytes[place / kDepth * kDepth * rows + place % kDepth];
-            places[count] = places[count + 1] = place;
-            values[count] = uint8_t(value > 128 ? 128 : value);
-            values[count + 1] = uint8_t(value - 128);
-            count += 1 + (value > 128);
-        }
-    }
-    for (int i = count; i < count + kSparsePadding; ++i) places[i] = 0, values[i] = 0;
-    return count;
-}
-
-void add_sparse(const Input& input, int row, const Matrix& matrix, int32_t* scratch, float* out) {
-    const int outputs = matrix.outputs;
+// Only the inputs above zero are listed, and quantised. Their weights are asked for meanwhile.
+void add_sparse(const float* x, const Matrix& matrix, int32_t* scratch, float* out) {
+    const int outputs = matrix.outputs, inputs = matrix.inputs;
     int32_t *sums = scratch, *places = sums + outputs;
-    auto values = reinterpret_cast<uint8_t*>(places + 2 * matrix.inputs + kSparsePadding);
-    const int count = list_inputs(input, row, matrix.inputs, places, values);
+    auto values = reinterpret_cast<float*>(places + 2 * inputs + kPanel);
+    auto bytes = reinterpret_cast<uint8_t*>(values + inputs + kPanel);
+    int count = find_all(x, inputs, 1e-37f, places);
+    for (int i = 0; i < count; ++i) {
+        values[i] = x[places[i]];
+        prefetch_all<int8_t>(matrix.integers, size_t(places[i]) * outputs, outputs);
+    }
+    // If an input is zero, so is the least of them.
+    const int width = count == inputs ? count : padded(count + 1);
+    for (int i = 0; i < kPanel; i += kLanes) store(values + count + i, splat(0));
+    Input input;
+    input.rows = 1, input.bytes = bytes;
+    quantise(values, width, input, 0);
+    if constexpr (kSumsIn16Bits)  // any two products must fit, so a large input is listed twice
+        for (int i = 0, listed = count; i < listed; ++i)
+            if (bytes[i] > 128)
+                places[count] = places[i], bytes[count++] = bytes[i] - 128, bytes[i] = 128;
+    for (int i = count; i < count + 3; ++i) places[i] = 0, bytes[i] = 0;
+
     memset(sums, 0, sizeof(int32_t) * outputs);
     for (int i = 0; i < count; i += 4) {
-        const int8_t *rows[4], *later[4];
-        for (int j = 0; j < 4; ++j) {
-            rows[j] = matrix.integers + size_t(places[i + j]) * outputs;
-            later[j] = matrix.integers + size_t(places[i + j + kSparsePadding - 4]) * outputs;
-        }
-        for (int at = 0; at < outputs; at += 4 * kLanes) {
-            for (const int8_t* next : later) prefetch(next, at);
-            add_four_rows(sums + at, values + i, rows, at);
-        }
+        const int8_t* rows[4];
+        for (int j = 0; j < 4; ++j) rows[j] = matrix.integers + size_t(places[i + j]) * outputs;
+        for (int at = 0; at < outputs; at += 4 * kLanes)
+            add_four_rows(sums + at, bytes + i, rows, at);
     }
     for (int at = 0; at < outputs; at += 4 * kLanes) put_in_order(sums + at);
-    const Vec low = splat(input.low[row]), step = splat(input.step[row]);
+    const Vec low = splat(input.low[0]), step = splat(input.step[0]);
     for (int at = 0; at < outputs; at += kLanes) {
         Scaling scaling;
         scaling.load_for(matrix, at);

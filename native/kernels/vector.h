@@ -34,8 +34,6 @@
 namespace zhuyi {
 namespace {
 
-constexpr float kLargestHalf = 65504.f;
-
 inline void prefetch(const void* base, size_t ahead) {
     prefetch_line(reinterpret_cast<const char*>(uintptr_t(base) + ahead));
 }
@@ -53,6 +51,18 @@ inline int lowest_bit(uint64_t mask) {
     return int(index);
 #else
     return __builtin_ctzll(mask);
+#endif
+}
+
+inline int count_bits(uint64_t mask) {
+#ifdef __GNUC__
+    return __builtin_popcountll(mask);
+#elif defined(__AVX2__)
+    return int(__popcnt64(mask));
+#else
+    int count = 0;
+    for (; mask; mask &= mask - 1) ++count;
+    return count;
 #endif
 }
 
@@ -76,6 +86,10 @@ inline Vec exp(Vec x) {
     series = mul_add(mul_add(series, r, splat(1.f / 6)), r, splat(0.5f));
     series = mul_add(mul_add(series, r, splat(1)), r, splat(1));
     return series * low_bits_to_exponent(shifted);
+}
+
+inline Vec times_sigmoid(Vec x, Vec z) {
+    return x / (splat(1) + exp(min(splat(0) - z, splat(80))));
 }
 
 }  // namespace

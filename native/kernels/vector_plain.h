@@ -32,24 +32,6 @@ inline To same_bits(From from) {
     memcpy(&to, &from, sizeof to);
     return to;
 }
-#ifdef __ARM_FP16_FORMAT_IEEE
-inline float from_half(uint16_t h) { return same_bits<__fp16>(h); }
-inline uint16_t to_half(float x) {
-    __fp16 half = x;
-    uint16_t bits;
-    memcpy(&bits, &half, sizeof bits);
-    return bits;
-}
-#else
-// The two formats' exponents are 112 apart, and a half's mantissa is 13 bits shorter.
-inline float from_half(uint16_t h) {
-    return same_bits<float>(uint32_t(h & 0x8000) << 16 | uint32_t(h & 0x7FFF) << 13) * 0x1p112f;
-}
-inline uint16_t to_half(float x) {
-    uint32_t bits = same_bits<uint32_t>(x * 0x1p-112f), size = bits & 0x7FFFFFFF;
-    return uint16_t((bits >> 16 & 0x8000) | (size + 0xFFF + (size >> 13 & 1)) >> 13);
-}
-#endif
 inline Vec splat(float x) {
     return each([=](int) { return x; });
 }
@@ -59,12 +41,13 @@ inline Vec load(const float* p) {
 inline Vec load(const int32_t* p) {
     return each([=](int i) { return float(p[i]); });
 }
-inline Vec load(const uint16_t* p) {
-    return each([=](int i) { return from_half(p[i]); });
+inline Vec load(const int8_t* p) {
+    return each([=](int i) { return float(p[i]); });
 }
 inline void store(float* p, Vec a) { memcpy(p, a.v, sizeof a.v); }
-inline void store(uint16_t* p, Vec a) {
-    for (int i = 0; i < 8; ++i) p[i] = to_half(a.v[i]);
+inline void store(int8_t* p, Vec a) {  // rounded, and clamped to -127..127
+    for (int i = 0; i < 8; ++i)
+        p[i] = int8_t(int(a.v[i] > -127 ? (a.v[i] < 127 ? a.v[i] : 127) + 128.5f : 1) - 128);
 }
 inline void store(uint8_t* p, Vec a) {  // rounded, and clamped to 0..255
     for (int i = 0; i < 8; ++i) p[i] = uint8_t(a.v[i] > 0 ? fminf(a.v[i], 255) + 0.5f : 0);
@@ -103,12 +86,6 @@ inline float reduce(Vec a, Combine combine) {
 }
 inline void store_sums(float* p, const Vec (&a)[4]) {
     for (int i = 0; i < 4; ++i) p[i] = reduce(a[i], [](Vec x, Vec y) { return x + y; });
-}
-
-inline unsigned nonzero_bytes(const uint8_t* sixteen) {
-    unsigned mask = 0;
-    for (int i = 0; i < 16; ++i) mask |= unsigned(sixteen[i] != 0) << i;
-    return mask;
 }
 
 struct Sums {

@@ -56,7 +56,10 @@ inline Vec min(Vec a, Vec b) { return {WIDE(min_ps)(a.v, b.v)}; }
 #ifdef ZHUYI_512_BITS
 inline Integers load_integers(const void* p) { return _mm512_loadu_si512(p); }
 inline void store_integers(void* p, Integers a) { _mm512_storeu_si512(p, a); }
-inline Vec load(const uint16_t* p) { return {_mm512_cvtph_ps(read<__m256i>(p))}; }
+inline Vec load(const int8_t* p) {
+    return {_mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(read<__m128i>(p)))};
+}
+inline void store(int8_t* p, Vec a) { write(p, _mm512_cvtsepi32_epi8(_mm512_cvtps_epi32(a.v))); }
 inline void store(uint8_t* p, Vec a) {  // rounded, and clamped to 0..255
     write(p, _mm512_cvtusepi32_epi8(_mm512_cvtps_epi32(max(a, splat(0)).v)));
 }
@@ -78,12 +81,18 @@ inline Integers load_integers(const void* p) {
 inline void store_integers(void* p, Integers a) {
     _mm256_storeu_si256(static_cast<__m256i*>(p), a);
 }
-inline Vec load(const uint16_t* p) { return {_mm256_cvtph_ps(read<__m128i>(p))}; }
-inline void store(uint8_t* p, Vec a) {
+inline Vec load(const int8_t* p) {
+    return {_mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_cvtsi64_si128(read<int64_t>(p))))};
+}
+inline __m128i to_words(Vec a) {
     const __m256i whole = _mm256_cvtps_epi32(a.v);
-    const __m128i words =
-        _mm_packs_epi32(_mm256_castsi256_si128(whole), _mm256_extracti128_si256(whole, 1));
-    _mm_storeu_si64(p, _mm_packus_epi16(words, words));
+    return _mm_packs_epi32(_mm256_castsi256_si128(whole), _mm256_extracti128_si256(whole, 1));
+}
+inline void store(int8_t* p, Vec a) {
+    write(p, _mm_cvtsi128_si64(_mm_packs_epi16(to_words(a), to_words(a))));
+}
+inline void store(uint8_t* p, Vec a) {
+    write(p, _mm_cvtsi128_si64(_mm_packus_epi16(to_words(a), to_words(a))));
 }
 inline Vec low_bits_to_exponent(Vec a) {
     return {_mm256_castsi256_ps(_mm256_slli_epi32(_mm256_castps_si256(a.v), 23))};
@@ -98,7 +107,6 @@ inline Vec fold(Vec a, Combine combine) {
 #endif
 
 inline Vec load(const int32_t* p) { return {WIDE(cvtepi32_ps)(load_integers(p))}; }
-inline void store(uint16_t* p, Vec a) { write(p, WIDE(cvtps_ph)(a.v, 0)); }
 
 template <class Combine>
 inline float reduce(Vec a, Combine combine) {
@@ -113,10 +121,6 @@ inline void store_sums(float* p, const Vec (&a)[4]) {  // p[i] is the sum of a[i
     const Vec sums =
         fold(pair(pair(a[0], a[1]), pair(a[2], a[3])), [](Vec x, Vec y) { return x + y; });
     write(p, read<__m128>(&sums));
-}
-
-inline unsigned nonzero_bytes(const uint8_t* sixteen) {
-    return 0xFFFF ^ _mm_movemask_epi8(_mm_cmpeq_epi8(read<__m128i>(sixteen), _mm_setzero_si128()));
 }
 
 // sum + the products of kCount vectors of unsigned and signed bytes, four to a lane.

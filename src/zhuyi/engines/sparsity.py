@@ -22,7 +22,8 @@ def sparse_layers(
 ) -> list[int]:
     """Layers are counted through the encoder and then the decoder."""
     config = model.config
-    if config.activation != "relu" or config.d_ff < _LEAST_SPARSE_WIDTH or config.d_model % 64:
+    is_relu = config.activation == "relu" and not config.gated
+    if not is_relu or config.d_ff < _LEAST_SPARSE_WIDTH or config.d_model % 64:
         return []
 
     def read(fill: Fill) -> list[int]:
