@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from zhuyi import languages
 from zhuyi.errors import require
 from zhuyi.reading import records
 from zhuyi.reading.lines import extension
@@ -25,10 +26,12 @@ def read_pairs(
     )
     kind, keys = extension(path), list[str]()
     if kind in (".tmx", ".tbx"):
+        asked = filter(None, (selection.source_lang, selection.target_lang))
+        wanted = {languages.canonical(language) for language in asked}
         if not selection.source_lang and not selection.target_lang:
             selection = replace(selection, source_lang=records.xml_source_language(path))
         read = records.tmx_records if kind == ".tmx" else records.tbx_records
-        rows, keys = records.as_rows(read(path))
+        rows, keys = records.as_rows(records.without_regions(read(path), wanted))
     elif kind in (".json", ".jsonl", ".ndjson"):
         read_json = records.json_records if kind == ".json" else records.json_lines_records
         rows, keys = records.as_rows(read_json(path, encoding, quiet))

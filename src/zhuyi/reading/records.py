@@ -3,11 +3,13 @@
 import json
 import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+from zhuyi import languages
 from zhuyi.errors import UserError, require
 from zhuyi.reading.lines import open_binary, read_bytes, read_lines, whole_text
 from zhuyi.reading.rows import SAMPLE_ROWS, Row, cell_text, make_row
@@ -100,6 +102,25 @@ def tmx_records(path: Path) -> Iterator[Record]:
             for segment in unit.iterfind("{*}tuv/{*}seg")
         }
         yield unit.sourceline, texts
+
+
+def without_regions(records: Iterator[Record], wanted: Collection[str]) -> Iterator[Record]:
+    """`en-US` and `en-GB` are both `en`, unless one is `wanted` or there is no other language."""
+
+    @cache
+    def name(tag: str) -> str:
+        standard = languages.canonical(tag)
+        return tag if standard in wanted else re.sub(r"-([a-z]{2}|\d{3})$", "", standard)
+
+    first = list(islice(records, SAMPLE_ROWS))
+    is_one_language = len({name(tag) for _, texts in first for tag in texts}) < 2
+    for line, texts in chain(first, records):
+        assert isinstance(texts, dict)
+        merged: dict[str, str] = {}
+        for tag, text in texts.items():
+            key = tag if is_one_language else name(tag)
+            merged[key] = merged.get(key) or text
+        yield line, merged
 
 
 def tbx_records(path: Path) -> Iterator[Record]:
