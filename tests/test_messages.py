@@ -32,9 +32,11 @@ def test_python_is_told_of_keywords_and_the_command_of_flags(cli, trained, caplo
 
 
 def test_a_documents_notices_reach_the_report(trained, saved, tmp_path):
-    catalogue = saved('msgid "七"\nmsgstr ""\n', "bare.po")
+    document = saved(("今天是五月十七日，现在是九点二十分。" * 9).encode("gb18030"), "old.md")
     report = tmp_path / "report.jsonl"
-    zhuyi.load(trained).translate_file(catalogue, tmp_path / "out.po", report=report)
+    zhuyi.load(trained).translate_file(document, tmp_path / "out.md", report=report)
     entries = [json.loads(line) for line in report.read_text("utf-8").splitlines()]
-    [warning] = [warning for entry in entries for warning in entry["warnings"]]
-    assert warning["kind"] == "file" and "no header entry" in warning["message"]
+    [warning] = [
+        warning for entry in entries if not entry["source"] for warning in entry["warnings"]
+    ]
+    assert warning["kind"] == "file" and "Reading" in warning["message"]

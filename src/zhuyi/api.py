@@ -1,22 +1,29 @@
 """`zhuyi.load` and `zhuyi.Translator`: the edge where a Python caller's arguments are checked."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Unpack, overload
+from contextlib import nullcontext
+from io import TextIOBase
+from typing import TYPE_CHECKING, Any, BinaryIO, Unpack, overload
 
 from zhuyi.documents.formats import Format, choose_format
-from zhuyi.documents.projects.file_run import FileRun
-from zhuyi.documents.projects.outputs import FileResults
-from zhuyi.errors import Message, require
+from zhuyi.documents.in_memory import source_in_memory
+from zhuyi.documents.projects.file_run import FileRun, for_language
+from zhuyi.documents.projects.folders import Reading
+from zhuyi.documents.projects.results import FileResults, require_no_failures
+from zhuyi.documents.translating import translate_source
+from zhuyi.errors import Message, as_keyword, require
 from zhuyi.keywords import PathName, each_text, named_keywords, text_list
 from zhuyi.loading import LoadSettings, open_translator
-from zhuyi.resolving import LanguageKeywords, TranslateKeywords, resolve, table_files
+from zhuyi.resolving import AUTO, LanguageKeywords, TranslateKeywords, open_session, table_files
 from zhuyi.settings import build, check_values, given, user_path
 from zhuyi.translation.aligning.alignment import Links, Pair
 from zhuyi.translation.jobs import Result, Translation
 from zhuyi.translation.options import Options
-from zhuyi.translation.review import Review, reviews
+from zhuyi.translation.report import Report
+from zhuyi.translation.review import Review
 from zhuyi.translation.scheduling.cancellation import run_cancellable
-from zhuyi.translation.session import Session
+from zhuyi.translation.session import Progress, Session, reviews_of
 from zhuyi.translation.translator import Score, TextTranslator
 
 if TYPE_CHECKING:
@@ -32,6 +39,7 @@ def load(
     precision: str = "auto",
     source_lang: str | None = None,
     target_lang: str | None = None,
+    offline: bool = False,
     module: "Module | None" = None,
 ) -> "Translator":
     """Open a model folder or a hub name. Several models with one vocabulary make an ensemble.
@@ -43,7 +51,7 @@ def load(
     require(names, "The list of models is empty. Give None for the bundled model.")
     asked = dict(model=() if model is None else names, engine=engine, threads=threads)
     asked |= dict(device=str(device), precision=precision)
-    asked |= dict(source_lang=source_lang, target_lang=target_lang)
+    asked |= dict(source_lang=source_lang, target_lang=target_lang, offline=offline)
     return Translator(open_translator(build(LoadSettings, asked), module))
 
 
@@ -96,7 +104,7 @@ class Translator:
     def review(self, texts: Iterable[str], **options: Unpack[TranslateKeywords]) -> list[Review]:
         """For each text, its translation with warnings, a confidence and the doubtful words."""
         blocks = self._session(options).lines(each_text(texts, "texts"))
-        return [review for block in blocks for review in reviews(block)]
+        return [review for block in blocks for review in reviews_of(block)]
 
     @named_keywords
     def translate_file(
@@ -110,23 +118,59 @@ class Translator:
         font: PathName | Sequence[PathName] = (),
         report: PathName | None = None,
         overwrite: bool = False,
+        progress: Progress | None = None,
         **options: Unpack[TranslateKeywords],
     ) -> FileResults:
         """Translate a file, or a folder's files. If some of those fail, the rest are done first.
 
-        What a person wrote or edited in an output folder or a catalogue stays, unless `overwrite`.
+        What a person wrote or edited in an output stays, unless `overwrite`.
         """
         require(overwrite in (True, False, None), "'overwrite' must be True or False.")
         source, target = user_path(input), user_path(output)
         format = choose_format(source, target, format)
-        session = Session(self._texts, resolve(self._texts, options, encoding))
-        report_path = user_path(report) if report else None
-        tables = table_files(options)
-        run = FileRun(session, tables, source, target, report_path, encoding, overwrite)
-        run.columns, run.fonts = [*map(str, _listed(columns))], [*map(user_path, _listed(font))]
-        with run.opened():
+        session = open_session(self._texts, options, encoding)
+        session.progress, language = _checked(progress), self._texts.only_target(session.options)
+        reviews = Report(for_language(user_path(report), language), as_keyword) if report else None
+        tables, reading = table_files(options, language), _reading(encoding, columns, font)
+        run = FileRun(session, tables, source, target, reviews, reading, overwrite)
+        with reviews.opened() if reviews else nullcontext(), run.opened():
             run.translate_path(format)
+        require_no_failures([*run.results.failed.values()], as_keyword)
         return run.results
+
+    @named_keywords
+    def translate_document(
+        self,
+        document: bytes | BinaryIO,
+        output: BinaryIO | None = None,
+        *,
+        name: PathName | None = None,
+        format: Format | None = None,
+        encoding: str | None = None,
+        columns: str | int | Sequence[str | int] = (),
+        font: PathName | Sequence[PathName] = (),
+        progress: Progress | None = None,
+        **options: Unpack[TranslateKeywords],
+    ) -> bytes:
+        """Translate a document that is in memory or in a binary file object. No file is touched.
+
+        Its format goes by `format`, or else by `name` or the file object's. The translation is
+        returned, and also written to `output`.
+        """
+        require(
+            not isinstance(output, TextIOBase) and (output is None or hasattr(output, "write")),
+            "'output' must be a binary file object. `translate_file` takes paths.",
+        )
+        source, format = source_in_memory(document, name and os.fspath(name), format, encoding)
+        session = open_session(self._texts, options, encoding)
+        session.progress, session.summary.noun = _checked(progress), "passage"
+        content = translate_source(
+            session, _reading(encoding, columns, font).applied(source), format
+        )
+        session.log(Message("`translate_file` can write a report."))
+        if output is not None:
+            output.write(content)
+        return content
 
     @named_keywords
     def score(
@@ -143,7 +187,7 @@ class Translator:
         return self._texts.align(_paired(sources, targets), _languages(options))
 
     def _session(self, keywords: TranslateKeywords) -> Session:
-        return Session(self._texts, resolve(self._texts, keywords))
+        return open_session(self._texts, keywords)
 
 
 def _with_summary(session: Session, texts: Iterable[str]) -> Iterator[Result]:
@@ -154,6 +198,15 @@ def _with_summary(session: Session, texts: Iterable[str]) -> Iterator[Result]:
         session.log(Message("`review` gives the details."))
 
 
+def _checked(progress: Progress | None) -> Progress | None:
+    require(progress is None or callable(progress), "'progress' must be a function of two numbers.")
+    return progress
+
+
+def _reading(encoding: str | None, columns: object, fonts: object) -> Reading:
+    return Reading(encoding, [*map(str, _listed(columns))], [*map(user_path, _listed(fonts))])
+
+
 def _listed(value: Any) -> list[Any]:
     """One value stands for a list of one."""
     is_one = isinstance(value, str) or not isinstance(value, Iterable)
@@ -161,7 +214,8 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _languages(keywords: LanguageKeywords) -> Options:
-    return Options(**check_values(LanguageKeywords, given(keywords)))
+    named = {key: value for key, value in given(keywords).items() if value != AUTO}
+    return Options(**check_values(LanguageKeywords, named))
 
 
 def _paired(sources: Iterable[str], targets: Iterable[str]) -> list[Pair]:

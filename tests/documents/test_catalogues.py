@@ -134,7 +134,8 @@ def test_po_keeps_its_header_and_comments_and_uses_its_own_plural_forms(update, 
 
 def test_xliff_shows_by_itself_that_a_source_has_changed(update):
     existing = as_xliff([("a", "九", "Nine!")])
-    assert update("a.xlf", as_xliff([("a", "七", "")]), existing) == existing
+    marked = existing.replace("<target>", '<target state="needs-review-translation">')
+    assert update("a.xlf", as_xliff([("a", "七", "")]), existing) == marked.replace("九", "七")
     assert list(update.results.outdated.values()) == [["a"]]
 
 

@@ -72,7 +72,7 @@ def test_a_declared_language_picks_the_direction_or_the_file_is_refused(cli, tra
 @pytest.mark.parametrize(
     ("name", "content", "is_text"),
     [
-        ("a.pdf", "%PDF-1.4", False), ("a.yaml", "a: 七", False), ("a.xml", "<a>七</a>", False),
+        ("a.rtf", r"{\rtf1", False), ("a.yaml", "a: 七", False), ("a.xml", "<a>七</a>", False),
         ("a.py", "七 = 1", False), ("run", "#!/bin/sh\n", False), ("a.cs", "int a;\nint b;\n", False),
         ("package.json", "{}", False), ("train.cs", "七\n", True), ("notes.2024", "七\n", True),
     ],
@@ -83,7 +83,7 @@ def test_what_cannot_be_preserved_is_refused(cli, trained, saved, name, content,
     assert (
         status == 0 if is_text else status == 2 and "docx" in errors and "--format text" in errors
     )
-    assert cli(*arguments, "--format", "text")[0] == (2 if name == "a.pdf" else 0)
+    assert cli(*arguments, "--format", "text")[0] == 0
 
 
 def test_another_encoding_translates_again_what_it_reads_differently(trained, tree):
@@ -132,9 +132,9 @@ def test_hidden_files_and_links_out_of_the_tree_are_left_out(run, tmp_path):
 
 
 def test_documents_that_are_copied_untranslated_are_named(run, tmp_path):
-    for name in ("b.pdf", "c.msg", "d.png"):
+    for name in ("b.rtf", "c.msg", "d.png"):
         (tmp_path / "in" / name).write_text(NUMBER, "utf-8")
-    assert run("--input in --output out")[2].endswith("read them:\n  in/b.pdf\n  in/c.msg\n")
+    assert run("--input in --output out")[2].endswith("read them:\n  in/b.rtf\n  in/c.msg\n")
 
 
 def test_two_files_never_go_to_one_output(run, tmp_path):
@@ -187,8 +187,9 @@ def test_a_file_put_into_a_folder_replaces_only_what_zhuyi_wrote(run, tmp_path):
     (tmp_path / "a.md").write_text("a person's")
     assert "--overwrite" in run("--input in/a.md --output .")[2]
     assert (tmp_path / "a.md").read_text() == "a person's"
-    run("--input in/a.md --output a.md")
-    assert (tmp_path / "a.md").read_text() == WORDS
+    (tmp_path / "b.md").write_text("a person's")
+    run("--input in/a.md --output b.md")  # named, and not in the lock file
+    assert (tmp_path / "b.md").read_text() == WORDS
 
 
 @pytest.mark.parametrize("report", ["report.html", "report.jsonl"])

@@ -8,6 +8,7 @@ import pytest
 import zhuyi
 from helpers import FIXTURES, toy_pairs
 from zhuyi.documents.projects.lock import LOCK_NAME
+from zhuyi.documents.projects.replaced import REPLACED_NAME
 from zhuyi.translation.scheduling.runner import Runner
 
 NUMBER, WORDS = "三百四十二", "three hundred forty two"
@@ -27,21 +28,19 @@ def folders(tmp_path):
 
 
 def names(paths):
-    return [path.name for path in paths]
+    return sorted(path.name for path in paths)
 
 
-def test_a_hand_made_translation_is_kept_and_named_until_it_is_updated(cli, trained, folders):
+def test_a_hand_made_translation_is_kept_until_its_source_changes(cli, trained, folders):
     source, out = folders
     arguments = "translate", "--model", trained, "--input", source, "--output", out
     (out / "a.md").write_text("by hand")
     os.utime(out / "a.md", (0, 0))
-    assert "--overwrite" in cli(*arguments)[2]
+    assert "--overwrite" in cli(*arguments)[2] and (out / "a.md").read_text() == "by hand"
     (source / "a.md").write_text(NUMBER, "utf-8")
-    for _ in range(2):
-        assert cli(*arguments)[2].endswith(f"translated again:\n  {source / 'a.md'}\n")
-    assert (out / "a.md").read_text() == "by hand"
+    assert cli(*arguments)[2].endswith(f"{source / 'a.md'}: by hand\n")
+    assert (out / "a.md").read_text() == WORDS and "by hand" in (out / REPLACED_NAME).read_text()
     (out / "a.md").write_text("updated by hand")
-    assert "have changed" not in cli(*arguments)[2]
     assert cli(*arguments, "--overwrite")[0] == 0 and (out / "a.md").read_text() == WORDS
 
 
@@ -80,8 +79,8 @@ def test_without_a_lock_file_only_what_zhuyi_would_write_is_its_own(model, folde
     for path in source.iterdir():
         path.write_text(NUMBER, "utf-8")
     results = model.translate_file(source, out)
-    assert [names(each) for each in (results.outdated, results.translated, results.copied)] == [
-        ["a.md"], ["b.md"], ["style.css"],
+    assert [names(each) for each in (results.replaced, results.translated, results.copied)] == [
+        ["a.md"], ["a.md", "b.md"], ["style.css"],
     ]  # fmt: skip
 
 
@@ -101,7 +100,7 @@ def test_an_edit_made_during_the_run_is_kept(model, folders, monkeypatch):
     [
         ("<<<<<<< HEAD", "take either side"),
         ('{"format_version": 1, "files": {"a.md": {"digests": "x"}}}', "damaged"),
-        ('{"format_version": 2}', "later Zhuyi"),
+        ('{"format_version": 3}', "later Zhuyi"),
     ],
 )
 def test_a_lock_file_that_cannot_be_read_is_refused(model, folders, content, message):
@@ -115,10 +114,19 @@ def test_format_1_is_read(model, tmp_path):
     """Every source in the fixture has changed, and one file and one entry have been edited."""
     root = shutil.copytree(FIXTURES / "lock-1", tmp_path / "project")
     results = model.translate_file(root / "zh", root / "en")
-    assert {p.name: keys for p, keys in results.outdated.items()} == {
-        "edited.md": [], "app.json": ["edited"],
-    }  # fmt: skip
+    assert results.outdated == {root / "zh/app.json": ["edited"]}
+    assert results.replaced == {root / "zh/edited.md": ["7!"]}
     assert (root / "en/plain.md").read_text() == f"{WORDS}\n"
+    assert json.loads((root / "en/app.json").read_text()) == {"edited": "7!", "plain": WORDS}
+
+
+def test_format_2_is_read(model, tmp_path):
+    """One passage and one entry have been edited, and an edit of a deleted passage is saved."""
+    root = shutil.copytree(FIXTURES / "lock-2", tmp_path / "project")
+    (root / "zh/a.md").write_text(f"# 七\n\n九\n\n五月十七日\n\n{NUMBER}\n", "utf-8")
+    (root / "zh/app.json").write_text(json.dumps(dict.fromkeys(["edited", "plain"], NUMBER)))
+    assert not model.translate_file(root / "zh", root / "en").replaced
+    assert (root / "en/a.md").read_text() == f"# seven\n\n9!\n\nMay the seventeenth\n\n{WORDS}\n"
     assert json.loads((root / "en/app.json").read_text()) == {"edited": "7!", "plain": WORDS}
 
 
@@ -161,7 +169,10 @@ def test_no_sequence_of_edits_changes_and_losses_loses_a_persons_text(
                 (out / LOCK_NAME).unlink(missing_ok=True)
                 lock_is_whole = False
         elif source.exists():
-            model.translate_file(source, out, **options)
+            for path, [text] in model.translate_file(source, out, **options).replaced.items():
+                place = str(path.relative_to(source)), None
+                assert text == persons.pop(place, text)
+                assert text in (out / REPLACED_NAME).read_text() and read(out, *place) != text
             assert {each: read(out, *each) for each in persons} == persons
             for name, key in places if lock_is_whole else ():  # and all else is up to date
                 if (name, key) not in persons and (text := read(source, name, key)):

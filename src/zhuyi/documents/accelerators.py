@@ -64,3 +64,8 @@ def with_accelerator(runs: Runs, accelerator: str) -> Runs:
                 marked = run.text[: found.start()] + mark + run.text[found.start() :]
                 return [*runs[:index], text_run(marked), *runs[index + 1 :]]
     return [*runs, text_run(f"({mark}{letter.upper()})")]
+
+
+def without_accelerator(label: str, mark: str) -> str:
+    """A translated label as it is shown."""
+    return re.sub(rf"\({mark}\w\)|{mark}({mark}?)", r"\1", label)

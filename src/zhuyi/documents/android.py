@@ -25,6 +25,14 @@ class _Android(Catalogue):
     def prepared(self, existing: Source, source: Source) -> str:
         return with_namespaces(existing, source)
 
+    def moved(self, existing: Source, old: Entry, source: Source, new: Entry) -> str | None:
+        """An entry's value is its whole element, so it takes the other's start tag."""
+        theirs, ours = (
+            re.match(r"(<([\w-]+)[^>]*>)(.*)</", each.text[slice(*entry.span)], re.S)
+            for each, entry in ((existing, old), (source, new))
+        )
+        return f"{ours[1]}{theirs[3]}</{ours[2]}>" if ours and theirs else None
+
 
 CATALOGUE = _Android()
 

@@ -5,6 +5,7 @@ A document is its original with some stretches replaced, so all else stays byte 
 A format of messages with keys also has a `Catalogue`, and is updated entry by entry.
 """
 
+import copy
 import html
 import re
 from abc import ABC, abstractmethod
@@ -96,6 +97,12 @@ class Source:
         """The same file with other text."""
         return self.part(self.name, self.encode(text), "utf-8")
 
+    def unheard(self) -> "Source":
+        """A copy whose notices go nowhere."""
+        other = copy.copy(self)
+        other.notices = []
+        return other
+
     def notify(self, text: str, place: str = "") -> None:
         self.notices.append(Message(text, code="file", place=place).at(self.name))
 
@@ -148,6 +155,7 @@ class Catalogue(ABC):
 
     separator = ""  # what stands between two entries, besides white space
     is_bilingual = False  # whether an entry holds its source beside its translation
+    is_keyed_by_source = False  # so that another source makes another entry
 
     @abstractmethod
     def entries(self, source: Source) -> Entry:
@@ -181,6 +189,15 @@ class Catalogue(ABC):
     def marked(self, existing: Source, old: Entry, source: Source, new: Entry) -> str | None:
         """What replaces a person's entry to show that its source has changed, if anything can."""
         return None
+
+    def succeeding(self, entry: str, existing: Source, old: Entry) -> str:
+        """With `is_keyed_by_source`: a new entry's text, noting the entry that it was before."""
+        return entry
+
+    def moved(self, existing: Source, old: Entry, source: Source, new: Entry) -> str | None:
+        """A person's translation as the value of another entry, if it can be written there."""
+        value = existing.text[slice(*old.value)]
+        return None if "\n" in value else value  # its indentation might not fit
 
 
 class Inline:

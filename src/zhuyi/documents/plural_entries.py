@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from zhuyi.documents.base import Patches, Source, Span
-from zhuyi.translation.protecting.plurals import form_to_copy, plural_forms
+from zhuyi.translation.protecting.plurals import CATEGORIES, form_to_copy, plural_forms
 from zhuyi.translation.runs import Run, Runs, carved
 
 _COUNT = re.compile(r"[%$]?\{\{?\s*count\b[^{}]{0,80}\}\}?|%count%|%<count>[-+#0-9.]*[a-z]")
@@ -48,15 +48,22 @@ def _renamed(text: str, form: WrittenForm, category: str) -> str:
     return text[form.span[0] : form.category[0]] + category + text[form.category[1] : form.span[1]]
 
 
+def is_plural_form(key: str) -> bool:
+    return re.split(r"[_.]", key)[-1] in (*CATEGORIES, "plural")
+
+
 def with_example(runs: Runs, language: str | None, category: str, is_ordinal: bool = False) -> Runs:
     """The runs of one form, in which the model will see a number that takes that form."""
-    if not (form := plural_forms(language, is_ordinal).get(category)):
-        return runs
+    form = plural_forms(language, is_ordinal).get(category)
+    return with_count(runs, form.example) if form else runs
+
+
+def with_count(runs: Runs, example: str) -> Runs:
     runs = carved(
         runs, lambda text: ((*m.span(), Run("word", m[0])) for m in _COUNT.finditer(text))
     )
     named = (index for index, run in enumerate(runs) if _COUNT.fullmatch(run.text))
     counts = (index for index, run in enumerate(runs) if run.kind == "count")
     if (index := next(named, next(counts, None))) is not None:
-        runs[index] = runs[index]._replace(kind="count", example=form.example)
+        runs[index] = runs[index]._replace(kind="count", example=example)
     return runs

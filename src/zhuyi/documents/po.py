@@ -8,9 +8,15 @@ from functools import cache, partial
 from pathlib import PurePath
 
 from zhuyi.documents import printf, rest
-from zhuyi.documents.accelerators import Accelerators, doubled, with_accelerator
+from zhuyi.documents.accelerators import (
+    Accelerators,
+    doubled,
+    with_accelerator,
+    without_accelerator,
+)
 from zhuyi.documents.base import Catalogue, Entry, Inline, Patches, Rendering, Source, Span
-from zhuyi.documents.po_header import Header
+from zhuyi.documents.plural_entries import with_count
+from zhuyi.documents.po_header import Form, Header
 from zhuyi.errors import UserError
 from zhuyi.translation.runs import BREAK, Run, carved
 
@@ -62,7 +68,7 @@ class _Message:
 
 
 class _Po(Catalogue):
-    is_bilingual = True
+    is_bilingual = is_keyed_by_source = True
 
     def entries(self, source: Source) -> Entry:
         return entries(source)
@@ -75,6 +81,13 @@ class _Po(Catalogue):
             return existing.text
         ours, theirs = ({*(entries(each).children or ())} for each in (existing, source))
         return _revived(existing, theirs - ours)
+
+    def succeeding(self, entry: str, existing: Source, old: Entry) -> str:
+        """As msgmerge does, it gives the previous source in `#|` lines."""
+        earlier = re.split(r"\n\s*msgstr", existing.text[slice(*old.value)])[0]
+        previous = "".join(f"#| {line.strip()}\n" for line in earlier.splitlines() if line.strip())
+        entry = re.sub(r"(?m)^#\|.*\n", "", entry)
+        return re.sub(r"(?m)^(?=msgctxt|msgid)", lambda _: previous, entry, count=1)
 
 
 CATALOGUE = _Po()
@@ -95,13 +108,19 @@ def pairs(source: Source) -> Iterator[tuple[str, str]]:
 def entries(source: Source) -> Entry:
     """The header is no entry, so an existing file keeps its own."""
     children: dict[str | int, Entry] = {}
-    for message in _messages(source):
+    messages, accelerators = list(_messages(source)), None
+    for message in messages:
         if message.is_header:
             continue
         key = "|".join(message[k] for k in ("msgctxt", "msgid") if k in message.fields)
         text = repr(([message[keyword] for keyword in message.fields], "fuzzy" in message.flags))
         span, is_empty = (message.start, message.span()[1]), not any(message.translations)
-        children[key] = Entry(span, message.span(), text, is_empty, message["msgid_plural"])
+        plural, said = message["msgid_plural"], tuple(map(_unescape, message.translations))
+        if not is_empty and re.search("[&_]", message["msgid"]):
+            accelerators = accelerators or Accelerators(each["msgid"] for each in messages)
+            if mark := accelerators.split(message["msgid"])[1][:1]:
+                said = tuple(without_accelerator(each, mark) for each in said)
+        children[key] = Entry(span, message.span(), text, is_empty, plural, translations=said)
     return Entry((0, len(source.text)), (0, len(source.text)), "po", children=children)
 
 
@@ -123,10 +142,10 @@ def read(source: Source) -> Patches:
     header = _add_header(patches, messages)
     patches.target_lang = header.language
     accelerators = Accelerators(message["msgid"] for message in messages)
-    singulars = cache(header.singulars)
+    forms = cache(header.forms)
     for message in messages:
         if message["msgid"] and not any(message.translations) and source.wants(message.start):
-            _add_message(patches, message, accelerators, singulars)
+            _add_message(patches, message, accelerators, forms)
     return patches
 
 
@@ -137,7 +156,7 @@ def _add_header(patches: Patches, messages: list[_Message]) -> Header:
     has_plurals = any("msgid_plural" in message.fields for message in messages)
 
     def write(rendering: Rendering) -> str | None:
-        if has_plurals and not header.singulars(rendering.language):
+        if has_plurals and not header.forms(rendering.language):
             source.notify("its plural forms are unknown, so msgfmt --check will object.")
         if not (lines := header.completed(rendering.language, has_plurals, source.only is None)):
             return None
@@ -196,33 +215,51 @@ def _add_message(
     patches: Patches,
     message: _Message,
     accelerators: Accelerators,
-    singulars: Callable[[str | None], list[bool]],
+    forms_in: Callable[[str | None], list[Form]],
 ) -> None:
     flags, previous = message.comments_of("#,"), message.comments_of("#|")
-    if flags and "fuzzy" not in message.flags:
+    if patches.source.is_reviewed(message.start):
+        _remove_marks(patches, message)
+    elif flags and "fuzzy" not in message.flags:
         place = flags[-1].start("comment") + len("#,")
         patches.replace((place, place), " fuzzy,")
     elif not flags:  # the flags go above the previous msgid
         place = previous[0].start("comment") if previous else message.span()[0]
         patches.replace((place, place), "#, fuzzy\n")
-    strings = [_String(patches, message, key, accelerators) for key in message.keywords("msgid")]
-    as_in_english = [index == 0 for index in range(max(len(message.translations), 2))]
+    strings: dict[Form, _String] = {}
+    plural = "msgid_plural" if "msgid_plural" in message.fields else ""
+    # If the language is known by now, each form is translated with a number that takes it.
+    known = forms_in(patches.source.target_lang) if plural else [Form(True, "")]
+    for form in dict.fromkeys(known or [Form(True, ""), Form(False, "")]):
+        keyword = "msgid" if form.is_singular else plural
+        strings[form] = _String(patches, message, keyword, accelerators, form.example)
+    as_in_english = [Form(index == 0, "") for index in range(max(len(message.translations), 2))]
 
     def write(rendering: Rendering) -> str:
-        written = [string.write(rendering) for string in strings]
-        if len(written) == 1:
-            return f'msgstr "{written[0]}"'
-        forms = singulars(rendering.language) or as_in_english
-        return "\n".join(
-            f'msgstr[{n}] "{written[not is_singular]}"' for n, is_singular in enumerate(forms)
-        )
+        written = {form: string.write(rendering) for form, string in strings.items()}
+        if not plural:
+            return f'msgstr "{written[known[0]]}"'
+        late = (Form(f.is_singular, "") for f in forms_in(rendering.language) or as_in_english)
+        return "\n".join(f'msgstr[{n}] "{written[form]}"' for n, form in enumerate(known or late))
 
     patches.edit(*message.span("msgstr"), write)
 
 
+def _remove_marks(patches: Patches, message: _Message) -> None:
+    """Those that ask for a review: `fuzzy`, and the previous source."""
+    span = message.start, message.span()[0]
+    comments = re.sub(r"(?m)^(#\|.*|#, *fuzzy *)\n", "", patches.source.text[slice(*span)])
+    patches.replace(span, re.sub(r"(?m)^(#(?:,.*?)?), *fuzzy\b", r"\1", comments))
+
+
 class _String:
     def __init__(
-        self, patches: Patches, message: _Message, keyword: str, accelerators: Accelerators
+        self,
+        patches: Patches,
+        message: _Message,
+        keyword: str,
+        accelerators: Accelerators,
+        example: str,
     ) -> None:
         start, flags = message.span(keyword)[0], message.flags
         self._inline, self._source = Inline(), message[keyword]
@@ -238,6 +275,8 @@ class _String:
                 self._inline.add_text(_PLAIN_ESCAPES[part])
             else:
                 self._inline.add_fixed(part)
+        if example:
+            self._inline.runs[:] = with_count(self._inline.runs, example)
         self._is_format = "-format" in flags and not re.search("no-|brace|qt", flags)
         self._number = patches.passage(self._inline.runs, start)
 

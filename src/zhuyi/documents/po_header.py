@@ -3,9 +3,17 @@
 import gettext
 import re
 from contextlib import suppress
+from typing import NamedTuple
+
+from zhuyi.translation.protecting.plurals import EXAMPLES
 
 _PLACEHOLDER = re.compile(r"PACKAGE|YEAR-MO-DA|FULL NAME|LANGUAGE|CHARSET|ENCODING|INTEGER")
 _LOCALES = {"zh-Hans": "zh_CN", "zh-Hant": "zh_TW"}
+
+
+class Form(NamedTuple):
+    is_singular: bool  # it is the one for 1, and doesn't also serve 2
+    example: str  # a number that takes it, if the model is to see one
 
 
 class Header:
@@ -15,16 +23,18 @@ class Header:
         self._given = {k: v.strip() for k, v in fields if v.strip() and not _PLACEHOLDER.search(v)}
         self.language = re.sub(r"[@.].*", "", self._given.get("Language", "")) or None
 
-    def singulars(self, language: str | None) -> list[bool]:
-        """For each form, whether it is the singular: the one for 1, unless it also serves 2."""
+    def forms(self, language: str | None) -> list[Form]:
         rule = self._given.get("Plural-Forms") or _plural_rule(self.language or language) or ""
         if not (count := re.search(r"nplurals\s*=\s*([1-9])\b", rule)):
             return []
-        singular = 0 if int(count[1]) > 1 else None
+        indices, singular = range(int(count[1])), 0 if int(count[1]) > 1 else None
+        examples: dict[int, str] = {}
         with suppress(ValueError, TypeError, ArithmeticError):
             form = gettext.c2py(re.search(r"plural\s*=([^;]+)", rule)[1])  # type: ignore[index]
             singular = form(1) if form(1) != form(2) else None
-        return [index == singular for index in range(int(count[1]))]
+            numbers = EXAMPLES if len(indices) > 2 else [1] if singular is not None else []
+            examples = {form(number): str(number) for number in reversed(numbers)}
+        return [Form(index == singular, examples.get(index, "")) for index in indices]
 
     def completed(self, language: str | None, has_plurals: bool, is_new: bool) -> list[str] | None:
         """Its lines, or None if it needs no change. One that is in use gains only plural forms."""

@@ -8,10 +8,13 @@ from zhuyi.documents.printf import numbered, printf_runs
 from zhuyi.documents.xml_namespaces import with_namespaces
 from zhuyi.documents.xml_tree import Element, escape, group, parse_xml, with_attributes, xml_patches
 from zhuyi.errors import require
+from zhuyi.translation.remembering.shown import as_shown
 
 _UNFINISHED = ("new", "needs-translation", "initial")
 _STRUCTURE = ("file", "body", "group", "unit", "segment", "trans-unit")
 _PAIRED = ("g", "mrk", "pc")
+_FOR_REVIEW = "needs-review-translation"
+_SOURCE = re.compile(r"<((?:[\w.-]+:)?source)[\s>].*?</\1\s*>", re.S)
 
 Unit = tuple[Element, Element, Element | None]  # the unit or segment, its source and its target
 
@@ -32,8 +35,22 @@ class _Xliff(Catalogue):
             return new._replace(children=dict(zip(theirs, ours.values(), strict=True)))
         return new
 
+    def marked(self, existing: Source, old: Entry, source: Source, new: Entry) -> str | None:
+        """It gets the new source, and a state that asks for a translator."""
+        unit, original = existing.text[slice(*old.span)], _SOURCE.search(source.text, *new.span)
+        unit = _SOURCE.sub(lambda found: original[0] if original else found[0], unit, count=1)
+        if re.match(r"<([\w.-]+:)?segment\b", unit):
+            return _with_first_tag(unit, "segment", state="initial", subState=None)
+        unit = _with_first_tag(unit, "trans-unit", approved=None)
+        return _with_first_tag(unit, "target", state=_FOR_REVIEW, state_qualifier=None)
+
 
 CATALOGUE = _Xliff()
+
+
+def _with_first_tag(text: str, name: str, **values: str | None) -> str:
+    tag = rf"""<(?:[\w.-]+:)?{name}(?=[\s>])(?:[^>"']|"[^"]*"|'[^']*')*>"""
+    return re.sub(tag, lambda found: with_attributes(found[0], **values), text, count=1)
 
 
 def read(source: Source) -> Patches:
@@ -71,7 +88,9 @@ def entries(source: Source) -> Entry:
         is_copy = inside(target) == inside(original) and not _is_finished(element, target)
         # A segment's state is on its own tag, and has to be replaced along with its target.
         value = element.span if element.name == "segment" else (texts[0].start, texts[-1].end)
-        return Entry(element.span, value, text, is_copy or not inside(target), inside(texts[0]))
+        said = (as_shown(_inline(target).shown_runs(source)),) if target else ()
+        is_empty = is_copy or not inside(target)
+        return Entry(element.span, value, text, is_empty, inside(texts[0]), translations=said)
 
     def key(element: Element) -> str:
         names = (element.attributes.get(name) for name in ("id", "original", "resname"))
@@ -129,17 +148,19 @@ def _is_finished(unit: Element, target: Element | None) -> bool:
 
 
 def _add_target(patches: Patches, unit: Element, original: Element, target: Element | None) -> None:
-    text, inline = patches.source.text, Inline()
-    _add_content(original, inline)
+    text, inline = patches.source.text, _inline(original)
+    is_reviewed = patches.source.is_reviewed(unit.start)
     number = patches.passage(inline.shown_runs(patches.source), original.start)
     name = original.qualified_name.removesuffix(original.name) + "target"
     tag = re.sub(r"\s*/>$", ">", text[target.start : target.inner_start]) if target else f"<{name}>"
     if unit.name == "segment":
         span = unit.start, unit.inner_start
-        marked = with_attributes(text[slice(*span)], state="translated", subState=None)
+        state = "reviewed" if is_reviewed else "translated"
+        marked = with_attributes(text[slice(*span)], state=state, subState=None)
         patches.replace(span, marked)
     else:
-        tag = with_attributes(tag, state="needs-review-translation", state_qualifier=None)
+        state = "translated" if is_reviewed else _FOR_REVIEW
+        tag = with_attributes(tag, state=state, state_qualifier=None)
     before = text[unit.inner_start : original.start]
     indent = "" if target else before[len(before.rstrip()) :]
 
@@ -148,6 +169,11 @@ def _add_target(patches: Patches, unit: Element, original: Element, target: Elem
         return f"{indent}{tag}{content}</{name}>"
 
     patches.edit(*(target.span if target else (original.end, original.end)), write)
+
+
+def _inline(element: Element) -> Inline:
+    _add_content(element, inline := Inline())
+    return inline
 
 
 def _add_content(element: Element, inline: Inline) -> None:

@@ -42,7 +42,7 @@ def read_all_lines(
 
 def read_bytes(stream: BufferedIOBase, name: str, limit: int) -> bytes:
     content = bytearray()
-    for chunk in _chunks(stream, name):
+    for chunk in chunks(stream, name):
         content += chunk
         require_within(name, len(content) / 2**20, limit // 2**20, "MB")
     return bytes(content)
@@ -79,9 +79,13 @@ def open_binary(path: Path) -> Iterator[BufferedIOBase]:
     except OSError as error:
         raise UserError(f"Can't read {path}: {error.strerror}.") from None
     with file:
-        head = file.peek(10)
-        modules = [name for magic, name in _COMPRESSION.items() if re.match(magic, head)]
-        yield importlib.import_module(modules[0]).open(file) if modules else file
+        yield decompressed(file, file.peek(10))
+
+
+def decompressed(stream: BufferedIOBase, head: bytes) -> BufferedIOBase:
+    """`head` is what the stream starts with."""
+    modules = [name for magic, name in _COMPRESSION.items() if re.match(magic, head)]
+    return importlib.import_module(modules[0]).open(stream) if modules else stream
 
 
 def line_blocks(
@@ -94,7 +98,7 @@ def line_blocks(
     pending, line_end, count = "", "", 0
     notify = None if quiet else logging.getLogger(__name__).warning
     try:
-        for text in decode(_chunks(stream, name), name, encoding, notify):
+        for text in decode(chunks(stream, name), name, encoding, notify):
             _refuse_zero_bytes(text, name, count)
             pending += text
             if "\n" in text:
@@ -151,7 +155,7 @@ def _too_long(name: str, line: int) -> UserError:
     )
 
 
-def _chunks(stream: BufferedIOBase, name: str) -> Iterator[bytes]:
+def chunks(stream: BufferedIOBase, name: str) -> Iterator[bytes]:
     import lzma
 
     try:

@@ -3,131 +3,167 @@
 Both the command and `Translator.translate_file` go through here.
 """
 
+import glob
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from zhuyi.documents.base import Source
-from zhuyi.documents.formats import CATALOGUES, Format, known_format, parse, read_source
-from zhuyi.documents.projects.catalogues import template_of
-from zhuyi.documents.projects.folders import files_in, linked_anchors, unpacked_name
-from zhuyi.documents.projects.outputs import FileResults, Outputs
-from zhuyi.documents.translating import target_tag, translate_documents
-from zhuyi.errors import Message, SettingSpeller, UserError, as_keyword, require, require_settings
+from zhuyi.documents.formats import CATALOGUES, Format, known_format
+from zhuyi.documents.projects.folders import Reading, linked_anchors, planned_files, unpacked_name
+from zhuyi.documents.projects.lock import LOCK_NAME
+from zhuyi.documents.projects.results import FileResults
+from zhuyi.documents.translating import settle_languages, target_tag, translate_source
+from zhuyi.errors import Message, UserError, require, require_settings
 from zhuyi.files import check_output, is_a_stream, is_within, naming_failures, write_atomically
 from zhuyi.translation.report import Report
 from zhuyi.translation.session import Session
 
+if TYPE_CHECKING:
+    from zhuyi.documents.projects.outputs import Outputs
+
+LANGUAGE = "{lang}"  # in a path, it stands for the target language
+
 _TEXT_ALONE: dict[str, Literal["text", "markdown"]] = {"text": "text", "markdown": "markdown"}
+_SAMPLED_FILES = 10  # of a folder, to tell its language by
+
+
+def for_language(path: Path, language: str | None) -> Path:
+    if LANGUAGE not in str(path):
+        return path
+    require(language, f"{path} has {LANGUAGE} in it.", "Name the language with {target_lang}.")
+    is_plain = re.fullmatch(r"\w[\w@+ -]*", language or "")
+    require(is_plain, f"The language '{language}' can't be part of a file's name.")
+    return Path(str(path).replace(LANGUAGE, language or ""))
+
+
+def outputs_like(pattern: Path | None, languages: Iterable[str | None]) -> list[Path]:
+    """The folders that a path with `{lang}` stands for, in this run or in an earlier one."""
+    if not pattern or LANGUAGE not in str(pattern):
+        return []
+    locks = glob.glob(glob.escape(str(pattern / LOCK_NAME)).replace(LANGUAGE, "*"))  # noqa: PTH207
+    return [*(for_language(pattern, each) for each in languages), *(Path(p).parent for p in locks)]
 
 
 @dataclass
 class FileRun:
+    """For one target language."""
+
     session: Session
     tables: Sequence[Path]  # the glossary's and the memory's files
     input: Path | None  # None for standard input or typed text
-    output: Path | None  # None for standard output
-    report: Path | None = None
-    encoding: str | None = None
+    output: Path | None  # None for standard output. It may have `{lang}` in it
+    report: Report | None = None
+    reading: Reading = field(default_factory=Reading)
     overwrite: bool = False
-    spell: SettingSpeller = as_keyword  # for the report, and the list of files that failed
-    columns: Sequence[str] = ()
-    fonts: Sequence[Path] = ()
     results: FileResults = field(default_factory=FileResults)
+
+    def __post_init__(self) -> None:
+        self._is_named = LANGUAGE not in str(self.output)  # the user has named exactly this file
+        if self.output:
+            language = self.session.translator.only_target(self.session.options)
+            self.output = for_language(self.output, language)
 
     @contextmanager
     def opened(self, noun: str = "passage") -> Iterator[None]:
         """`noun` is what the summary counts."""
-        report = Report(self.report, self.spell) if self.report else None
         self._check_outputs()
-        self.session.report, self.session.summary.noun = report, noun
-        with report.opened() if report else nullcontext():
-            yield
-            if report and (self.results.skipped or self.results.failed):
-                report.is_rerun = True
-        if report:
-            self.session.log(Message(f"See {self.report}."))
+        self.session.report, self.session.summary.noun = self.report, noun
+        yield
+        if self.report:
+            self.session.log(Message(f"See {self.report.path}."))
         else:
             self.session.log(Message("", "{report:FILE.html} shows them all."))
         self.results.log(is_folder=bool(self.input and self.input.is_dir()))
-        self.results.require_no_failures(self.spell)
 
     def translate_path(self, format: Format | None) -> None:
         """`format` is None for a folder."""
         assert self.input
         if format:
-            self.translate_source(read_source(self.input, self.encoding, format), format)
+            self.translate_source(self.reading.source(self.input, format), format)
         elif self.output:
             self._translate_folder(self.input, self.output)
 
     def translate_source(self, source: Source, format: Format) -> None:
         path, output = self.input or Path(source.name), self.output
-        self._prepare(source)
+        self._settle_languages([(self.reading.applied(source), format)])
+        self.reading.applied(source)
+        is_named = self._is_named and format not in CATALOGUES
         if output and output.is_dir():
-            target = output / unpacked_name(path).name
+            target, is_named = output / unpacked_name(path).name, False
             self._check_target(path, target, output)
         elif (
-            output and format in CATALOGUES and not (is_a_stream(output) or is_within(output, path))
+            not output
+            or is_a_stream(output)
+            or is_within(output, path)
+            or (is_named and not self.input)
         ):
-            target = output
-        else:  # the user named exactly this file
-            if format == "pdf" and output:
-                source.text_as = _TEXT_ALONE.get(known_format(Path(output.name)) or "")
-            document = parse(template_of(source, format), format)
-            [done] = translate_documents(self.session, [(source, document)])
+            content = translate_source(self.session, self._for_output(source, format), format)
             if output:
-                write_atomically(output, done.content)
+                write_atomically(output, content)
             else:
-                sys.stdout.buffer.write(done.content)
+                sys.stdout.buffer.write(content)
             self.results.translated.append(path)
             return
-        with Outputs(self.session, target.parent, self.results, self.overwrite) as outputs:
-            outputs.translate(path, source, format, target)
+        else:
+            target, source = output, self._for_output(source, format)
+        with self._outputs(target.parent) as outputs:
+            outputs.translate(path, source, format, target, is_named)
         if self.results.failed:
             raise UserError(self.results.failed[path])
 
-    def _prepare(self, source: Source) -> None:
-        source.target_lang = target_tag(self.session, self.session.options)
-        source.columns, source.fonts = self.columns, self.fonts
+    def _for_output(self, source: Source, format: Format) -> Source:
+        if format == "pdf" and self.output:
+            source.text_as = _TEXT_ALONE.get(known_format(self.output, b"") or "")
+        return source
+
+    def _settle_languages(self, sources: Iterable[tuple[Source, Format]]) -> None:
+        settle_languages(self.session, sources)
+        language = target_tag(self.session, self.session.options)
+        self.reading = replace(self.reading, target_lang=language)
+
+    def _outputs(self, folder: Path) -> "Outputs":
+        from zhuyi.documents.projects.outputs import Outputs  # plain text starts sooner without
+
+        return Outputs(self.session, folder, self.results, self.overwrite)
 
     def _translate_folder(self, input: Path, output: Path) -> None:
-        def unreadable(error: OSError) -> None:
-            message = f"Can't read {error.filename}: {error.strerror}."
-            self.results.failed[Path(error.filename)] = Message(message)
-
-        with Outputs(self.session, output, self.results, self.overwrite) as outputs:
-            plan: dict[Path, tuple[Path, Format | None, Path]] = {}  # by the resolved target
-            for path in files_in(input, output, unreadable):  # a.md comes before a.md.gz
-                with outputs.noting_failure(path):
-                    format, target = known_format(path), output / path.relative_to(input)
-                    target = unpacked_name(target) if format else target
-                    other = plan.setdefault(Path(os.path.realpath(target)), (path, format, target))
-                    require(other[0] == path, f"{path} and {other[0]} would both go to {target}.")
-            require(
-                not self.report or self.report.resolve() not in plan,
-                f"The report, {self.report}, is one of the outputs.",
-                "Choose another {report}.",
-            )
-            anchors = linked_anchors([path for path, *_ in plan.values()], self.encoding)
-            for path, format, target in _with_progress(list(plan.values())):
-                with outputs.noting_failure(path):
+        plan = planned_files(input, output, self.reading, self.results)
+        require(
+            not self.report
+            or os.path.realpath(self.report.path) not in {os.path.realpath(t) for *_, t in plan},
+            f"The report, {self.report and self.report.path}, is one of the outputs.",
+            "Choose another {report}.",
+        )
+        self._settle_languages(self._sample([(path, form) for path, form, _ in plan if form]))
+        anchors = linked_anchors([path for path, *_ in plan], self.reading.encoding)
+        with self._outputs(output) as outputs:
+            if not self.results.failed:  # a folder that can't be read may still hold sources
+                outputs.note_orphans({target for *_, target in plan})
+            for path, format, target in _with_progress(plan):
+                with self.results.noting_failure(path):
                     self._check_target(path, target, output)
                     if format:
-                        source = read_source(path, self.encoding, format)
-                        self._prepare(source)
+                        source = self.reading.source(path, format)
                         source.linked_anchors = anchors[path.resolve()]
                         outputs.translate(path, source, format, target)
                     else:
                         outputs.copy(path, target)
 
+    def _sample(self, files: Sequence[tuple[Path, Format]]) -> Iterator[tuple[Source, Format]]:
+        for path, format in files[:: len(files) // _SAMPLED_FILES + 1]:
+            with suppress(UserError):
+                yield self.reading.source(path, format), format
+
     def _check_outputs(self) -> None:
-        input, output, report = self.input, self.output, self.report
-        self._inputs, members = list(self.tables), self.session.translator.members
-        for model in members:
+        input, output, report = self.input, self.output, self.report and self.report.path
+        self._inputs = list(self.tables)
+        for model in self.session.translator.members:
             if os.path.isfile(model.name):  # noqa: PTH113 (never raises)
                 self._inputs.append(Path(model.name))
             elif model.weights_file:
@@ -149,7 +185,12 @@ class FileRun:
                 output.mkdir(parents=True, exist_ok=True)
             input = None
         elif not (input and output and os.path.isdir(output)):  # noqa: PTH112 (never raises)
-            check_output(output, *self._inputs)
+            if output and not self._is_named:
+                is_a_folder = input and input.suffix and not output.suffix
+                with naming_failures(output):
+                    (output if is_a_folder else output.parent).mkdir(parents=True, exist_ok=True)
+            if not (input and output and os.path.isdir(output)):  # noqa: PTH112
+                check_output(output, *self._inputs, None if self._is_named else input)
         check_output(report, input, *self._inputs, setting="report")
         require_settings(
             not (report and output and is_within(output, report)),

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from babel.plural import PluralRule
 
 CATEGORIES = ("zero", "one", "two", "few", "many", "other")
+EXAMPLES = (1, *range(3, 200), 2, 0)  # in the order of preference. Models often spell 2 out
 
 
 class Form(NamedTuple):
@@ -41,7 +42,7 @@ def plural_forms(language: str | None, is_ordinal: bool = False) -> dict[str, Fo
     if not (rule := _rule(language, is_ordinal)):
         return {}
     numbers: dict[str, list[int]] = {c: [] for c in CATEGORIES if c in rule.tags or c == "other"}
-    for number in (1, *range(3, 200), 2, 0):  # models often spell 2 out
+    for number in EXAMPLES:
         numbers[rule(number)].append(number)
     has_choice = len(numbers) > 2
     return {

@@ -10,6 +10,8 @@ from zhuyi.errors import UserError
 from zhuyi.tokenizing.tokenizer import plain_source
 from zhuyi.translation.protecting.glossary import Table, table_entries
 from zhuyi.translation.remembering.carrying import carried_over, patterns
+from zhuyi.translation.remembering.shown import as_shown
+from zhuyi.translation.runs import Runs
 
 if TYPE_CHECKING:
     from zhuyi.translation.remembering.similar import SimilarTexts
@@ -58,9 +60,9 @@ class Memory:
         found = self._similar.best(spaced(source))
         return found and Match(found[0], self.targets[found[0]], found[1])
 
-    def at(self, file: str, place: str, source: str) -> "Memory":
-        """The memory for one passage."""
-        return self
+    def has_settled(self, file: str, place: str, runs: Runs) -> bool:
+        """Whether what it has for a passage is a person's choice."""
+        return self.match(as_shown(runs)) is not None
 
     @cached_property
     def _by_pattern(self) -> dict[str, tuple[str, ...]]:
@@ -104,7 +106,7 @@ class ReviewedMemory(Memory):
         for row in self.rows:
             self._by_source[spaced(row.source)].append(row)
             self._by_place[PurePath(row.file).name, row.place, spaced(row.source)].append(row)
-        self._variants: dict[tuple[str, str], Memory] = {}
+        self._variants: dict[ReviewedRow, Memory] = {}
 
     def row(self, file: str, place: str, source: str) -> ReviewedRow | None:
         """The row of that very place, or else a corrected one with that source, or else any."""
@@ -113,12 +115,16 @@ class ReviewedMemory(Memory):
         rows = [row for row in rows if row.file == file] or rows or self._by_source.get(source, ())
         return rows[-1] if rows else None
 
+    def has_settled(self, file: str, place: str, runs: Runs) -> bool:
+        row = self.row(file, place, as_shown(runs))
+        return bool(row and row.is_corrected)
+
     def at(self, file: str, place: str, source: str) -> Memory:
+        """The memory for one passage."""
         row = self.row(file, place, source)
         if not row or row.text.strip() == self.targets[spaced(source)]:
             return self
-        pair = row.source, row.text.strip()
-        return self._variants.setdefault(pair, Memory([pair], self.name))
+        return self._variants.setdefault(row, ReviewedMemory([row], self.name))
 
 
 def spaced(text: str) -> str:
