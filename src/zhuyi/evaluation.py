@@ -69,6 +69,22 @@ def _exact_match_p_value(
     return min(1.0, 2 * sum(ways) / (1 << lines))
 
 
+def _changed_lines(
+    translations: Sequence[str], baseline: Sequence[str], references: Sequence[str]
+) -> dict[str, list[dict[str, Any]]]:
+    metric, lines = CHRF(), list[dict[str, Any]]()
+    for line, texts in enumerate(zip(translations, baseline, references, strict=True), 1):
+        if texts[0] != texts[1]:
+            ours, theirs = (metric.sentence_score(text, [texts[2]]).score for text in texts[:2])
+            named = dict(zip(("translation", "baseline", "reference"), texts, strict=True))
+            lines.append({"line": line, "change": ours - theirs, **named})
+    lines.sort(key=lambda each: -abs(each["change"]))
+    return {
+        "better": [each for each in lines if each["change"] > 0],
+        "worse": [each for each in lines if each["change"] < 0],
+    }
+
+
 def evaluate(
     translations: Iterable[str],
     references: Iterable[str],
@@ -80,7 +96,8 @@ def evaluate(
     """`bleu`, `chrf`, `ter`, `exact_match` and `signatures`.
 
     With another system's translations as `baseline`, also its scores and, for each metric,
-    `p_values`: how likely such a difference is by chance.
+    `p_values`: how likely such a difference is by chance. `better` and `worse` then list the lines
+    whose chrF differs from the baseline's, the greatest change first.
     """
     translations = text_list(translations, "translations")
     references = text_list(references, "references")
@@ -115,4 +132,5 @@ def evaluate(
             name: 1.0 if report[name] == theirs[name] else column[1].p_value
             for name, column in zip(metrics, columns, strict=True)
         } | {"exact_match": _exact_match_p_value(translations, baseline, references)}
+        report |= _changed_lines(translations, baseline, references)
     return report

@@ -1,11 +1,11 @@
 import json as jsonlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from zhuyi.cli.options import DEFAULT_MODEL, DEFAULT_SEARCH, Flag, Model, Numbers, Search, results
-from zhuyi.documents.corpora import read_corpus
+from zhuyi.documents.corpora import are_documents, read_corpus
 from zhuyi.errors import Message, require
 from zhuyi.files import check_output
 from zhuyi.reading.lines import read_all_lines
@@ -16,6 +16,7 @@ from zhuyi.translation.session import Session
 from zhuyi.translation.translator import TextTranslator
 
 _LABELS = {"bleu": "BLEU", "chrf": "chrF", "ter": "TER", "exact_match": "Exact match"}
+_MAX_LISTED = 20  # of the lines that got better, and of those that got worse
 
 
 def evaluate(
@@ -40,12 +41,12 @@ def evaluate(
     """Score a model, or ready translations, by BLEU, chrF, TER and exact match.
 
     Args:
-        reference: The right translations, one a line.
+        reference: The right translations, one a line; or the translation of a document or a folder.
         source: The sentences for the model to translate.
         corpus: Sources and references in one file, of any kind that `zhuyi train` reads.
         columns: The corpus's source and reference columns, counted from 1.
         translations: Score this file instead of running a model.
-        baseline: Another system's translations, to compare with by paired bootstrap.
+        baseline: Another system's translations, to compare with overall and line by line.
         baseline_model: Another model, to compare with in the same way.
         output: Also save the model's translations here.
         tokenize: sacreBLEU's tokeniser, such as 13a, zh or none. Unset, it fits the language.
@@ -68,9 +69,10 @@ def evaluate(
     inputs = reference, source, corpus, translations, baseline, glossary
     check_output(output, *inputs, *model.folders)
     translator = None if translations else model.load()
-    if corpus:
-        found = read_corpus([corpus], model.selection(translator, columns), encoding)
-        pairs = list(complete_pairs(found.rows, str(corpus)))
+    files = [corpus] if corpus else [*filter(None, (source, reference))]
+    if corpus or are_documents(files):
+        found = read_corpus(files, model.selection(translator, columns), encoding)
+        pairs = list(complete_pairs(found.rows, str(corpus or reference)))
         sources, references = [p.source for p in pairs], [p.target for p in pairs]
         model = model.with_languages(found)
     else:
@@ -103,7 +105,11 @@ def evaluate(
     report = evaluation.evaluate(
         ours, references, baseline=theirs or None, target_lang=model.target_lang, tokenize=tokenize
     )
-    print(jsonlib.dumps(report, indent=2) if json else _table(report))
+    for changed in (*report.get("better", ()), *report.get("worse", ())) if sources else ():
+        changed["source"] = sources[changed["line"] - 1]
+    print(
+        jsonlib.dumps(report, indent=2) if json else "\n".join([_table(report), *_changes(report)])
+    )
 
 
 def _translate(translator: TextTranslator, options: Options, sources: Sequence[str]) -> list[str]:
@@ -122,3 +128,15 @@ def _table(report: dict[str, Any]) -> str:
             row += f"  p = {report['p_values'][key]:.3f}"
         rows.append(f"{row}  {report['signatures'].get(key, '')}".rstrip())
     return "\n".join(rows)
+
+
+def _changes(report: dict[str, Any]) -> Iterator[str]:
+    for kind in ("better", "worse") if "baseline" in report else ():
+        lines = report[kind]
+        shown = f" The first {_MAX_LISTED}; --json has all:" if len(lines) > _MAX_LISTED else ""
+        yield f"\n{len(lines):,} of {report['lines']:,} lines got {kind}.{shown}"
+        for each in lines[:_MAX_LISTED]:
+            yield f"  line {each['line']}, chrF {each['change']:+.1f}"
+            for key in ("source", "reference", "baseline", "translation"):
+                if key in each:
+                    yield f"    {key:<12}{each[key]}"
