@@ -10,11 +10,12 @@ import pytest
 
 import marian_models as made
 import zhuyi
-from helpers import engine_for
+from helpers import FIXTURES, engine_for
 from marian_models import OPUS, SETTINGS
 from zhuyi.models.directions import Direction, describe
 from zhuyi.models.folder import write_model
 from zhuyi.models.locate import open_model
+from zhuyi.models.marian_files import MarianFile
 
 MODEL, VOCABULARY = "model.ende.intgemm.alphas.bin", "vocab.ende.spm"
 SHORTLIST = "lex.50.50.ende.s2t.bin"
@@ -50,6 +51,20 @@ def test_a_binary_model_gives_marians_scores(tmp_path, kind, two_vocabularies, t
     assert model.directions == (Direction("en", "de"),)
     assert model.shortlist.copies_source == (not two_vocabularies)
     assert model.tokenizer.decode(model.tokenizer.encode_target("Ein Hund")) == "Ein Hund"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "log_prob"),
+    [
+        ("marian-npz", "Ein Hund schläft heute.", -2.26114),  # an SSRU, and nothing is tied
+        ("marian-bin", "Ein Hund schläft nach der in dem Garten.", -7.35288),  # self-attention
+    ],
+)
+def test_a_model_that_marian_trained_gives_its_own_output(name, text, log_prob):
+    """Marian 1.12.42 trained these on the toy corpus, and printed the text and the score."""
+    translator = zhuyi.load(FIXTURES / name, precision="float32")
+    [best] = translator.n_best(["A dog sleeps today."], beam=1)[0]
+    assert (best.text, best.log_prob) == (text, pytest.approx(log_prob, abs=1e-3))
 
 
 @pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
@@ -159,6 +174,7 @@ def test_a_setting_that_we_cannot_run_is_named(folder, original, key, value):
         (MODEL, lambda _, t: made.binary(t, SETTINGS | {"enc-depth": 1}), "'encoder_l2.*no place"),
         (MODEL, lambda _, t: made.binary(t, SETTINGS | {"dec-depth": 3}), "lacks.*'decoder_l3"),
         (MODEL, lambda _, t: made.binary(t, SETTINGS | {"dim-emb": 32}), "'Wemb' has the shape"),
+        (MODEL, lambda _, t: made.binary(t, SETTINGS | {"type": [[1]]}), "'type' is neither"),
         (MODEL, lambda old, _: old.replace(b"model.yml", b"model.txt"), "lacks the settings"),
         (VOCABULARY, lambda old, _: old[:999], "vocab.spm.* is damaged"),
         (VOCABULARY, lambda *_: made.vocabulary(made.SOURCES)[0], "another model's"),
@@ -174,6 +190,20 @@ def test_a_faulty_file_is_named_with_its_cause(folder, original, name, content, 
     path.write_bytes(content(path.read_bytes(), original[1])) if content else path.unlink()
     with pytest.raises(zhuyi.UserError, match=cause):
         open_model(folder)
+
+
+def test_a_scale_must_be_sound_only_if_it_is_used(folder, original):
+    def write(tensors, name):
+        (folder / MODEL).write_bytes(made.binary(tensors, SETTINGS, 0x4101))
+        with (folder / MODEL).open("r+b") as file:
+            file.seek(MarianFile(folder / MODEL).places[name].block.start + tensors[name].size)
+            file.write(bytes(4))
+
+    write(original[1] | {"Wemb_QuantMultA": np.ones((2, 1))}, "Wemb_QuantMultA")
+    assert open_model(folder).weights()
+    write(original[1], "Wemb")
+    with pytest.raises(zhuyi.UserError, match="'Wemb' has the scale 0"):
+        open_model(folder).weights()
 
 
 def test_a_damaged_npz_fails_its_checksum(tmp_path):
@@ -194,9 +224,7 @@ def test_any_damage_gives_a_message_or_a_model(folder, original, name):
     whole, chance, refused = (folder / name).read_bytes(), random.Random(0), 0
     for _ in range(120):
         content = bytearray(whole)
-        for _ in range(
-            chance.randint(1, 4)
-        ):  # an index is at one end, and the settings at the other
+        for _ in range(chance.randint(1, 4)):  # the index and the settings are at the two ends
             place = int(chance.choice((1, -1)) * min(len(whole) - 1, 6000) * chance.random() ** 3)
             content[place] = chance.choice((0, 1, 127, 255, chance.randrange(256)))
         (folder / name).write_bytes(content[: chance.choice((None, None, None, place))])

@@ -34,7 +34,7 @@ from zhuyi.tokenizing.tokenizer import Tokenizer
 InputRanges = Mapping[str, float]
 
 _INPUT_MULTIPLE, _OUTPUT_MULTIPLE = 64, 8  # of the sides of a matrix that intgemm multiplies
-_NEVER = -1e4  # a logit bias that rules a token out
+_NEVER = -100  # a logit bias that rules a token out; a lower one would swell a smoothed loss
 
 
 def export_firefox(

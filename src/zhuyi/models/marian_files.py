@@ -46,7 +46,13 @@ class MarianFile(TensorFile):
 
     def read(self, name: str, rows: slice = ALL_ROWS) -> Array:
         array = super().read(name, rows)
-        return array / np.float32(self._multipliers[name]) if name in self._multipliers else array
+        if (multiplier := self._multipliers.get(name)) is None:
+            return array
+        require(
+            1e-30 < multiplier < math.inf,
+            f"{self.path} is damaged: '{name}' has the scale {multiplier}.",
+        )
+        return array / np.float32(multiplier)
 
     def _read_index(self) -> dict[str, Place]:
         try:
@@ -158,10 +164,7 @@ class MarianFile(TensorFile):
         if end + 4 * is_quantised > block.size:
             raise ValueError(f"'{name}' is larger than its data")
         if is_quantised:
-            multiplier = float(self._bytes(block.start + end, 4).view("<f4")[0])
-            if not 1e-30 < multiplier < math.inf:
-                raise ValueError(f"'{name}' has the scale {multiplier}")
-            self._multipliers[name] = multiplier
+            self._multipliers[name] = float(self._bytes(block.start + end, 4).view("<f4")[0])
         is_turned = is_quantised and _is_stored_transposed(name)
         strides = _column_major_strides(shape) if is_turned else row_major_strides(shape)
         return Place(block, _TYPES[kind], shape, strides)

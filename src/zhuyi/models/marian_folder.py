@@ -95,7 +95,15 @@ def _read_settings(file: MarianFile) -> dict[str, Any]:
         SETTINGS in file.places and file.places[SETTINGS].block.size <= _MAX_SETTINGS_BYTES,
         f"{file.path} is not a model of Marian's: it lacks the settings, '{SETTINGS}'.",
     )
-    return _parse_yaml(file.read(SETTINGS).tobytes().rstrip(b"\0"), f"{file.path}: '{SETTINGS}'")
+    name = f"{file.path}: '{SETTINGS}'"
+    settings = _parse_yaml(file.read(SETTINGS).tobytes().rstrip(b"\0"), name)
+    for key, value in settings.items():  # through aliases, a nested value may be of any size
+        items = value if isinstance(value, list) else [value]
+        require(
+            all(isinstance(item, str | int | float | None) for item in items),
+            f"{name}: '{key}' is neither a plain value nor a list of them.",
+        )
+    return settings
 
 
 def _parse_yaml(content: bytes, name: object, all_text: bool = False) -> dict[str, Any]:
