@@ -51,6 +51,7 @@ VARIANTS = {
         "masked_id": 3,
         "source_vocab_size": 700,
     },
+    "firefox": {"ssru": True, "positions": "marian", "output_bias": True, "source_vocab_size": 700},
     "bart": {"positions": "learned", "embedding_norm": True, "start_id": 0},
     "m2m-100": {"positions": "fairseq", "norm": "pre", "start_id": 0},
     "t5": T5_LIKE,

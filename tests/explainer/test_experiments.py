@@ -82,7 +82,7 @@ class Rebuilt:
         np.testing.assert_allclose(log_probs, expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", sorted(VARIANTS.keys() - {"firefox"}))
 def test_each_precomputed_change_equals_an_independent_run(variant, monkeypatch):
     monkeypatch.setattr(experiments, "_CACHE_BYTES_PER_BATCH", 80_000)  # several batches
     model = random_model(**VARIANTS[variant], max_length=6)

@@ -29,7 +29,7 @@ def test_an_export_translates_alike_in_transformers_and_ctranslate2(cli, trained
         assert [tokenizer.convert_tokens_to_string(r.hypotheses[0]) for r in found] == expected
 
 
-@pytest.mark.parametrize("variant", sorted(VARIANTS.keys() - {"own-widths"}))
+@pytest.mark.parametrize("variant", sorted(VARIANTS.keys() - {"own-widths", "firefox"}))
 def test_ctranslate2_scores_every_variant_as_we_do(tmp_path, variant):
     model = random_model(**VARIANTS[variant])
     export_ctranslate2(model, tmp_path / "out")

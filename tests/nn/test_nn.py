@@ -9,7 +9,6 @@ from zhuyi import nn
 from zhuyi.models.config import weight_shapes
 from zhuyi.models.position_tables import fixed_positions, sinusoids
 
-VARIANTS = VARIANTS | {"firefox": {"ssru": True, "positions": "marian", "source_vocab_size": 40}}
 variants = pytest.mark.parametrize("variant", VARIANTS)
 sentences = st.lists(st.integers(0, 29), min_size=1, max_size=9)
 
