@@ -1,7 +1,6 @@
-"""Zhuyi beside fxtranslate and Marian's WebAssembly engine, on one Firefox model's files.
+"""Zhuyi's speed beside fxtranslate and Marian's WebAssembly engine, on one Firefox model's files.
 
-python benchmarks/firefox.py agreement FOLDER SOURCE REFERENCE --wasm PACKAGE
-python benchmarks/firefox.py speed FOLDER SOURCE --wasm PACKAGE [--no-shortlist] [--lines 200]
+python benchmarks/firefox.py FOLDER SOURCE --wasm PACKAGE [--no-shortlist] [--lines 200]
 
 Each side runs in a process of its own: text to text, greedy, on one thread. For PACKAGE:
 
@@ -12,7 +11,6 @@ echo '{"type": "commonjs"}' > node_modules/@browsermt/bergamot-translator/worker
 import argparse
 import itertools
 import json
-import math
 import statistics
 import subprocess
 import sys
@@ -97,49 +95,6 @@ def sides_for(folder: Path, wasm: Path | None, shortlist: bool) -> Iterator[tupl
                 side.process.communicate()
 
 
-def parting_gaps(folder: Path, triples: list[tuple[str, str, str]]) -> list[float]:
-    """Where two translations of a source part: how far apart the two tokens are, in float32.
-
-    Those are left out that part only at twice the source's length, where the peers stop.
-    """
-    from zhuyi.engines.native_engine import NativeEngine
-    from zhuyi.models.locate import open_model
-
-    model = open_model(folder)
-    engine, direction, gaps = NativeEngine(model, 1, int8=False), model.directions[0], []
-    for source, *texts in triples:
-        targets = [model.encode_target(text, direction) for text in texts]
-        ids, pairs = model.encode(source, direction), enumerate(zip(*targets, strict=False))
-        place = next((place for place, (one, other) in pairs if one != other), math.inf)
-        if place < 2 * len(ids) - 1:
-            one, other = engine.force([ids, ids], targets)
-            gaps.append(abs(float(one.log_probs[place] - other.log_probs[place])))
-    return sorted(gaps)
-
-
-def agreement(arguments: argparse.Namespace, lines: list[str]) -> None:
-    import sacrebleu
-
-    references = arguments.reference.read_text("utf-8").splitlines()[: len(lines)]
-    for shortlist in (True, False):
-        print("With the shortlist" if shortlist else "Without it")
-        with sides_for(arguments.folder, arguments.wasm, shortlist) as (sides, used):
-            # Marian makes one shortlist for a whole batch, so it gets a sentence at a time.
-            found = {n: side.run(lines, n != "zhuyi")[0] for n, side in sides.items()}
-            for name, output in found.items():
-                print(f"  {name}: BLEU {sacrebleu.corpus_bleu(output, [references]).score:.2f}")
-            for names in itertools.combinations(found, 2):
-                triples = zip(lines, *map(found.get, names), strict=True)
-                different = [triple for triple in triples if triple[1] != triple[2]]
-                print(f"  {' and '.join(names)}: {1 - len(different) / len(lines):.1%} are equal")
-                if gaps := parting_gaps(used, different):
-                    print(
-                        f"    {len(gaps)} of the {len(different)} others part before the length "
-                        f"cap, at a gap in log-probability of {statistics.median(gaps):.3f} "
-                        f"(median), {gaps[len(gaps) * 95 // 100]:.3f} (95%), {gaps[-1]:.3f} (most)"
-                    )
-
-
 def speed(arguments: argparse.Namespace, lines: list[str]) -> None:
     with sides_for(arguments.folder, arguments.wasm, not arguments.no_shortlist) as (sides, _):
         for side in sides.values():
@@ -158,17 +113,15 @@ def speed(arguments: argparse.Namespace, lines: list[str]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("measure", choices=["agreement", "speed"])
     parser.add_argument("folder", type=Path)
     parser.add_argument("source", type=Path)
-    parser.add_argument("reference", type=Path, nargs="?")
     parser.add_argument("--wasm", type=Path, help="without it, that engine is left out")
     parser.add_argument("--lines", type=int)
     parser.add_argument("--no-shortlist", action="store_true")
     parser.add_argument("--clock", choices=["wall", "cpu"], default="wall")
     arguments = parser.parse_args()
     lines = arguments.source.read_text("utf-8").splitlines()[: arguments.lines]
-    (agreement if arguments.measure == "agreement" else speed)(arguments, lines)
+    speed(arguments, lines)
 
 
 if __name__ == "__main__":
