@@ -7,12 +7,12 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 
 from zhuyi import UserError, __version__
 from zhuyi.cli import clock  # noqa: F401 (starts the clock before the slow imports)
 from zhuyi.errors import as_flag, worded
-from zhuyi.system import offline_mode
 
 _COMMANDS = (
     "translate",
@@ -48,6 +48,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 130
 
 
+@contextmanager
+def _offline_process() -> Iterator[None]:
+    """The variable reaches every thread, and every process that the command starts."""
+    before, os.environ["ZHUYI_OFFLINE"] = os.environ.get("ZHUYI_OFFLINE", ""), "1"
+    try:
+        yield
+    finally:
+        os.environ["ZHUYI_OFFLINE"] = before
+
+
 def _run(arguments: list[str], owns_process: bool) -> int:
     if owns_process:  # imports make many objects and no garbage, so collecting only slows the start
         gc.disable()
@@ -80,7 +90,7 @@ def _run(arguments: list[str], owns_process: bool) -> int:
         gc.freeze()
         gc.enable()
     try:
-        with offline_mode(is_offline):
+        with _offline_process() if is_offline else nullcontext():
             status = app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
         return int(status or 0)
