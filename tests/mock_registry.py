@@ -104,5 +104,9 @@ class _Handler(http.server.BaseHTTPRequestHandler):
             body[len(body) // 2] ^= 1
         self.wfile.write(body[:1000] if fault == "cut" else body)
 
+    def do_CONNECT(self):  # as a proxy that can't reach the host
+        self.server.requests.append((self.path, self.headers))
+        self.send_error(503)
+
     def log_message(self, *_):
         pass

@@ -136,8 +136,8 @@ def _entries(registry: str, content: bytes, mirror: str | None) -> list[Entry]:
     index, found = json.loads(content), {}
     if registry == FIREFOX:
         base = mirror or _https(index.get("baseUrl", _HOMES[FIREFOX][0])).rstrip("/")
-        listed = [each for models in index["models"].values() for each in models]
-        entries = _readable(listed, lambda each: _firefox_entry(each, base))
+        listed = [(pair, each) for pair, models in index["models"].items() for each in models]
+        entries = _readable(listed, lambda each: _firefox_entry(each[0], each[1], base))
     else:
         require(isinstance(index, list), "It is no list.")
         entries = _readable(index, lambda each: _argos_entry(each, mirror))
@@ -158,8 +158,9 @@ def _readable(listed: Iterable[Any], read: Callable[[Any], Entry | None]) -> Ite
                 yield entry
 
 
-def _firefox_entry(listed: Any, base: str) -> Entry | None:
-    if not (listed.get("releaseStatus") or "").startswith("Release"):
+def _firefox_entry(key: str, listed: Any, base: str) -> Entry | None:
+    pair = split_pair(key)
+    if not pair or not (listed.get("releaseStatus") or "").startswith("Release"):
         return None
     files, model = listed["files"], listed["files"]["model"]
     roles = ["vocab"] if "vocab" in files else ["srcVocab", "trgVocab"]
@@ -172,7 +173,6 @@ def _firefox_entry(listed: Any, base: str) -> Entry | None:
     )
     size = model.get("uncompressedSize")
     bleu = (listed.get("metrics") or {}).get("flores200-plus", {}).get("bleu")
-    pair = listed["sourceLanguage"], listed["targetLanguage"]
     return Entry(FIREFOX, *pair, size and int(size), "MPL-2.0", bleu and float(bleu), tuple(remote))
 
 

@@ -40,7 +40,8 @@ def downloaded(registry: str) -> list[Entry]:
     entries = []
     for path in sorted((cache_folder("models") / registry).glob(f"[!.]*/{_ENTRY}")):
         with suppress(OSError, ValueError, TypeError):
-            if folder_of(entry := Entry(**json.loads(path.read_bytes()))) == path.parent:
+            entry = Entry(**json.loads(path.read_bytes()))
+            if folder_of(entry) == path.parent and _is_whole(path.parent):
                 entries.append(entry)
     return entries
 
@@ -68,14 +69,15 @@ def find(registry: str, source: str, target: str) -> Entry:
 def fetch(entry: Entry) -> Path:
     """The model's folder, which is downloaded if it isn't here."""
     folder = folder_of(entry)
-    if (folder / _ENTRY).is_file():
+    if _is_whole(folder):
         return folder
     _require_network(entry.name)
     with _locked(entry) as parts:
-        if not (folder / _ENTRY).is_file():  # another process may have fetched it meanwhile
+        if not _is_whole(folder):  # another process may have fetched it meanwhile
             facts = filter(None, (megabytes(entry.size) if entry.size else None, entry.licence))
             log.warning("Downloading %s.", ", ".join((entry.name, *facts)))
             parts.mkdir(exist_ok=True)
+            shutil.rmtree(folder, ignore_errors=True)  # what a cleaner of caches has left
             with atomic_folder(folder) as unfinished:
                 for file in entry.files:
                     _fetch_file(entry, file, parts / file.name, unfinished)
@@ -90,6 +92,18 @@ def remove(entry: Entry) -> None:
         with suppress(FileNotFoundError):
             folder_of(entry).rename(parts)  # so that no half of a model is ever found
             shutil.rmtree(parts)
+
+
+def _is_whole(folder: Path) -> bool:
+    """Cleaners of caches delete single files. A model may run, but worse, without some."""
+    with suppress(OSError, ValueError, TypeError, KeyError):
+        return bool(json.loads((folder / _ENTRY).read_bytes())["size"] <= _size(folder))
+    return False
+
+
+def _size(folder: Path) -> int:
+    files = (path for path in folder.rglob("*") if path.is_file() and path.name != _ENTRY)
+    return sum(path.stat().st_size for path in files)
 
 
 def _require_network(name: str) -> None:
@@ -147,6 +161,5 @@ def _describe(entry: Entry, folder: Path) -> None:
     if entry.registry == FIREFOX:
         facts = {"sourceLanguage": entry.source, "targetLanguage": entry.target}
         (folder / METADATA).write_text(json.dumps(facts | {"licence": entry.licence}))
-    size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
-    licence = entry.licence or Folder(folder).licence()
+    size, licence = _size(folder), entry.licence or Folder(folder).licence()
     (folder / _ENTRY).write_text(json.dumps(asdict(replace(entry, size=size, licence=licence))))

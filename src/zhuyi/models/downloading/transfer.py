@@ -60,15 +60,19 @@ def download(url: str, path: Path, limit: int, report: Report = lambda *_: None)
 def _download_once(url: str, path: Path, start: int, limit: int, report: Report) -> None:
     if is_offline():
         raise NoNetwork(f"Zhuyi is told to stay offline, so it doesn't fetch {url}.")
+    import ssl
     import urllib.error
     import urllib.request
 
+    import truststore  # Python's own installer for macOS brings no certificates
+
+    https = urllib.request.HTTPSHandler(context=truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
     headers = {"User-Agent": "zhuyi"}
     headers |= {"Range": f"bytes={start}-"} if start else {}
     with _explaining_failures(url):
         try:  # a new opener reads the proxy settings as they are now
             request = urllib.request.Request(url, headers=headers)
-            response = urllib.request.build_opener().open(request, timeout=TIMEOUT_SECONDS)
+            response = urllib.request.build_opener(https).open(request, timeout=TIMEOUT_SECONDS)
         except urllib.error.HTTPError as error:
             error.close()
             if start and error.code == 416:  # nothing is left to send
@@ -110,7 +114,10 @@ def _explaining_failures(url: str) -> Iterator[None]:
         reason = error.reason if isinstance(error, URLError) else error
         if isinstance(reason, FileNotFoundError):  # in a mirror that is a folder
             raise NoSuchModel(f"{lead}: there is no such file.") from None
-        if isinstance(error, URLError) and not isinstance(reason, TimeoutError):  # no connection
+        # A proxy's refusal to connect has its status only in the message.
+        status = re.match(r"Tunnel connection failed: (\d+)", str(reason))
+        may_pass = isinstance(reason, TimeoutError) or (status and is_transient(int(status[1])))
+        if isinstance(error, URLError) and not may_pass:  # no connection
             raise NoNetwork(f"{lead} ({reason}). Check the network.") from None
         raise ServerFailure(f"{lead} ({reason}); try again later.") from None
 
