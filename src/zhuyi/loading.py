@@ -15,14 +15,15 @@ from zhuyi.files import cache_folder
 from zhuyi.languages import base_code, canonical, recognise
 from zhuyi.models.directions import Direction, narrow
 from zhuyi.models.downloading.candidates import candidates, downloaded_candidates
+from zhuyi.models.downloading.opus import PUBLISHER
 from zhuyi.models.downloading.registries import split_name
 from zhuyi.models.hub_errors import HubError, NoNetwork, NoSuchModel, ServerFailure
 from zhuyi.models.locate import STARTER, open_model
 from zhuyi.models.stored import StoredModel, require_one_vocabulary, shared_directions
 from zhuyi.settings import require_range
-from zhuyi.system import offline_mode
+from zhuyi.system import is_offline, offline_mode
 from zhuyi.translation.pivot import PIVOT, PivotTranslator
-from zhuyi.translation.routing import RoutingTranslator
+from zhuyi.translation.routing import RoutingTranslator, translator_for
 from zhuyi.translation.self_test import self_test
 from zhuyi.translation.translator import TextTranslator
 
@@ -110,10 +111,10 @@ def open_translators(asked: LoadSettings, module: "Module | None" = None) -> lis
     return [loader.at_hand(pair) for pair in pairs]
 
 
-def default_model(source_lang: str | None, target_lang: str | None) -> str:
-    """The name of the one model that these languages choose."""
-    asked = LoadSettings(source_lang=source_lang, target_lang=target_lang)
-    first, *others = open_translators(asked)[0].members
+def default_model(source: str | None, target: str | None, texts: Sequence[str] = ()) -> str:
+    """The name of the one model that these languages choose, or else the texts."""
+    translator = open_translator(LoadSettings(source_lang=source, target_lang=target))
+    first, *others = translator_for(translator, texts, source, target).members
     require(not others, "This pair goes through English.", "Name one model with {model}.")
     return first.name
 
@@ -140,7 +141,7 @@ class Loader:
         with offline_mode(self.asked.offline):
             models = [open_model(name, as_subclass=self.module is not None) for name in names]
         translator = self._translator(models, _front(models, source, target), target)
-        if len(names) == 1 and split_name(names[0]) and (fault := self_test(translator)):
+        if len(names) == 1 and is_self_tested(names[0]) and (fault := self_test(translator)):
             assert models[0].weights_file
             raise UserError(
                 f"{models[0].name} fails its self-test: {fault}. To use it all the same, name its "
@@ -161,10 +162,10 @@ class Loader:
         try:
             return _announced(self.search(pair, settles_for_bundled=True))
         except ServerFailure as failure:
+            advice = "{offline} keeps to the models on this machine, and {model} names another."
             if not (found := self._search_offline(pair)):
-                advice = "{offline} keeps to the models on this machine, and {model} names another."
                 raise ServerFailure(failure.message, advice) from None
-            log.warning(failure.message)  # what served before the failure still does
+            log.warning(Message(failure.message.text, advice))  # what served before still does
             return _announced(found)
 
     def search(self, pair: Pair, settles_for_bundled: bool = False) -> TextTranslator:
@@ -177,9 +178,7 @@ class Loader:
         with offline_mode(self.asked.offline):
             for route in routes:
                 if legs := self._open_route(route, settles_for_bundled):
-                    if not any(isinstance(failure, NoNetwork) for failure in self._failures):
-                        with suppress(OSError):
-                            _record_of_search(pair).mkdir(parents=True)
+                    self._conclude(pair, legs)
                     return PivotTranslator(legs[0], legs[1], target) if legs[1:] else legs[0]
         for failure in self._failures:
             why = f"No model for {source} → {target} can be had. {failure.message.text}"
@@ -189,6 +188,15 @@ class Loader:
             + (", nor is there a way through English." if routes[1:] else "."),
             "Name another with {model}, such as facebook/m2m100_418M.",
         )
+
+    def _conclude(self, pair: Pair, found: list[TextTranslator]) -> None:
+        """A search that didn't reach every source of models is made again at the next run."""
+        unreached = [each for each in self._failures if isinstance(each, NoNetwork)]
+        if not unreached:
+            with suppress(OSError):
+                _record_of_search(pair).mkdir(parents=True)
+        elif not is_offline() and all(each.model.name != str(STARTER) for each in found):
+            log.warning("%s There may be a better model.", unreached[0].message.text)
 
     def _search_offline(self, pair: Pair) -> TextTranslator | None:
         with offline_mode(), suppress(HubError):
@@ -260,6 +268,11 @@ def _announced(translator: TextTranslator) -> TextTranslator:
     elif translator.model.name != str(STARTER):
         log.warning("No model is named, so using %s.", translator.model.name)
     return translator
+
+
+def is_self_tested(name: str) -> bool:
+    """Any other model may be for another task, or for a narrow field."""
+    return bool(split_name(name)) or name.startswith(f"{PUBLISHER}/opus-")
 
 
 def is_bundled(pair: Pair) -> bool:

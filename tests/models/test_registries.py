@@ -15,10 +15,11 @@ from mock_hub import hub  # noqa: F401
 from mock_registry import FIREFOX_INDEX, SENTENCES, MockRegistry, learn_sentences
 from zhuyi.cli import main
 from zhuyi.files import cache_folder
-from zhuyi.loading import LoadSettings, open_translators, suggest_better_model
+from zhuyi.loading import LoadSettings, default_model, open_translators, suggest_better_model
 from zhuyi.models.downloading import registries, transfer
 from zhuyi.models.hub_errors import NoNetwork, ServerFailure
 from zhuyi.models.locate import STARTER, open_model
+from zhuyi.system import is_offline
 from zhuyi.translation import self_test
 
 EN, DE, FR, ZH = (SENTENCES[language][0] for language in ("en", "de", "fr", "zh"))
@@ -127,6 +128,12 @@ def test_a_failed_download_leaves_no_model_and_the_next_resumes_it(cli, registry
     assert registry.asked(WEIGHTS)[-1] == "bytes=1000-"
 
 
+@pytest.mark.parametrize("lost", ["download.json", "lex.*"])
+def test_a_model_that_has_lost_a_file_comes_again(registry, lost):
+    next(open_model("firefox:en-de").weights_file.path.parent.glob(lost)).unlink()
+    assert open_model("firefox:en-de").shortlist and len(registry.asked(WEIGHTS)) == 2
+
+
 def test_weights_that_fail_their_hash_are_refused(registry):
     registry.firefox["en-de"][0]["files"]["model"]["uncompressedHash"] = "0" * 64
     with pytest.raises(ServerFailure, match="fails its hash"):
@@ -175,6 +182,15 @@ def test_a_proxy_is_used(registry, monkeypatch):
     assert registry.requests[0][0] == registry.url + FIREFOX_INDEX  # and not the path alone
 
 
+def test_a_proxys_outage_is_tried_again(registry, monkeypatch):
+    monkeypatch.setenv("https_proxy", registry.url)
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setenv("ZHUYI_MIRROR", registry.url.replace("http", "https"))
+    with pytest.raises(ServerFailure, match="503"):
+        registries.published("firefox")
+    assert len(registry.requests) == 3
+
+
 def test_a_mirror_may_be_a_folder(registry, tmp_path, monkeypatch):
     for name in (FIREFOX_INDEX, *registry.files):
         (path := tmp_path / "a mirror" / name[1:]).parent.mkdir(parents=True, exist_ok=True)
@@ -215,6 +231,17 @@ def test_offline_contacts_nothing(cli, registry, hub, made, corpus, tmp_path, mo
     assert cli("translate", EN, "--offline", "--model", name)[1] == f"{DE}\n"
 
 
+def test_offline_holds_in_a_commands_threads_and_no_longer(cli, monkeypatch):
+    def in_a_thread(_):
+        with ThreadPoolExecutor() as pool:
+            raise zhuyi.UserError(f"offline: {pool.submit(is_offline).result()}")
+
+    monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+    monkeypatch.setattr("zhuyi.cli.models.published", in_a_thread)
+    assert "offline: True" in cli("models", "list", "--offline")[2]
+    assert "offline: False" in cli("models", "list")[2]
+
+
 def test_firefox_comes_first_then_opus_then_english(cli, registry, hub, made):
     hub.models[OPUS + "en-de"] = made / "plain"
     status, output, messages = cli("translate", EN, *EN_DE)
@@ -238,6 +265,7 @@ def test_a_target_alone_finds_the_source_and_its_model(cli, registry, saved):
     assert translator.translate([*done, EN]) == [*done, DE]
     assert translator.review([EN])[0].confidence > 0.5
     assert translator.score([EN], [DE]) == zhuyi.load("firefox:en-de").score([EN], [DE])
+    assert default_model(None, "de", [EN]) == "firefox:en-de"
     registry.requests.clear()
     assert cli("translate", "你好", "--target-lang", "en")[2] == "" and not registry.requests
 
@@ -283,6 +311,13 @@ def test_with_no_network_the_bundled_model_serves(cli, registry, hub):
     assert "Check the network" in cli("translate", EN, *EN_DE)[2]
 
 
+def test_a_registry_that_is_out_of_reach_is_named(cli, registry, hub, made):
+    hub.models[OPUS + "en-de"] = made / "plain"
+    registry.stop()
+    _, output, messages = cli("translate", EN, *EN_DE)
+    assert output == f"{DE}\n" and FIREFOX_INDEX in messages and "a better model" in messages
+
+
 def test_an_outage_neither_stops_nor_settles_the_model_that_is_here(cli, registry, hub, made):
     hub.models[OPUS + "en-de"] = made / "plain"
     open_model(OPUS + "en-de")
@@ -307,6 +342,17 @@ def test_a_broken_model_is_passed_over(cli, registry, hub, made, tmp_path, monke
     monkeypatch.setattr(self_test, "_fault", lambda *_: pytest.fail("It is tested again."))
     assert cli("translate", EN, *EN_DE)[1] == output
     assert cli("translate", EN, "--model", "firefox:en-de")[0] == 2
+
+
+def test_a_broken_opus_model_is_refused_even_by_name(cli, hub, made, tmp_path):
+    broken = shutil.copytree(made / "plain", tmp_path / "broken")
+    description = (broken / "config.json").read_text()
+    (broken / "config.json").write_text(description.replace('"de"', '"ko"'))
+    hub.models[OPUS + "en-ko"] = broken
+    status, _, message = cli("translate", EN, "--model", OPUS + "en-ko")
+    assert status == 2 and "isn't Korean" in message
+    folder = message.rpartition("folder, ")[2].removesuffix(".\n")
+    assert cli("translate", EN, "--model", folder)[1] == f"{DE}\n"
 
 
 def test_the_self_test_minds_the_language_and_the_confidence(made, monkeypatch):

@@ -4,7 +4,7 @@ from pathlib import Path
 from cyclopts import App
 
 from zhuyi.errors import UserError, require
-from zhuyi.loading import Loader, LoadSettings, is_bundled
+from zhuyi.loading import Loader, LoadSettings, is_bundled, is_self_tested
 from zhuyi.models.card import CARD, read_card
 from zhuyi.models.downloading import opus, store
 from zhuyi.models.downloading.registries import (
@@ -81,10 +81,10 @@ def _get(first: str, /, *more: str) -> None:
     for name, pair in [(name, _pair_or_name(name)) for name in (first, *more)]:
         if pair:
             found = loader.search(pair).members
+        elif is_self_tested(name):
+            found = loader.named([name], None, None).members
         else:
-            found = (
-                loader.named([name], None, None).members if split_name(name) else [open_model(name)]
-            )
+            found = [open_model(name)]
         for model in found:
             print(model.name, flush=True)
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from zhuyi import languages
 from zhuyi.errors import Message, UserError
 from zhuyi.models.directions import Direction
+from zhuyi.models.stored import no_weights
 from zhuyi.translation.aligning.alignment import Links, Pair
 from zhuyi.translation.checking.detector import language_scores
 from zhuyi.translation.checking.language_check import FEW_WORDS, other_language
@@ -15,7 +16,7 @@ from zhuyi.translation.detection import _spread
 from zhuyi.translation.jobs import Result
 from zhuyi.translation.options import Options
 from zhuyi.translation.pivot import PIVOT
-from zhuyi.translation.runs import Runs, outline
+from zhuyi.translation.runs import Runs, outline, text_run
 from zhuyi.translation.segmenting.layout import Layout
 from zhuyi.translation.translator import Score, TextTranslator
 
@@ -35,7 +36,7 @@ class RoutingTranslator(TextTranslator):
         open_pair: Callable[[str, str], TextTranslator],
         target_lang: str | None,
     ) -> None:
-        front = replace(usual.model, directions=directions)
+        front = replace(usual.model, directions=directions, read=no_weights)
         super().__init__(front, usual.engine, target_lang, usual.members)
         self._open_pair, self._opening = open_pair, threading.Lock()
         self._opened: dict[tuple[str, str], TextTranslator] = {}
@@ -105,6 +106,18 @@ class RoutingTranslator(TextTranslator):
     def _copied(self, runs: Runs) -> Result:
         has_words = any(map(str.isalpha, outline(runs)))
         return Result(Layout(runs, [*runs], already_translated=int(has_words)), [], self.runner)
+
+
+def translator_for(
+    translator: TextTranslator, texts: Sequence[str], source: str | None, target: str | None
+) -> TextTranslator:
+    """The one whose `model` really translates these texts."""
+    if not isinstance(translator, RoutingTranslator):
+        return translator
+    options = translator.following(
+        [[text_run(text)] for text in texts], Options(source_lang=source, target_lang=target)
+    )
+    return translator._serving(texts, options)[0]
 
 
 def _source_of(texts: Sequence[str], usual: Direction) -> str | None:

@@ -21,7 +21,10 @@ _GARBLED = {"loop", "long", "short"}  # kinds of warning
 
 def self_test(translator: TextTranslator) -> str | None:
     """What is wrong with a translator of one pair, if anything. The verdict is kept."""
-    direction, weights = translator.direction(None, None), translator.model.weights_file
+    try:
+        direction, weights = translator.direction(None, None), translator.model.weights_file
+    except UserError:  # it offers several pairs, and is tested once one is asked for
+        return None
     if not (weights and direction.source and direction.target):
         return None
     status = weights.path.stat()  # a new download or a new version of Zhuyi is tested again
@@ -53,9 +56,13 @@ def _fault(translator: TextTranslator, source: str, target: str) -> str | None:
 
 
 def is_in(text: str, language: str) -> bool:
-    """A close relative passes, since the detector can't tell those apart in a few sentences."""
-    has_letters = letters_of(language).search(text)
-    return bool(has_letters) and detect(text, language) == language_group(language)
+    """A close relative passes, since the detector can't tell those apart in a few sentences.
+
+    It is trusted only with the languages whose own sentences here it is known to recognise.
+    """
+    if not letters_of(language).search(text):
+        return False
+    return not _sentences_in(language) or detect(text, language) == language_group(language)
 
 
 def _sentences_in(language: str) -> list[str]:
