@@ -104,6 +104,27 @@ def test_a_translation_that_would_change_a_comparison_is_not_used():
     assert kept(content, lambda text: words.get(text, text[::-1])) == {"is done", "old hat"}
 
 
+@pytest.mark.parametrize(
+    ("formula", "texts"),
+    [("IF(A1,1,2)", ["TRUE"]), ("A1+1", ["5 May 2020"]), ("COUNTIF(A1,B1)", ["red", "re?"])],
+)
+def test_a_text_stays_if_it_is_read_as_a_value_or_a_wildcard(formula, texts):
+    content = workbook(lambda _, sheet: sheet.write_formula("A2", formula), [[*texts, "May I?"]])
+    assert values(through("xlsx", content, lambda text: f"{text} neu"))[0] == [*texts, "May I? neu"]
+
+
+def test_a_sheets_headers_and_messages():
+    def add(_, sheet):
+        sheet.set_header("&Lr&&d&R&14page &P")
+        messages = {"input_title": "t" * 31, "input_message": "a & b"}
+        sheet.data_validation("C1", {"validate": "any", **messages})
+
+    content = through("xlsx", workbook(add), lambda text: f"1 {text.upper()}")
+    sheet = member(content, "xl/worksheets/sheet1.xml").decode().replace("&amp;", "&")
+    assert ">&L1 R&&D&R&14 1 PAGE &P<" in sheet
+    assert f'promptTitle="{"t" * 31}" prompt="1 A & B"' in sheet
+
+
 def test_a_tables_headers_are_renamed_with_their_references():
     def add(book, sheet):
         columns = [

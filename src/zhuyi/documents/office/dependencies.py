@@ -7,7 +7,7 @@ import fnmatch
 import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from functools import cache
 from typing import NamedTuple
 
@@ -17,6 +17,12 @@ from zhuyi.documents.office.formulas import Reading, Reference, Use, columns_in,
 LAST_ROW, LAST_COLUMN = 2**20 - 1, 2**14 - 1
 
 _CORNER = re.compile(r"(\$?)([A-Za-z]{0,3})(\$?)(\d{0,7})")
+# A text that arithmetic reads as a truth value, a date or a time.
+_VALUE = re.compile(
+    r"\s*(?:true|false|(?=.*\d)(?:[\d\s,.:/年月日时分秒-]|[ap]m\b"
+    r"|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\b){1,40}+)\s*",
+    re.I,
+)
 _MOST_WILDCARDS = 100  # with more, every text that is compared is kept
 
 Cell = tuple[str, int, int]  # its sheet's name, and its row and column, counted from 0
@@ -76,10 +82,13 @@ class Dependencies:
         headers = [t.area._replace(bottom=t.area.top) for t in tables if t.header_rows]
         self.compared = {texts[cell].lower() for cell in _Cells(texts).take([*compared, *headers])}
         self._kept = {texts[cell].lower() for cell in _Cells(texts).take(examined)}
+        if values := [cell for cell, text in texts.items() if _VALUE.fullmatch(text)]:
+            used = (a for each in readings for a in self._areas_of(each, readings[each], *Use))
+            self._kept |= {texts[cell].lower() for cell in _Cells(values).take(used)}
         quoted = {*literals, *(text for each in readings.values() for text in each.literals)}
         self._literals = {spelt.lower() for text in quoted for spelt in _spellings(text)}
         patterns = {text for text in self._literals if "*" in text or "?" in text}
-        patterns |= {text for text in self.compared if "*" in text}  # a criterion in a cell
+        patterns |= _criteria(self.compared)
         if len(patterns) > _MOST_WILDCARDS:
             self._kept, patterns = self._kept | self.compared, set()
         self._wildcards = [(_wildcard(each), any(map(str.isalnum, each))) for each in patterns]
@@ -119,8 +128,7 @@ class Dependencies:
         """The areas that are compared, and those that are examined."""
 
         def areas(formula: Formula, use: Use) -> set[Area]:
-            references = (each for each in readings[formula].references if each.use == use)
-            return {area for each in references for area in self._areas(each, formula.area)}
+            return self._areas_of(formula, readings[formula], use)
 
         def gives_text(reading: Reading) -> bool:
             return reading.shows_new_text or any(r.use == Use.SHOWN for r in reading.references)
@@ -139,6 +147,10 @@ class Dependencies:
             waiting = {area for formula in passing for area in areas(formula, Use.SHOWN)}
             examined |= waiting
         return compared, examined
+
+    def _areas_of(self, formula: Formula, reading: Reading, *uses: Use) -> set[Area]:
+        references = (each for each in reading.references if each.use in uses)
+        return {area for each in references for area in self._areas(each, formula.area)}
 
     def _areas(self, reference: Reference, own: Area) -> Iterator[Area]:
         sheet, _, cells = reference.text.partition("[")[0].rpartition("!")
@@ -206,6 +218,13 @@ def _spellings(literal: str) -> Iterator[str]:
     yield re.sub("^(?:<>|=)", "", literal)
     yield from (item.strip() for item in literal.split(","))
     yield from columns_in(literal)
+
+
+def _criteria(texts: Set[str]) -> set[str]:
+    """The cells' texts that may be wildcards. A question is one only if it would match a text."""
+    stems = {text[:-1] for text in texts if not text.endswith("?")}
+    wild = {text for text in texts if re.search(r"\*|\?\S", text)}
+    return wild | {text for text in texts if text.endswith("?") and text[:-1] in stems}
 
 
 def _wildcard(criterion: str) -> re.Pattern[str]:

@@ -92,7 +92,7 @@ def read_formula(formula: str, names: Mapping[str, str]) -> Reading:
                 if (name, use, edge) not in seen:
                     seen.add((name, use, edge))
                     waiting += [(each, use, edge) for each in _parsed(names[name])]
-            elif token.kind == "reference" and use:
+            elif token.kind == "reference":
                 reading.references.append(Reference(token.text, use, edge))
     return reading
 

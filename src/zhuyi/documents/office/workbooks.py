@@ -18,11 +18,13 @@ from zhuyi.documents.office.dependencies import (
 from zhuyi.documents.office.formulas import with_columns_renamed
 from zhuyi.documents.office.package import Package, add_chart_labels, is_chart
 from zhuyi.documents.office.paragraphs import Paragraph
+from zhuyi.documents.office.sheet_labels import end_of_cells, read_labels
 from zhuyi.documents.tables.columns import Table, column_letters, is_data, named_columns
 from zhuyi.documents.xml_tree import Element, attribute_spans, escape_attribute, parse_xml
 from zhuyi.translation.runs import Runs, as_text
 
 _BOOK, _STRINGS = "xl/workbook.xml", "xl/sharedStrings.xml"
+_LABELS = "#labels"  # after a sheet's member, it names the part that follows its cells
 _OTHER_TEXT = {
     "comment": r"xl/(?:comments(?:/comment)?|threadedComments/threadedComment)\d*\.xml",
     "drawing": r"xl/(?:diagrams/data|diagrams/drawing|drawings/drawing)\d*\.xml",
@@ -95,6 +97,10 @@ class Workbook(Package):
         self._samples[sheet] = Table(values)
         self._rules += sheets.rules(content, sheet)
         self._literals += sheets.filtered_values(content)
+        if not self._source.columns:
+            rest = self._source.part(self._source.name, content[end_of_cells(content) :], "utf-8")
+            if (labels := read_labels(rest, self._prefix + sheet)).passages:
+                self.parts[member + _LABELS] = labels
 
     def _find_dependencies(self) -> Dependencies:
         names: dict[str, str] = defaultdict(str)  # sheets may each have their own of one name
@@ -182,6 +188,10 @@ class Workbook(Package):
 
     def rendered(self, translations: Sequence[Runs], language: str | None) -> dict[str, bytes]:
         members = super().rendered(self._settled(translations), language)
+        for name in self._sheets:
+            if labels := members.pop(name + _LABELS, None):
+                content = members.get(name) or self.content(name)
+                members[name] = content[: end_of_cells(content)] + labels
         if not self._final:
             return members
         headers = self._dependencies.compared
