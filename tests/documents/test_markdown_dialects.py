@@ -29,6 +29,10 @@ PAGES = {
     "grid table": "+-----+------:+\n| α   | *β*   |\n+=====+=======+\n| - γ | `a`   |\n| - δ |       |\n+-----+-------+\n",
     "yaml": "---\ntitle: α β # c\nslug: a\ndescription: \"γ\"\nb:\n  title: d\n---\nδ\n",
     "toml": '+++\ntitle = "α"\nslug = "a"\n[b]\ntitle = "c"\n+++\nβ\n',
+    "myst bodies": "```{versionadded} 1.2 α\n```\n```{csv-table} β\na,b\n```\n```{glossary}\na\n  γ\n\nb c\n: δ\n```\n",
+    "more titles": '::: tab α\nβ\n:::\n\n{{% notice tip "Αγ" %}}\nδ\n\n> **ε**\n> Ζη\\\n> *θ*\n',
+    "unknown lines": '#+BEGIN_a b\nα\n#+END_a\n\na:: b c\nβ\n@include "d"\n\n%% e\nf %%\n\n%%\ng\n%%\nγ\n',
+    "markdown in html": '<Note a="b" title="α">\n  β **γ**\n  - δ `<c>`\n</Note>\n\n> <p>ε</p>\n> <p>ζ</p>\n',
     "html": '!!! note\n    <div class="a">α</div>\n\n<details><summary>β</summary>\n\nγ\n',
 }  # fmt: skip
 
@@ -41,6 +45,18 @@ def test_only_the_text_of_a_dialect_changes(name):
 def test_attributes_and_roles_move_with_what_they_belong_to():
     output = through("markdown", "a {b}`c` d `e`{.f}\n", str.upper, reorder=lambda runs: runs[::-1])
     assert output == "`e`{.f} D {b}`c`A\n"
+
+
+def test_a_term_keeps_its_target():
+    assert through("markdown", "a {term}`b c`\n", str.upper) == "A {term}`B C <b c>`\n"
+
+
+def test_prose_in_an_unknown_directive_gets_a_notice_and_code_none():
+    page = b"```{a}\nf(x)\n```\n```{code}\nIt is here.\n```\n```{b}\nIt is here.\n```\n"
+    source = Source("a", page)
+    assert not parse(source, "markdown").passages
+    [notice] = source.notices
+    assert "line 7: 1 directive" in notice and "{b}" in notice
 
 
 def test_a_wrapped_paragraph_is_still_one_passage():

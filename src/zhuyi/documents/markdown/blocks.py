@@ -1,7 +1,8 @@
 """Block rules for Markdown's dialects: MyST, MkDocs, Pandoc, Docusaurus, Hugo, Obsidian and others.
 
-They add two tokens. A `title` is text within a line of syntax, and a `drawn_table` is laid out with
-spaces. Whatever a rule takes and gives no token for stays as it is.
+They add three tokens. A `title` is text within a line of syntax, a `drawn_table` is laid out with
+spaces, and a `kept_directive` seems to hold prose, but may be code. Whatever a rule takes and gives
+no token for stays as it is.
 """
 
 import re
@@ -21,18 +22,26 @@ _MARKERS = [
     for pattern in (
         r"\[![\w|-]+\][+-]?(?: +(?P<title>.+))?",  # a callout
         r":::+ *[\w-]+\[(?P<title>.*)\].*",
+        r"(?::::+ *[\w-]+|///+ *[\w-]+ *\||@tab) +(?P<title>[^{:=]+)",
         rf"(?::::+ *(?:{_ADMONITION})|///+ *[\w-]+ *\||@tab) +(?P<title>[^{{:].*)",
+        rf'\{{\{{[<%] *(?:{_ADMONITION}|notice|tab|expand|callout|alert)(?: +"?[a-z]+"?)?'
+        r' +"(?P<title>[^"a-z][^"]*)"[^"]*[>%]\}\}',
         r"(?::::|///|--8<--|\+\+\+|\.\. |//|%(?:\s|$)|@\[).*",
+        # No prose starts with two such signs and a word, or like a call or a property.
+        r"(?!==|\^\^)[#@%!^=+;&?:/]{2,9}[A-Za-z_].*|@\w+(?: ['\"]|\().*|<<< .*|[\w-]+::(?: .*)?",
         r"\[TOC\]|\[\[_?(?i:toc)_?\]\]|\([\w.:/ -]+\)=",
         r"\{\{[<%].*[>%]\}\}|\{%.*%\}|\{[^{}]*\}|\\[a-z]+(?:\{[^{}]*\}|\[[^][]*\])*",
     )
 ]
-_TITLE_ATTRIBUTE = re.compile(r"""\b(?:title|label|caption|alt|header)=(["'])(?P<title>.*?)\1""")
+TITLE_ATTRIBUTE = re.compile(
+    r"""\b(?:title|label|caption|alt|header|summary|description)=(["'])(?P<title>.*?)\1"""
+)
 # Lines that start a block with no prose in it, and the pattern of its last line.
 _KEPT_BLOCKS = [
     (re.compile(start), end)
     for start, end in (
         (r"\\\[$", r"\\\]$"),
+        (r"%%(?!.*%%)", r"%%$"),  # Obsidian's comment
         (r"\\begin\{(\w+)\*?\}", r"\\end\{NAME"),
         (r"\{\{[<%]\s*(highlight|code|mermaid|katex|math)\b(?!.*/[>%]\}\})", r"\{\{[<%]\s*/NAME"),
         (r"\{%\s*(highlight|raw)\b", r"\{%\s*endNAME"),
@@ -47,11 +56,15 @@ _TITLED = re.compile(
     rf"{_ADMONITION}|todo|topic|sidebar|margin|rubric|dropdown|toggle|card|grid-item-card|tab"
     r"|tab-item|table|list-table|exercise|prf:\w+|callout"
 )
+_VERSION = re.compile("version-?(?:added|changed|removed)|deprecated")
+_AFTER_A_VERSION = re.compile(r"[^}]*\} *\S+ +(?P<title>.+)")
 _UNTITLED = re.compile(
     r"figure|epigraph|pull-quote|highlights|compound|container|div|only|grid|grid-item|tab-set"
-    r"|card-carousel|button-\w+|version-?(?:added|changed|removed)|deprecated|solution|hlist"
+    rf"|card-carousel|button-\w+|{_VERSION.pattern}|solution|hlist"
     r"|(?:\w+:)?(?:function|class|method|attribute|exception|data|option|envvar|confval|describe)"
 )
+_CODE = re.compile(r"(?:source)?code(?:-\w+)?|doctest|test\w+|math|raw|mermaid|graphviz")
+_SENTENCE = re.compile(r"(?:\.\. \w+:: )?(?:[A-Z][a-z]*(?: [a-z]+){2}\b.*[.:]|[^=(#]*。)")
 _OPTION = re.compile(r":?(?:(?:caption|alt|title): +(?P<title>[^\"'|>].*)|[\w-]+:(?:\s.*)?)")
 _CONTENTS_ENTRY = re.compile(r"(?P<title>[^<>]*[^<>\s]) <[^<>]+>")
 # What starts a definition, a field, an abbreviation, a caption, or an item of another kind of list.
@@ -61,6 +74,7 @@ _KNOWN_PREFIX = re.compile(
 )
 # No prose starts with a word of signs alone, or has only signs in it, so it is syntax.
 _SIGNS = re.compile(r"(?:[:~|%^=+;/!?@]{1,9}(?:[ \t]+|$))+|[:~|%^=+;/!?@ -]{3,}$")
+_CELL = re.compile(r"(?=[^|\s])(?P<title>(?:\s*+(?:`[^`]*+`|[^|\s]))++)")
 _GRID_BORDER = re.compile(r"\+(?:[-=:]+\+)+")
 _COLUMNS = re.compile(r"(?=.*---)-{2,}(?: +-+)+")
 
@@ -68,13 +82,13 @@ _COLUMNS = re.compile(r"(?=.*---)-{2,}(?: +-+)+")
 def marker(state: StateBlock, first: int, end: int, silent: bool) -> bool:
     """A line of syntax, with any title in it."""
     line = _line(state, first)
-    if state.is_code_block(first) or not line or (line[0].isalpha() and line[0] not in "ie"):
+    if state.is_code_block(first) or not line or _is_only_prose(line):
         return False
     for start, closing in _KEPT_BLOCKS:
         if found := start.match(line):
             if not silent:
                 closing = closing.replace("NAME", "".join(found.groups()))
-                last = _find(state, first, end, closing)
+                last = _find(state, first + (line == "%%"), end, closing)
                 state.line = (end if closing == "^$" else first + 1) if last is None else last + 1
                 _add_attribute_titles(state, first, state.line if line[0] == "<" else first)
             return True
@@ -103,13 +117,23 @@ def directive(state: StateBlock, first: int, end: int, silent: bool) -> bool:
         if line.startswith(fence) and not line.strip(fence[0]) and not state.is_code_block(last):
             break
         last += 1
-    if _TITLED.fullmatch(name):
+    if _TITLED.fullmatch(name) or name == "csv-table":
         _add_title(state, first, found)
+    elif _VERSION.fullmatch(name):
+        _add_title(state, first, _AFTER_A_VERSION.fullmatch(_line(state, first)))
     body = _add_options(state, first + 1, last)
     if _TITLED.fullmatch(name) or _UNTITLED.fullmatch(name):
         _add_blocks(state, body, last, state.sCount[first])
-    for number in range(body, last) if name == "toctree" else ():
-        _add_title(state, number, _CONTENTS_ENTRY.fullmatch(_line(state, number)))
+    elif name == "toctree":
+        for number in range(body, last):
+            _add_title(state, number, _CONTENTS_ENTRY.fullmatch(_line(state, number)))
+    elif name == "glossary":
+        _add_definitions(state, body, last, state.sCount[first])
+    elif not _CODE.fullmatch(name) and any(
+        _SENTENCE.fullmatch(_line(state, number)) for number in range(body, last)
+    ):
+        token = state.push("kept_directive", "", 0)
+        token.content, token.map = name, [first, last]
     state.line = last + (last < end and state.sCount[last] >= state.blkIndent)
     return True
 
@@ -151,11 +175,11 @@ def prefixed_line(state: StateBlock, first: int, end: int, silent: bool) -> bool
         is_open = so_far.count("`") % 2 or so_far.count("[") > so_far.count("]")
         is_maths = len(re.findall(r"\$+", so_far)) % 2 and "$" in state.src[start : start + 500]
         return line[0] in ":~" or not (is_open or is_maths)
-    if line[0] == ":":
+    if line[0] in ":~":
         _set_terms_apart(state, first)
     state.line = first + 1
     if line[0] == "|":  # a line block, or a row of some table
-        for cell in re.finditer(r"(?P<title>[^|\s](?:[^|`]|`[^`]*`)*?)\s*(?:\||$)", line):
+        for cell in _CELL.finditer(line):
             _add_title(state, first, cell)
     elif found.end() < len(line):
         last = _end_of_indented(state, first, end, state.sCount[first] + 1)
@@ -177,6 +201,20 @@ def _set_terms_apart(state: StateBlock, definition: int) -> None:
         for number, other in enumerate(others, terms.map[0] + 1):
             token = state.push("inline", "", 0)
             token.content, token.map = other.strip(), [number, number + 1]
+
+
+def _add_definitions(state: StateBlock, first: int, end: int, indent: int) -> None:
+    """A glossary's terms stay, since references name them."""
+    while first < end:
+        line = _line(state, first)
+        if line.startswith(": "):
+            prefixed_line(state, first, end, False)
+        elif line and state.sCount[first] > indent:
+            last = _end_of_indented(state, first, end, state.sCount[first])
+            _add_blocks(state, first, last, state.sCount[first])
+        else:
+            state.line = first + 1
+        first = state.line
 
 
 def _add_options(state: StateBlock, first: int, end: int) -> int:
@@ -202,7 +240,7 @@ def _add_title(state: StateBlock, number: int, found: re.Match[str] | None) -> b
 
 def _add_attribute_titles(state: StateBlock, first: int, end: int) -> None:
     for number in range(first, end):
-        for found in _TITLE_ATTRIBUTE.finditer(_line(state, number)):
+        for found in TITLE_ATTRIBUTE.finditer(_line(state, number)):
             _add_title(state, number, found)
 
 
@@ -220,9 +258,18 @@ def _end_of_indented(state: StateBlock, first: int, end: int, indent: int) -> in
 
 
 def _find(state: StateBlock, first: int, end: int, pattern: str) -> int | None:
-    search = re.compile(pattern).search
-    lines = range(first, min(end, first + _FARTHEST))
-    return next((number for number in lines if search(_line(state, number))), None)
+    """The first line that matches. Lines that have failed to are not tried again."""
+    search, failed = re.compile(pattern).search, state.env.setdefault("failed lines", {})
+    known = failed.get(pattern, range(0))
+    lines = range(known.stop if first in known else first, min(end, first + _FARTHEST))
+    found = next((number for number in lines if search(_line(state, number))), None)
+    failed[pattern] = range(first, lines.stop if found is None else found)
+    return found
+
+
+def _is_only_prose(line: str) -> bool:
+    """A quick test, which spares most lines the patterns."""
+    return line[0].isalpha() and "::" not in line and not line.startswith(("import", "export"))
 
 
 def _line(state: StateBlock, number: int) -> str:

@@ -20,6 +20,9 @@ _CODE_TAG = re.compile(
 )
 _LIKELY_MARKUP = re.compile(r"[\\`*\[\]<~$]|(?<!\w)_|_(?!\w)|&(?=#?\w+;)")
 _ANY_MARKUP = re.compile(r"[\\`*\[\]<~$_&!({]")
+_SCRIPT = re.compile(r"(\{(su[bp])(?:script|erscript)?\}`)([^`]+)`")
+_TERM = re.compile(r"\A(\{term\}`)([^`<]+)`")  # its text is about to change, so it needs its target
+_MARGIN = re.compile(r"(?<=\n)[> \t]+")
 _CLOSES_A_HEADING = re.compile(r"(?<=\s)(?=#+$)")
 _DIALECTS_ESCAPE = re.compile(r"\\([][@{}:=^+%$~<])")  # which our parser may not need
 # From the plainest on: what is escaped in text, and whether emphasis is written as HTML.
@@ -57,7 +60,7 @@ def slug(content: str, environment: Environment) -> str:
 
 def _add_tokens(inline: Inline, content: str, environment: Environment, margin: str) -> None:
     tokens = [each for each in _tokens(content, environment) if each.content or each.type != "text"]
-    skipped_to = 0
+    skipped_to, hard_break = 0, "\\" if "\\\n" in content else "  "
     for index, token in enumerate(tokens):
         if index < skipped_to:
             continue
@@ -68,13 +71,15 @@ def _add_tokens(inline: Inline, content: str, environment: Environment, margin: 
                 inline.add_markup("point", _Markup(token.markup))
             else:
                 inline.add_text(token.content)
+        elif token.type == "softbreak" and _is_a_label(tokens, index):
+            inline.add_markup("point", _Markup(f"\n{margin}"), BREAK)
         elif token.type == "softbreak":
             before = tokens[index - 1].content or "a"
             after = "".join(each.content for each in tokens[index + 1 : index + 2]) or "a"
             if needs_space(before, "a") or needs_space("a", after) or before[-1].isspace():
                 inline.add_text(" ")
         elif token.type == "hardbreak":
-            inline.add_markup("point", _Markup(f"  \n{margin}", "<br>"))
+            inline.add_markup("point", _Markup(f"{hard_break}\n{margin}", "<br>"))
         elif token.type == "link_open" and token.markup == "autolink":
             skipped_to = index + 3
             inline.add_markup("word", _Markup(content[slice(*tokens[index + 2].meta["span"])]))
@@ -104,6 +109,13 @@ def _add_tokens(inline: Inline, content: str, environment: Environment, margin: 
             inline.add_markup("word", _Markup(written))
 
 
+def _is_a_label(tokens: Sequence[Token], line_end: int) -> bool:
+    """A first line that is all in bold is a callout's title, as in `> **Note**`."""
+    if line_end != 3 or tokens[0].type != "strong_open" or tokens[2].type != "strong_close":
+        return False
+    return not "".join(token.content for token in tokens[4:6])[:1].islower()
+
+
 def _takes_attributes(token: Token, braces: Token) -> bool:
     """Braces that touch the end of markup belong to it, as in `[a](b){.c}`."""
     is_markup = token.type in ("image", "code_inline", "math_inline", "kept") or token.nesting < 0
@@ -112,7 +124,11 @@ def _takes_attributes(token: Token, braces: Token) -> bool:
 
 def _add_kept(inline: Inline, token: Token, written: str, environment: Environment) -> None:
     kind, opening = token.info, token.markup
-    if kind == "role" and (parts := role_parts(written)):
+    if kind == "role" and (script := _SCRIPT.fullmatch(written)):
+        inline.add_markup("open", _Markup(script[1]), script[2])
+        inline.add_text(script[3])
+        inline.add_markup("close", _Markup("`"), script[2])
+    elif kind == "role" and (parts := role_parts(_TERM.sub(r"\1\2 <\2>`", written))):
         inline.add_markup("open", _Markup(parts[0]), kind)
         inline.add_text(parts[1])
         inline.add_markup("close", _Markup(parts[2]), kind)
@@ -153,7 +169,7 @@ def _shape(inline: Inline, runs: Runs) -> list[object]:
     """What a reader would see: the text, and which markup stands between it."""
     pieces = inline.pieces(runs)
     return [
-        " ".join(each.split()) if is_text else each.as_html or each.written
+        " ".join(each.split()) if is_text else each.as_html or _MARGIN.sub("", each.written)
         for is_text, each in pieces
     ]
 
@@ -186,7 +202,7 @@ def _spelt(inline: Inline, runs: Runs, environment: Environment, source: str) ->
                 parts.append(re.sub(pattern, r"\\\g<0>", each) if pattern else each)
             else:
                 parts.append(each.as_html if use_html and each.as_html else each.written)
-        again = read_inline("".join(parts).strip(), environment)
+        again = read_inline(_MARGIN.sub("", "".join(parts)).strip(), environment)
         if _shape(again, again.runs) == wanted:
             break
     return parts

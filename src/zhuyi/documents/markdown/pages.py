@@ -12,6 +12,7 @@ from markdown_it.token import Token
 
 from zhuyi.documents.base import Inline, Patches, Rendering, Source
 from zhuyi.documents.html import add_html
+from zhuyi.documents.markdown.blocks import TITLE_ATTRIBUTE
 from zhuyi.documents.markdown.front_matter import add_front_matter
 from zhuyi.documents.markdown.grid_tables import add_grid_table
 from zhuyi.documents.markdown.inline import Environment, as_block, as_inline, read_inline, slug
@@ -25,6 +26,15 @@ _LINK_TO_ANCHOR = re.compile(r"""(?:\]\(<?|\]:[ \t]*<?|href=["'])([^\s()#<>"']*)
 # A task's box; and a heading's own id, or Obsidian's for a block.
 _BOX = re.compile(r"(?:\[[ xX]\] +)?")
 _OWN_ID = re.compile(rf" {{1,9}}(?:{ATTRIBUTES}|\^[A-Za-z0-9-]{{1,50}})\Z")
+# Code, or a tag that goes on in the next line.
+_NO_MARKDOWN = re.compile(r"<(?:pre|script|style|textarea)\b|<[!?]|```|~~~|<[^<>\n]*+\n")
+_BLOCK_TAG = (
+    r"</?(?:[A-Z][\w.]*|div|p|details|summary|t[rdh]|table|[ou]l|li|h\d|figcaption)\b[^<>]*+>"
+)
+_BETWEEN_BLOCK_TAGS = re.compile(
+    rf"(?P<tag>{_BLOCK_TAG})|\s*+(?:(?:[-*+>]|\d+\.|#+) +)*+"
+    rf"(?P<text>(?:`[^`]*+`|(?!{_BLOCK_TAG}).)*+)"
+)
 _CURLED = {ord('"'): "”", ord("'"): "’"}
 
 
@@ -53,6 +63,7 @@ class _Page:
         # Blanking the front matter keeps every place, and keeps it from reading as a heading.
         end = add_front_matter(self._patches, self._text)
         body = re.sub(".", " ", self._text[:end]) + self._text[end:]
+        kept: list[Token] = []
         for before, token in pairwise([Token("", "", 0), *parser().parse(body, self._environment)]):
             first, last = token.map or (0, 0)
             if token.level >= MAX_NESTING - 2:
@@ -62,19 +73,43 @@ class _Page:
             elif token.type == "title":
                 self._add_title(token.meta["start"], token.content)
             elif token.type == "html_block":
-                self._add_html(token.content, self._line_starts[first], self._line_starts[last] - 1)
+                self._add_html(token.content, first, last)
+            elif token.type == "kept_directive":
+                kept.append(token)
             elif token.type == "drawn_table":
                 span = self._line_starts[first], self._line_starts[last] - 1
                 if not add_grid_table(self._patches, span, self._environment):
                     problem = "this table is laid out with spaces, and is left as it is."
                     self._source.notify(problem, f"line {first + 1}")
+        if kept:
+            names = ", ".join(sorted({f"{{{token.content}}}" for token in kept})[:5])
+            problem = f"{len(kept)} directive(s) with prose are left as they are, "
+            problem += f"since their bodies may not be Markdown: {names}."
+            self._source.notify(problem, f"line {(kept[0].map or [0])[0] + 1}")
         return self._patches
 
-    def _add_html(self, content: str, start: int, end: int) -> None:
+    def _add_html(self, content: str, first: int, last: int) -> None:
+        start, end = self._line_starts[first], self._line_starts[last] - 1
         is_closed = content.rfind("<") < content.rfind(">")
         has_no_margin = self._text[start:end].split() == content.split()  # as a quotation's `>`
         if is_closed and has_no_margin and not re.search("[`*]", content):
             add_html(self._patches, self._text.index("<", start), end)
+        elif is_closed and not _NO_MARKDOWN.search(content):
+            self._add_markdown_in_html(content, first)
+        elif is_closed and re.search(r">[^<>]*[^\W\d]{2}", _NO_MARKDOWN.split(content)[0]):
+            self._source.notify("this HTML holds code, and is left as it is.", f"line {first + 1}")
+
+    def _add_markdown_in_html(self, content: str, first: int) -> None:
+        """MDX and MkDocs read what stands between the tags as Markdown. Each line stays a line."""
+        for number, line in enumerate(content.split("\n"), first):
+            line = line.strip(" \t")
+            start = self._text.rfind(line, self._line_starts[number], self._line_starts[number + 1])
+            for part in _BETWEEN_BLOCK_TAGS.finditer(line) if start >= 0 else ():
+                if part["tag"]:
+                    for title in TITLE_ATTRIBUTE.finditer(line, *part.span()):
+                        self._add_title(start + title.start("title"), title["title"])
+                elif part["text"]:
+                    self._add_title(start + part.start("text"), part["text"].rstrip())
 
     def _add_title(self, start: int, content: str) -> None:
         inline = read_inline(content, self._environment)
