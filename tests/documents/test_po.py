@@ -84,6 +84,11 @@ def test_rest_keeps_the_colons_before_a_literal_block(ending):
     assert polib.pofile(output)[0].msgstr == "如下::"
 
 
+@pytest.mark.parametrize(("source", "ending"), [("Run it ::", "ab ::"), ("Is it?::", "ab::")])
+def test_rest_keeps_each_spelling_of_those_colons(source, ending):
+    assert f'msgstr "{ending}"' in through("po", f'msgid "{source}"\nmsgstr ""\n', lambda _: "ab:")
+
+
 def test_rest_references_keep_their_targets():
     shown = rest.for_translation("A :term:`list`, `the site`_, `a <b>`_, ``c``_ and :func:`d`.")
     assert shown == (

@@ -11,9 +11,9 @@ from zhuyi.translation.runs import Run, Runs, merged, text_run
 _CODE_OR_REFERENCE = re.compile(
     r"``.{1,2000}?``|(?P<role>(?::[\w+-]{1,20}){1,3}:)?`(?P<text>[^`]{1,2000})`(?P<link>_{0,2})"
 )
-_BEFORE_A_LITERAL_BLOCK = re.compile(r"(?:(?<=\w\w)|(?<=[`*)\"]))::\Z")
-_STARTS_MARKUP = re.compile(r"\*|(?::[\w+-]{1,20}){0,3}:?`|\|\w|\[[^\]]*\]_")
-_ENDS_MARKUP = ("*", "`", "`_", "`__", "|", "]_")
+_BEFORE_A_LITERAL_BLOCK = re.compile(r"(?<=[^\s:]{2})(?:(?P<hidden> )|:?)::\Z")  # a space hides it
+_STARTS_MARKUP = re.compile(r"\*|_`|\w+_\Z|(?::[\w+-]{1,20}){0,3}:?`|\|\w|\[[^\]]*\]_")
+_ENDS_MARKUP = ("*", "`", "_", "|")
 
 
 def for_translation(text: str) -> str:
@@ -33,9 +33,9 @@ def for_translation(text: str) -> str:
 def repaired(source: str, translation: Runs) -> Runs:
     """With the source's `::`, and a space wherever markup would not be seen without one."""
     runs = merged(translation)
-    if _BEFORE_A_LITERAL_BLOCK.search(source):
+    if colons := _BEFORE_A_LITERAL_BLOCK.search(source):
         last = runs.pop().text.rstrip(" .:。：") if runs and runs[-1].kind == "text" else ""
-        runs.append(text_run(last + "::"))
+        runs.append(text_run(f"{last}{colons['hidden'] or ''}::"))
     if re.search(r"\w\*+\w", source, re.ASCII):  # as reST doesn't allow
         return runs
     spaced = runs[:1]

@@ -7,7 +7,7 @@ from unicodedata import east_asian_width
 
 from zhuyi.documents.base import Inline, Patches, Source
 from zhuyi.errors import require
-from zhuyi.translation.protecting.copying import list_marker
+from zhuyi.translation.segmenting.markers import list_marker
 from zhuyi.translation.segmenting.sentences import unwrap
 
 _LINE = re.compile(

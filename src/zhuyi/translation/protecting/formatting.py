@@ -10,6 +10,7 @@ from zhuyi.tokenizing.spacing import UNSPACED
 from zhuyi.translation.runs import (
     DROP_CAP,
     MARKUP,
+    Group,
     Run,
     Runs,
     grouped,
@@ -17,13 +18,15 @@ from zhuyi.translation.runs import (
     outline,
     tag_pairs,
     text_run,
+    ungrouped,
 )
 
 _FONTS = ("span", "font")
 _STYLES = (*_FONTS, "format", "b", "i", "em", "strong")
 _LETTER = rf"[^\W_{UNSPACED}]"
 _MOST_RUNS, _LONGEST = 9, 30  # of a superscript
-_BASE = re.compile(rf"(?:\([^()\s]{{1,30}}\)|\d(?:[.,]| ?[×·] ?)(?=\d)|{_LETTER})+\Z")
+_LONGEST_FORMULA = 100  # runs
+_BASE = re.compile(rf"[$€£¥]?(?:\([^()\s]{{1,30}}\)|\d(?:[.,]| ?[×·] ?)(?=\d)|{_LETTER})+\Z")
 _WORD_GOES_ON = re.compile(rf"{_LETTER}*")
 # A superscript after one of these marks a note. After a number, a unit or a symbol it is a power.
 _ORDINARY_WORD = re.compile(r"[^\W\d_A-Z]{3}\Z|\A(?:i[st]|us|[mwhb]e|[stdgn]o|up|o[nf]|by)\Z")
@@ -122,6 +125,11 @@ def _add_script(found: list[Run], script: Runs, following: str) -> int | None:
     is_script = name in ("sup", "sub") or re.fullmatch(r"[-−]?\d{1,2}[+−-]?", text)
     if not is_script or len(text) > _LONGEST:
         return None
+    if _ends_a_phrase_with_a_base(found[-2:]):  # the script joins the phrase's pair of tags
+        closing = found.pop()
+        taken = _add_script(found, script, "")
+        found.append(closing)
+        return taken
     before, base = _split_base(found[-4:])
     word = "".join(
         run.shown or "X" if run.kind not in ("text", *MARKUP) else outline([run]) for run in base
@@ -135,7 +143,7 @@ def _add_script(found: list[Run], script: Runs, following: str) -> int | None:
     if (base or (name == "sup" and re.fullmatch("[A-Z][a-z]?", tail) and text.isdigit())) and (
         not is_note or text in "®™"
     ):
-        found[-4:] = [*before, grouped("word", [*base, *script, text_run(tail)])]
+        found[-4:] = [*before, grouped("word", [*ungrouped(base), *script, text_run(tail)])]
         return len(tail)
     is_attached = (
         bool(found) and not found[-1].text[-1:].isspace() and bool(outline(found[-4:]).strip())
@@ -149,6 +157,15 @@ def _add_script(found: list[Run], script: Runs, following: str) -> int | None:
     return 0
 
 
+def _ends_a_phrase_with_a_base(runs: Runs) -> bool:
+    """As in `<b>25 m</b>`, before a raised 2."""
+    match runs:
+        case [Run("text", text), Run("close", name=name)] if name in _STYLES:
+            base = _BASE.search(text[-2 * _LONGEST :])
+            return bool(base and base[0] != text and not _ORDINARY_WORD.search(base[0]))
+    return False
+
+
 def _split_base(runs: list[Run]) -> tuple[Runs, Runs]:
     """All but the last word, and that word, which may have a format of its own."""
     if not runs:
@@ -156,7 +173,8 @@ def _split_base(runs: list[Run]) -> tuple[Runs, Runs]:
     last = runs[-1]
     if last.kind == "text" and (base := _BASE.search(last.text[-2 * _LONGEST :])):
         return [*runs[:-1], text_run(last.text.removesuffix(base[0]))], [text_run(base[0])]
-    if last.kind in ("word", "count"):
+    is_full = isinstance(last.key, Group) and len(last.key) > _LONGEST_FORMULA
+    if last.kind in ("word", "count") and not is_full:
         return runs[:-1], [last]
     if len(runs) >= 3 and _is_pair(runs, len(runs) - 3) and _BASE.match(runs[-2].text[:_LONGEST]):
         return runs[:-3], runs[-3:]

@@ -24,23 +24,25 @@ _BRACKETS = {"[": "]", "【": "】", "［": "］", "〔": "〕", "〖": "〗"}
 _LONGEST = 1000  # characters between two marks
 # A role or a link in reST or MyST. Only some roles hold prose, and the others name code.
 _ROLE = (
-    r"(?P<before>[:{](?:dfn|guilabel|emphasis|strong|title)[:}]`(?=[^`<]{1,500}`)"
+    r"(?P<before>[:{](?:dfn|guilabel|menuselection|emphasis|strong|title)[:}]`(?=[^`<]{1,500}`)"
     r"|[:{](?:\w{1,20}:){0,2}(?:ref|doc|term|numref|download|any|pep|rfc)[:}]`(?=[^`<]{1,500}<)"
     r"|[:{][\w:+-]{1,30}[:}]`(?=[A-Za-z-]{1,30} [A-Za-z][^`<(]{0,500}<)"
-    r"|`(?=[^`<]{1,500}\s<[^`]{1,2000}>`_)"
+    r"|(?P<abbreviation>[:{]abbr[:}]`[^`(]{1,50}\()(?=[^`<]{1,500}\)`)"
+    r"|`(?=[^`<]{1,500}(?:\s<[^`]{1,2000}>`_|`__))"
     r"|\\(?:emph|text(?:bf|it|sc)|underline|caption|(?:sub){0,2}section)\{(?=[^{}]{1,500}\}))"
-    r"(?P<words>(?<=\{)[^{}]+|[^`<]+?)(?P<after>(?:\s?<[^`]{1,2000}>)?`_{0,2}|\})"
+    r"(?P<words>(?<=\{)[^{}]+|[^`<]+?)"
+    r"(?P<after>(?(abbreviation)\))(?:\s?<[^`]{1,2000}>)?`_{0,2}|\})"
 )
 _MARK = (
-    rf"{_ROLE}|{VERBATIM}|\\.|__[A-Za-z0-9]{{1,40}}__|\[\[[^][\n]{{1,200}}\]\]"
-    r"|(?P<run>\*+|_+|~~+|==+|\^\^+)"
+    rf"{_ROLE}|{VERBATIM}|\\.|__(?![A-Z][a-z]+__)[A-Za-z0-9]{{1,40}}__|\[\[[^][\n]{{1,200}}\]\]"
+    r"|(?P<run>\*+|_+|~~+|==+|\^\^+|\|\|+|''+)"
     r"|\[(?P<slash>/?)(?P<code>[bius]|url|color|size|quote|font|link)(?:=[^][\n]{1,500})?\]"
     r"|(?P<opening>!?[\[【［〔〖])"
     r"|(?P<closing>[]】］〕〗])"
     r"(?P<target>\((?:[^()\s]|\([^()\s]{0,200}\)|(?<=\{\{) | (?=\}\})){0,2000}"
     r"(?: \"[^\"]{0,200}\")?\))?"
 )
-_MIGHT_HOLD_A_PAIR = re.compile(r"[*_~=^`\\\[【［〔〖]")
+_MIGHT_HOLD_A_PAIR = re.compile(r"[*_~=^`\\\[【［〔〖]|\|\||''")
 # Brackets round a number, a letter or a code belong to a list or a placeholder.
 _NO_WORDS = re.compile(
     r"[\W\d]*|[A-Za-z]|[ivxIVX]{2,5}|[一二三四五六七八九十]{1,3}|[A-Z]+[0-9_][A-Z0-9_]*|[\^#].*"

@@ -26,7 +26,13 @@ _BEFORE_A_NAME = r"(?:(?<=[在到于从至是把将“「\s：（])|(?<=打开|�
 _CHINESE_NAME = (
     rf"{_BEFORE_A_NAME}(?:(?![在到于从至是把将的个])[{_HAN}]){{1,8}}[A-Za-z0-9_-]{{0,30}}"
 )
-_USUAL_FOLDERS = "src|lib|bin|usr|etc|var|tmp|docs|tests|assets|static|dist|templates|node_modules"
+_USUAL_FOLDERS = (
+    "src|lib|bin|usr|etc|var|tmp|docs|tests|assets|static|dist|templates|node_modules|data|build"
+    "|config|conf|img|images|logs|scripts|vendor|examples|locales?|resources|components|utils"
+)
+# What shows that words with slashes between them are a path.
+_CUE_BEFORE = r"(?:(?<=\bfolder )|(?<=\bdirectory )|(?<=\bpath )|(?<=\bcd ))"
+_CUE_AFTER = r"(?: (?:folder|directory)\b| ?(?:[里裡中下]|目录|目錄|文件夹|路径))"
 # Words with slashes between them are a path, unless they begin like a choice or a unit.
 _CHOICES = (
     "s?he|his|her|him|they|it|and|or|yes|no|on|off|true|false|read|write|add|create|cut|copy|start"
@@ -42,12 +48,16 @@ PATHS = [
     rf"(?:(?<![A-Za-z0-9])(?:[A-Za-z]:|~|\.\.?|{_VARIABLE})(?=/[\w.*$])"
     rf"|(?<![A-Za-z0-9/<)\]%])(?!/\d+\b(?!/))(?=/{_NAME})"
     rf"|(?<![^\s在到于从至“「：])(?=/[{_HAN}]{{1,8}}/)"
-    rf"|{_START}(?:(?:{_USUAL_FOLDERS})(?=/)"
-    rf"|(?!(?:{_CHOICES})/)(?=[a-z_.]){_NAME}(?=/{_ANY_NAME}/|/(?:[ ,]|\.?$)))"
-    rf"|(?:(?<=\bin )|(?<=\bto )|(?<=\bunder )|(?<=\bfolder ))[A-Z]{_NAME}(?=/{_NAME}/))"
-    rf"(?:/{_FOLDER}(?=/)){{0,40}}/{_LAST}?(?<!\.)(?<!\s/[a-z])",
+    rf"|{_CHINESE_NAME}(?=(?:/[{_HAN}]{{1,8}}){{2,9}}{_CUE_AFTER}"
+    rf"|/[{_HAN}]{{1,8}} ?(?:目录|文件夹))"
+    rf"|{_START}(?=[\w.*+~@-]{{1,81}}+/)(?:(?:{_USUAL_FOLDERS})(?=/)|(?!(?:{_CHOICES})/)"
+    rf"(?:(?=[a-z_.]){_NAME}(?=/{_ANY_NAME}/|/(?:[ ,]|\.?$))"
+    rf"|(?=[A-Za-z])(?:{_CUE_BEFORE}{_NAME}|{_NAME}(?=(?:/{_NAME}){{1,9}}{_CUE_AFTER})))(?=/))"
+    rf"|(?:(?<=\bin )|(?<=\bto )|(?<=\bunder ))[A-Z]{_NAME}(?=/{_NAME}/))"
+    rf"(?:/{_FOLDER}(?: (?=[A-Z][a-z]){_NAME})?(?=/)){{0,40}}/{_LAST}?(?<!\.)(?<!\s/[a-z])",
     # A file is known by its extension.
     rf"(?:{_START}{_NAME}|{_CHINESE_NAME})(?:[/\\]{_FOLDER}(?=[/\\])){{0,20}}"
-    rf"[/\\][\w.*+~@-]{{0,80}}{_EXTENSION}",
+    rf"[/\\][\w.*+~@-]{{0,80}}(?:{_EXTENSION}|(?<=[A-Za-z0-9]{{2}})\.[a-z][a-z0-9]{{1,4}}\b(?<!\.etc))",
+    rf"(?<=[“「《])[\w（(][\w （）()-]{{0,60}}{_EXTENSION}(?=[”」》])",
     rf"{_START}(?:{_NAME})?{_EXTENSION}|{_CHINESE_NAME}{_EXTENSION}(?!文件|格式|结尾|后缀|扩展)",
 ]

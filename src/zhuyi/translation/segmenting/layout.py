@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 from zhuyi import languages
 from zhuyi.errors import UserError
+from zhuyi.tokenizing.spacing import needs_space
 from zhuyi.tokenizing.symbols import Symbols
 from zhuyi.translation.checking.checks import Concern
 from zhuyi.translation.checking.detector import language_group
 from zhuyi.translation.checking.language_check import other_language
 from zhuyi.translation.options import Options
-from zhuyi.translation.protecting.copying import is_only_data, list_marker
+from zhuyi.translation.protecting.copying import is_only_data
 from zhuyi.translation.protecting.formatting import with_words_whole
 from zhuyi.translation.protecting.glossary import INFLECTED
 from zhuyi.translation.protecting.icu import Message, find_messages
@@ -37,6 +38,7 @@ from zhuyi.translation.runs import (
 )
 from zhuyi.translation.scheduling.cancellation import check_cancelled
 from zhuyi.translation.scheduling.runner import Runner
+from zhuyi.translation.segmenting.markers import list_marker
 from zhuyi.translation.segmenting.segments import Presenter, Segment
 from zhuyi.translation.segmenting.sentences import cut_to_fit, split_sentences
 
@@ -109,11 +111,18 @@ class Planner:
                 continue
             if self.presenter.translates and (length := list_marker(outline(line))):
                 marker, line = cut(line, [len(outline(line)[:length].rstrip())])
-                layout.pieces += marker
+                layout.pieces += [*marker, *self._gap(outline(marker), outline(line))]
             for sentence in self._sentences(line):
                 check_cancelled()
                 if not self._add_remembered(ungrouped(sentence), layout):
                     self._add_sentence(sentence, layout)
+
+    def _gap(self, marker: str, words: str) -> Runs:
+        """Chinese may follow `1.2` or `[x]` with no space, and its translation may not."""
+        target = languages.base_code(self.presenter.direction.target or "zh")
+        is_unspaced = words[:1].isalpha() and not needs_space("a", words)
+        is_needed = is_unspaced and needs_space(marker, "a") and target not in ("zh", "ja")
+        return [text_run(" ")] if is_needed else []
 
     def _sentences(self, line: Runs) -> Iterable[Runs]:
         if not self.presenter.splits:

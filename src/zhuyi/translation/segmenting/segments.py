@@ -18,6 +18,7 @@ from zhuyi.translation.runs import MARKUP, Run, Runs, carved, merged, tag_pairs,
 
 STAND_IN_LETTERS = "XYZQKJWV"
 CAPITALS = "capitals"  # the key of a pair of tags that stand for a stretch in capitals
+_SIGNS = re.compile(r"[^\w{}]+")
 
 
 class Term(NamedTuple):
@@ -217,8 +218,23 @@ def _grouped(runs: Runs, is_stand_in: Callable[[Run], bool]) -> Iterator[tuple[s
             role = "unpaired"
         elif run.kind in ("count", "message") or (run.kind == "term" and is_stand_in(run)):
             role = "word"
+        while run.kind == "word" and (more := _attached(runs, end)):
+            end += more
         yield role, runs[index:end]
         index = end
+
+
+def _attached(runs: Runs, index: int) -> int:
+    """How many runs from here on share the stand-in before them, so that nothing comes between.
+
+    That is a protected word which touches it, or one after a space if either is only a sign.
+    """
+    match runs[index : index + 2]:
+        case [Run("word"), *_]:
+            return 1
+        case [Run("text", " "), Run("word") as word]:
+            return 2 if _SIGNS.fullmatch(word.text) or _SIGNS.fullmatch(runs[index - 1].text) else 0
+    return 0
 
 
 def _is_plain(character: str) -> bool:

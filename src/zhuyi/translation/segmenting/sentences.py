@@ -8,8 +8,8 @@ import sentencex
 
 from zhuyi.languages import base_code
 from zhuyi.tokenizing.spacing import needs_space
-from zhuyi.translation.protecting.copying import list_marker
 from zhuyi.translation.runs import Runs, cut, outline
+from zhuyi.translation.segmenting.markers import list_marker
 
 _MAY_END = re.compile(r"[.!?。！？؟।…].")
 _REPEATS = re.compile(r"(?<=[\W_]{8})[\W_](?=[\W_])")

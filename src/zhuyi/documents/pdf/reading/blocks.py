@@ -9,7 +9,7 @@ from zhuyi.documents.pdf.content import Shape
 from zhuyi.documents.pdf.geometry import Box, BoxIndex, union
 from zhuyi.documents.pdf.reading.lines import SECTION_NUMBER, Line, text_of
 from zhuyi.documents.pdf.scripts import IDEOGRAPHIC
-from zhuyi.translation.protecting.copying import list_marker
+from zhuyi.translation.segmenting.markers import list_marker
 
 Block = list[Line]
 
