@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import count, islice
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from zhuyi.search.rules import Request, length_penalty
 from zhuyi.search.settings import SearchSettings
 from zhuyi.tokenizing.symbols import Symbols
 from zhuyi.translation.aligning.alignment import Attention, Links, Pair, join_links
+from zhuyi.translation.aligning.remembered import remembered
 from zhuyi.translation.detection import direction_for, with_source
 from zhuyi.translation.jobs import Result, Task
 from zhuyi.translation.options import Options
@@ -155,7 +157,8 @@ class TextTranslator:
         """The texts laid out, each with the tasks that are still to be solved."""
         directions = self._directions([*map(outline, texts)], options)
         presenters = {d: self._presenter(d, options) for d in dict.fromkeys(directions)}
-        planners = {d: Planner(each, options, self.runner) for d, each in presenters.items()}
+        from_memory = partial(remembered, runner=self.runner)
+        planners = {d: Planner(each, options, from_memory) for d, each in presenters.items()}
         request, results = self._request_maker(options), []
         for line, runs, direction in zip(count(first_line + 1), texts, directions):
             check_cancelled()

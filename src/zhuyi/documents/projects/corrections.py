@@ -4,8 +4,13 @@ from pathlib import PurePath
 
 from zhuyi.documents.projects.update import Compared, Request, Update
 from zhuyi.documents.projects.whole_files import WholeUpdate
-from zhuyi.translation.remembering.memory import Memory, ReviewedMemory, ReviewedRow, spaced
-from zhuyi.translation.remembering.serving import look_up
+from zhuyi.translation.remembering.memory import (
+    Memory,
+    ReviewedMemory,
+    ReviewedRow,
+    look_up,
+    spaced,
+)
 from zhuyi.translation.remembering.shown import as_shown
 
 

@@ -10,13 +10,15 @@ from zhuyi.errors import UserError
 from zhuyi.tokenizing.tokenizer import plain_source
 from zhuyi.translation.protecting.glossary import Table, table_entries
 from zhuyi.translation.remembering.carrying import carried_over, patterns
-from zhuyi.translation.remembering.shown import as_shown
+from zhuyi.translation.remembering.shown import as_shown, shown_parts
 from zhuyi.translation.runs import Runs
 
 if TYPE_CHECKING:
     from zhuyi.translation.remembering.similar import SimilarTexts
 
 MAX_ENTRIES = 2_000_000
+
+_TAGS = ("open", "close", "point")
 
 
 class Match(NamedTuple):
@@ -125,6 +127,19 @@ class ReviewedMemory(Memory):
         if not row or row.text.strip() == self.targets[spaced(source)]:
             return self
         return self._variants.setdefault(row, ReviewedMemory([row], self.name))
+
+
+def look_up(runs: Runs, memory: Memory) -> tuple[Match, list[str]] | None:
+    """A match, and what stands for each run in its source. Other tools leave more markup out."""
+    parts = shown_parts(runs)
+    if match := memory.match("".join(parts)):
+        return match, parts
+    bare = [
+        "" if run.kind in _TAGS and run.text else part if run.text else run.shown.replace("`", "")
+        for run, part in zip(runs, parts, strict=True)
+    ]
+    match = memory.match("".join(bare)) if bare != parts else None
+    return match and (match, bare)
 
 
 def spaced(text: str) -> str:

@@ -1,7 +1,7 @@
 """Lay a text out as segments for the model, and runs that are copied between them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate
@@ -21,7 +21,7 @@ from zhuyi.translation.protecting.glossary import INFLECTED
 from zhuyi.translation.protecting.icu import Message, find_messages
 from zhuyi.translation.protecting.notation import split_labels, with_notation
 from zhuyi.translation.protecting.spans import find_spans
-from zhuyi.translation.remembering.serving import remembered
+from zhuyi.translation.remembering.memory import Memory
 from zhuyi.translation.runs import (
     BREAK,
     Finder,
@@ -37,7 +37,6 @@ from zhuyi.translation.runs import (
     ungrouped,
 )
 from zhuyi.translation.scheduling.cancellation import check_cancelled
-from zhuyi.translation.scheduling.runner import Runner
 from zhuyi.translation.segmenting.markers import list_marker
 from zhuyi.translation.segmenting.segments import Presenter, Segment
 from zhuyi.translation.segmenting.sentences import cut_to_fit, split_sentences
@@ -65,9 +64,13 @@ class Layout:
         return [piece for piece in self.pieces if isinstance(piece, Segment)]
 
 
+# A passage's translation from a memory, with its markup put back.
+Remembered = Callable[[Runs, Memory, Presenter], tuple[Runs, list[Concern]] | None]
+
+
 class Planner:
-    def __init__(self, presenter: Presenter, options: Options, runner: Runner) -> None:
-        self._runner = runner  # to place tags in what the memory has translated
+    def __init__(self, presenter: Presenter, options: Options, remembered: Remembered) -> None:
+        self._remembered = remembered
         self.presenter, self._glossary, self._memory = presenter, options.glossary, options.memory
         self._tokenizer, config = presenter.model.tokenizer, presenter.model.config
         self._limit = config.max_source_length or config.max_length
@@ -84,7 +87,7 @@ class Planner:
         if not self._memory:
             return False
         before, core, after = _trimmed(runs)
-        if found := remembered(core, self._memory, self.presenter, self._runner):
+        if found := self._remembered(core, self._memory, self.presenter):
             layout.pieces += [*before, *found[0], *after]
             layout.concerns += found[1]
         return bool(found)

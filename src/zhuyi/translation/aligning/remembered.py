@@ -14,28 +14,13 @@ from zhuyi.translation.checking.checks import Concern
 from zhuyi.translation.protecting.glossary import whole_words
 from zhuyi.translation.protecting.plurals import category_of
 from zhuyi.translation.remembering.carrying import changed_numbers
-from zhuyi.translation.remembering.memory import Match, Memory, spaced
-from zhuyi.translation.remembering.shown import shown_parts
+from zhuyi.translation.remembering.memory import Match, Memory, look_up, spaced
 from zhuyi.translation.runs import Run, Runs, merged, tag_pairs, text_run
 from zhuyi.translation.scheduling.runner import Runner
 from zhuyi.translation.segmenting.segments import Mark, Presenter, Segment
 from zhuyi.translation.segmenting.sentences import split_sentences
 
 _MAX_ALIGNED_CHARACTERS = 20_000  # placing tags takes the square of a passage's words
-_TAGS = ("open", "close", "point")
-
-
-def look_up(runs: Runs, memory: Memory) -> tuple[Match, list[str]] | None:
-    """A match, and what stands for each run in its source. Other tools leave more markup out."""
-    parts = shown_parts(runs)
-    if match := memory.match("".join(parts)):
-        return match, parts
-    bare = [
-        "" if run.kind in _TAGS and run.text else part if run.text else run.shown.replace("`", "")
-        for run, part in zip(runs, parts, strict=True)
-    ]
-    match = memory.match("".join(bare)) if bare != parts else None
-    return match and (match, bare)
 
 
 def remembered(
