@@ -86,7 +86,7 @@ def open_ctranslate2(folder: str, workers: int) -> Summarise:
 
 
 def export(folder: Path) -> None:
-    from zhuyi.models.export_ctranslate2 import export_ctranslate2
+    from zhuyi.models.exporting.ctranslate2 import export_ctranslate2
 
     export_ctranslate2(open_model(NAME), folder, "int8")
     open_zhuyi()  # packs once, as CTranslate2 is converted once

@@ -19,7 +19,7 @@ import transformers
 
 import zhuyi
 from zhuyi.evaluation import bleu_metric
-from zhuyi.models.export_transformers import export_marian
+from zhuyi.models.exporting.transformers import export_marian
 from zhuyi.reading.lines import read_all_lines
 from zhuyi.search.settings import SearchSettings
 from zhuyi.translation.options import Options

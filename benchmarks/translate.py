@@ -194,7 +194,7 @@ def main() -> None:
     print(NativeEngine(stored, CORES).description)
     with tempfile.TemporaryDirectory() as folder:
         if "ctranslate2" in asked.against:
-            from zhuyi.models.export_ctranslate2 import export_ctranslate2
+            from zhuyi.models.exporting.ctranslate2 import export_ctranslate2
 
             export_ctranslate2(stored, Path(folder), "int8")
         for cell in asked.only:

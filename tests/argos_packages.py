@@ -4,7 +4,7 @@ import json
 import shutil
 import zipfile
 
-from zhuyi.models.export_ctranslate2 import export_ctranslate2
+from zhuyi.models.exporting.ctranslate2 import export_ctranslate2
 from zhuyi.models.locate import open_model
 
 

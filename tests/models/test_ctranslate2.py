@@ -16,7 +16,7 @@ import zhuyi
 from argos_packages import argos_package, pack
 from foreign_checkpoints import SOURCES, save_marian, save_nllb
 from helpers import VARIANTS, engine_for, random_model, toy_pairs
-from zhuyi.models.export_ctranslate2 import export_ctranslate2
+from zhuyi.models.exporting.ctranslate2 import export_ctranslate2
 from zhuyi.models.locate import open_model
 
 pytestmark = pytest.mark.filterwarnings("ignore:Recommended")

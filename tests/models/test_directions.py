@@ -6,9 +6,9 @@ import pytest
 
 import zhuyi
 from foreign_checkpoints import SOURCES, TARGETS, save_m2m_100, save_nllb
-from zhuyi.models import language_tags
 from zhuyi.models.directions import Direction, choose, many_to_many, matching
 from zhuyi.models.locate import open_model
+from zhuyi.models.pretrained import language_tags
 from zhuyi.translation.options import Options
 from zhuyi.translation.translator import as_runs
 

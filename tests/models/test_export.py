@@ -5,8 +5,8 @@ import transformers
 
 import zhuyi
 from helpers import VARIANTS, engine_for, random_model, toy_pairs
-from zhuyi.models.export_ctranslate2 import export_ctranslate2
-from zhuyi.models.export_transformers import export_marian
+from zhuyi.models.exporting.ctranslate2 import export_ctranslate2
+from zhuyi.models.exporting.transformers import export_marian
 
 pytestmark = pytest.mark.filterwarnings("ignore:Recommended")
 SOURCES = [source for source, _ in toy_pairs(60, seed=5)]

@@ -10,8 +10,8 @@ import zhuyi
 from helpers import random_model, write_pairs
 from toy_corpus import sentences
 from zhuyi.models.directions import Direction
-from zhuyi.models.export_firefox import export_firefox
-from zhuyi.models.export_transformers import export_marian
+from zhuyi.models.exporting.firefox import export_firefox
+from zhuyi.models.exporting.transformers import export_marian
 from zhuyi.models.locate import open_model
 from zhuyi.training.calibration import input_ranges
 

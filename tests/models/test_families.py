@@ -13,8 +13,8 @@ import transformers
 import zhuyi
 from foreign_checkpoints import FAMILIES, SOURCES, TARGETS, edit_config, save_bart
 from helpers import write_pairs
-from zhuyi.models import language_tags
 from zhuyi.models.locate import open_model
+from zhuyi.models.pretrained import language_tags
 from zhuyi.search.rules import Phrase
 from zhuyi.search.settings import SearchSettings
 from zhuyi.translation.options import Options

@@ -15,7 +15,7 @@ from marian_models import OPUS, SETTINGS
 from zhuyi.models.directions import Direction, describe
 from zhuyi.models.folder import write_model
 from zhuyi.models.locate import open_model
-from zhuyi.models.marian_files import MarianFile
+from zhuyi.models.marian.files import MarianFile
 
 MODEL, VOCABULARY = "model.ende.intgemm.alphas.bin", "vocab.ende.spm"
 SHORTLIST = "lex.50.50.ende.s2t.bin"

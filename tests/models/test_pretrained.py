@@ -12,7 +12,7 @@ from foreign_checkpoints import SOURCES, TARGETS, edit_config, learn_pieces, sav
 from helpers import toy_pairs, write_pairs
 from zhuyi.models.config import ModelConfig
 from zhuyi.models.position_tables import relative_buckets
-from zhuyi.models.torch_pickle import PickleFile
+from zhuyi.models.pretrained.torch_pickle import PickleFile
 from zhuyi.search.rules import Request
 from zhuyi.search.settings import SearchSettings
 

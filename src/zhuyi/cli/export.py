@@ -32,9 +32,9 @@ def export(
             any of the three.
         module: The class that the model was trained as, written package.module:Class.
     """
-    from zhuyi.models.export_ctranslate2 import export_ctranslate2
-    from zhuyi.models.export_firefox import export_firefox
-    from zhuyi.models.export_transformers import export_marian, export_transformers
+    from zhuyi.models.exporting.ctranslate2 import export_ctranslate2
+    from zhuyi.models.exporting.firefox import export_firefox
+    from zhuyi.models.exporting.transformers import export_marian, export_transformers
     from zhuyi.models.folder import write_model
     from zhuyi.models.locate import open_model
 

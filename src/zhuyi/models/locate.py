@@ -5,12 +5,14 @@ import re
 from pathlib import Path
 
 from zhuyi.errors import require
-from zhuyi.models import bart, folder, marian, marian_folder, t5
+from zhuyi.models import folder
 from zhuyi.models.ctranslate2.package import is_ctranslate2
 from zhuyi.models.ctranslate2.reader import read_ctranslate2
 from zhuyi.models.downloading import store
 from zhuyi.models.downloading.registries import split_name
-from zhuyi.models.pretrained import Checkpoint, Repository
+from zhuyi.models.marian.reader import is_marian, read_marian_folder
+from zhuyi.models.pretrained import bart, marian, t5
+from zhuyi.models.pretrained.checkpoint import Checkpoint, Repository
 from zhuyi.models.stored import StoredModel
 from zhuyi.settings import user_path
 
@@ -45,8 +47,8 @@ def open_model(name: str | os.PathLike[str], as_subclass: bool = False) -> Store
         name, path = entry.name, store.fetch(entry)
     if is_ctranslate2(path):
         return read_ctranslate2(path, os.fspath(name))
-    if marian_folder.is_marian(path):
-        return marian_folder.read_marian_folder(path, os.fspath(name))
+    if is_marian(path):
+        return read_marian_folder(path, os.fspath(name))
     checkpoint = Checkpoint(repository := _repository(name))
     settings = checkpoint.settings
     if "format_version" in settings or {"model", "tokenizer"} <= settings.keys():

@@ -13,8 +13,8 @@ from zhuyi.models.ctranslate2.package import METADATA, Archive, Folder
 from zhuyi.models.directions import Direction, many_to_many, matching
 from zhuyi.models.folder import CONFIG, read_description
 from zhuyi.models.generation import GenerationDefaults
+from zhuyi.models.pretrained.t5 import MADLAD_TAG
 from zhuyi.models.stored import StoredModel
-from zhuyi.models.t5 import MADLAD_TAG
 from zhuyi.tokenizing.ctranslate2 import (
     SOURCE_MODEL,
     TARGET_MODEL,

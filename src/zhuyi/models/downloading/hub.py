@@ -15,7 +15,7 @@ from zhuyi.files import file_digest
 from zhuyi.models.downloading.transfer import is_transient, megabytes, with_retries
 from zhuyi.models.folder import CONFIG
 from zhuyi.models.hub_errors import NoAccess, NoNetwork, NoSuchModel, ServerFailure
-from zhuyi.models.pretrained import Repository
+from zhuyi.models.pretrained.checkpoint import Repository
 from zhuyi.system import is_offline
 
 _TIMEOUT_SECONDS = 5

@@ -1,4 +1,4 @@
-"""Models in Marian's own formats: Firefox's, translateLocally's, and OPUS-MT's releases."""
+"""A model in Marian's formats, with the vocabularies and the shortlist that lie beside it."""
 
 import gzip
 import json
@@ -12,16 +12,16 @@ from zhuyi import languages
 from zhuyi.errors import UserError, require
 from zhuyi.models.config import ModelConfig, weight_shapes
 from zhuyi.models.folder import CONFIG, MAX_SMALL_FILE_BYTES, read_json, read_small_file
-from zhuyi.models.marian import marian_directions
-from zhuyi.models.marian_files import BINARY_START, SETTINGS, MarianFile
-from zhuyi.models.marian_layout import (
+from zhuyi.models.marian.files import BINARY_START, SETTINGS, MarianFile
+from zhuyi.models.marian.layout import (
     INPUT_SCALE,
     is_layer_matrix,
     marian_names,
     marian_shape,
     read_config,
 )
-from zhuyi.models.pretrained import open_tokenizer
+from zhuyi.models.pretrained.checkpoint import open_tokenizer
+from zhuyi.models.pretrained.marian import marian_directions
 from zhuyi.models.shortlist_file import parse_shortlist
 from zhuyi.models.stored import StoredModel, check_shapes
 from zhuyi.models.tensors import Array, Rows

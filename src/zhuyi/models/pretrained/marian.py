@@ -6,11 +6,11 @@ import numpy as np
 
 from zhuyi import languages
 from zhuyi.errors import require
-from zhuyi.models.bart_layout import layout_name, map_layout, read_shape
 from zhuyi.models.config import ModelConfig
 from zhuyi.models.directions import Direction
 from zhuyi.models.position_tables import sinusoids
-from zhuyi.models.pretrained import Checkpoint
+from zhuyi.models.pretrained.bart_layout import layout_name, map_layout, read_shape
+from zhuyi.models.pretrained.checkpoint import Checkpoint
 from zhuyi.models.stored import StoredModel
 from zhuyi.models.tensors import Array, Shards
 from zhuyi.tokenizing.pretrained import MarianTokenizer

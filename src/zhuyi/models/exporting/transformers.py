@@ -9,14 +9,14 @@ import safetensors.numpy
 
 from zhuyi.errors import require
 from zhuyi.files import atomic_folder
-from zhuyi.models import bart_layout, marian, t5
 from zhuyi.models.card import write_card
 from zhuyi.models.directions import Direction
 from zhuyi.models.folder import CONFIG, WEIGHTS, write_json
 from zhuyi.models.generation import GENERATION_CONFIG, generation_settings
-from zhuyi.models.language_tags import WMT_21
-from zhuyi.models.marian_layout import differences
-from zhuyi.models.pretrained import TOKENIZER_CONFIG
+from zhuyi.models.marian.layout import differences
+from zhuyi.models.pretrained import bart_layout, marian, t5
+from zhuyi.models.pretrained.checkpoint import TOKENIZER_CONFIG
+from zhuyi.models.pretrained.language_tags import WMT_21
 from zhuyi.models.stored import StoredModel
 from zhuyi.models.tensors import Array
 from zhuyi.tokenizing.pretrained import MarianTokenizer

@@ -5,7 +5,7 @@ from typing import Any
 
 from zhuyi.errors import require
 from zhuyi.models.config import MAX_LENGTH, ModelConfig
-from zhuyi.models.pretrained import Checkpoint, first_present, map_names
+from zhuyi.models.pretrained.checkpoint import Checkpoint, first_present, map_names
 from zhuyi.models.tensors import Shards
 from zhuyi.settings import build
 

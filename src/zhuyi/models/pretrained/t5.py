@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from zhuyi.models.config import ModelConfig
 from zhuyi.models.directions import Direction
-from zhuyi.models.pretrained import Checkpoint, first_present, map_names
+from zhuyi.models.pretrained.checkpoint import Checkpoint, first_present, map_names
 from zhuyi.models.stored import StoredModel
 from zhuyi.models.tensors import Rows
 from zhuyi.settings import build

@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from zhuyi.errors import UserError, require
-from zhuyi.models.bart_layout import UNUSED_POSITIONS, map_layout, read_shape
 from zhuyi.models.config import ModelConfig
 from zhuyi.models.directions import Direction, many_to_many
-from zhuyi.models.language_tags import M2M_100, MBART_50, NLLB_200, WMT_21
-from zhuyi.models.pretrained import Checkpoint
+from zhuyi.models.pretrained.bart_layout import UNUSED_POSITIONS, map_layout, read_shape
+from zhuyi.models.pretrained.checkpoint import Checkpoint
+from zhuyi.models.pretrained.language_tags import M2M_100, MBART_50, NLLB_200, WMT_21
 from zhuyi.models.stored import StoredModel
 from zhuyi.models.tensors import Array, Rows
 from zhuyi.tokenizing.fairseq import MODEL, VOCABULARY, FairseqTokenizer

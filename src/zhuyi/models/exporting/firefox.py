@@ -12,9 +12,8 @@ from zhuyi.errors import require
 from zhuyi.files import atomic_folder
 from zhuyi.models.config import ModelConfig
 from zhuyi.models.folder import write_json
-from zhuyi.models.marian_files import Intgemm8, binary_bytes
-from zhuyi.models.marian_folder import METADATA
-from zhuyi.models.marian_layout import (
+from zhuyi.models.marian.files import Intgemm8, binary_bytes
+from zhuyi.models.marian.layout import (
     ACTIVATIONS,
     FIXED,
     INPUT_SCALE,
@@ -23,6 +22,7 @@ from zhuyi.models.marian_layout import (
     marian_names,
     marian_settings,
 )
+from zhuyi.models.marian.reader import METADATA
 from zhuyi.models.shortlist_file import shortlist_bytes
 from zhuyi.models.stored import StoredModel
 from zhuyi.models.tensors import Array

@@ -165,7 +165,7 @@ class Checkpoint:
             paths = self._shard_paths(found) if file.endswith(_INDEX) else [found]
             if file.startswith(WEIGHTS):
                 return Shards(found, [TensorFile(path) for path in paths])
-            from zhuyi.models.torch_pickle import PickleFile
+            from zhuyi.models.pretrained.torch_pickle import PickleFile
 
             return Shards(found, [PickleFile(path) for path in paths])
         raise UserError(f"{self.name} has neither {WEIGHTS} nor {_PICKLE}, whole or in shards.")

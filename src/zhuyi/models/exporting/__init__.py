@@ -1,0 +1,1 @@
+"""Writers of other toolkits' formats."""

@@ -1,0 +1,1 @@
+"""Marian's own formats: those of Firefox, translateLocally and OPUS-MT's releases."""

@@ -1,0 +1,1 @@
+"""Readers of checkpoints in the layout of `transformers`, one for each family."""
