@@ -30,6 +30,7 @@ def make_engine(
 ) -> Engine:
     # The members of an ensemble must score the same tokens.
     models = [models[0], *(replace(m, shortlist=models[0].shortlist) for m in models[1:])]
+    threads = threads and min(threads, usable_cores())  # more would only wait for each other
     if device == "auto":  # no GPU has been measured to translate faster, so one must be asked for
         device = "cpu"
     needs_torch = device != "cpu" or precision in _HALF_PRECISIONS or module is not None
