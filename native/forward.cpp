@@ -112,13 +112,15 @@ const Input& Forward::decode(const Row* rows, int count) {
 
 void Forward::embed(const Stack& stack, const Row* rows, size_t count) {
     const int width = model_.width;
+    const float *factors = stack.embedding_scales, *offsets = factors + width;
     for (size_t r = 0; r < count; ++r) {
         float* x = x_[r];
-        if (rows[r].token < 0)
+        if (rows[r].token < 0) {
             std::fill_n(x, width, 0.f);
-        else
+        } else {
             read_row(stack.embedding, rows[r].token, x);
-        for (int i = 0; i < width; ++i) x[i] *= stack.embedding_scales[i];
+            for (int i = 0; i < width; ++i) x[i] = x[i] * factors[i] + offsets[i];
+        }
         if (stack.positions) {
             const float* position = stack.positions + size_t(rows[r].position) * width;
             for (int i = 0; i < width; ++i) x[i] += position[i];

@@ -78,7 +78,7 @@ Norm Model::norm(const Reader& read, const std::string& name) {
 }
 
 void Model::read_stack(const Reader& read, Stack& stack, const std::string& name, int depth) {
-    stack.embedding_scales = array<float>(read, name + ".embedding_scales", width);
+    stack.embedding_scales = array<float>(read, name + ".embedding_scales", 2 * width);
     if (shape.relative)
         stack.relative_bias =
             array<float>(read, name + ".relative_bias", shape.heads * bias_stride);

@@ -41,7 +41,7 @@ struct Layer {
 
 struct Stack {
     Matrix embedding;
-    const float* embedding_scales = nullptr;  // [d_model]
+    const float* embedding_scales = nullptr;  // [2][d_model]: factors, then offsets
     const float* positions = nullptr;         // [max_length][d_model]
     const float* relative_bias = nullptr;     // [head][bias_stride]; distance 0 is at max_length
     std::vector<Layer> layers;

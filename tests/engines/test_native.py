@@ -49,6 +49,23 @@ def test_every_kernel_matches_pytorch(kernel, variant, kind, tolerance):
         assert np.abs(found.attention - expected.attention).mean() < tolerance / 40
 
 
+def test_what_the_output_rows_have_in_common_costs_int8_no_precision():
+    def error(common):
+        model = random_model(601, tie_output=False)
+        model.read("output.weight")[:, 3] += common  # the same for every logit
+        pairs = sentences([20] * 4, 601), sentences([20] * 4, 601, seed=1)
+        found = [engine_for(model, kind).force(*pairs) for kind in ("int8", "float32")]
+        return np.mean([abs(a.log_probs - b.log_probs) for a, b in zip(*found, strict=True)])
+
+    assert error(100) < 1.2 * error(0)
+
+
+def test_no_more_threads_are_started_than_there_are_cores(monkeypatch):
+    monkeypatch.setattr(selection, "usable_cores", lambda: 3)
+    for asked, used in ((None, 3), (2, 2), (500, 3)):
+        assert selection.make_engine([random_model()], "auto", asked, "cpu", "auto").workers == used
+
+
 @pytest.mark.parametrize("k", [1, 5, 300, None])
 def test_steps_match_pytorch_as_beams_fork_and_end(k):
     model, random = random_model(601, **VARIANTS["marian"]), np.random.default_rng(0)

@@ -17,7 +17,7 @@ from zhuyi.models.stored import StoredModel
 Built = TypeVar("Built")
 Fill = Callable[[str, memoryview], None]  # writes the named array's bytes
 
-_VERSION = "6"  # change it with anything that is kept here
+_VERSION = "7"  # change it with anything that is kept here
 _MAX_FILES = 64
 _MAX_BYTES = 16 * 2**30  # the newest file stays whatever its size
 

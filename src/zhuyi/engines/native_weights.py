@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from zhuyi.models.tensors import Array
 _PANEL = 16
 _RULED_OUT = -1e30
 _WEIGHTS_AT_ONCE = 2**21  # a large matrix becomes float32 only a part at a time
+_SAMPLE_ROWS = 4096  # of the output matrix, for its columns' means and spreads
 
 
 def native_shape(config: ModelConfig, int8: bool) -> dict[str, Any]:
@@ -81,6 +82,17 @@ def _padded(array: Array, *axes: int) -> Array:
     return result
 
 
+class _Shift(NamedTuple):
+    """A change to each column of an embedding. The engine undoes it when it looks a token up."""
+
+    centre: Array
+    factors: Array
+
+    def of(self, rows: Array) -> Array:
+        shifted: Array = (rows - self.centre) * self.factors
+        return shifted
+
+
 class WeightConverter:
     """Makes each array as native/model.cpp asks for it. Constant factors go into the weights."""
 
@@ -99,7 +111,7 @@ class WeightConverter:
                 self._layer(f"{stack}.{index}", f"{stack}.layers.{index}", stack == "decoder")
             if self._config.norm == "pre":
                 self._norm(f"{stack}.final_norm", f"{stack}.final_norm")
-        self._embeddings(self._even_out_last_norm())
+        self._embeddings()
 
     def __call__(self, name: str, out: memoryview) -> None:
         if name in self._arrays:
@@ -109,52 +121,64 @@ class WeightConverter:
         self._bytes_done += len(out)
         self._progress(self._bytes_done / self._model.parameter_count / (1 if self._int8 else 4))
 
-    def _even_out_last_norm(self) -> Array:
+    def _even_out_last_norm(self, spreads: Array) -> Array:
         """Move half of each outsized gain into the output matrix, and return those factors.
 
-        T5 has gains 60 times the median, which would leave few bits for the other dimensions.
+        A gain is measured against the spread of the weights that it meets. T5 has gains 60 times
+        the median, which would leave few bits for the other dimensions.
         """
         config = self._config
         last = f"{config.decoder_layers - 1}.feed_forward_norm"
         norm = self._arrays[f"decoder.{'final_norm' if config.norm == 'pre' else last}"]
-        gains = np.abs(norm[0, : config.d_model])
+        gains = np.abs(norm[0, : config.d_model]) / (spreads + 1e-10)
         typical = np.sort(gains)[len(gains) // 2] + 1e-20
         factors: Array = np.sqrt((gains / typical).clip(1, 256))
         norm[:, : config.d_model] /= factors * (config.d_model**0.5 if config.scale_output else 1)
         return factors
 
-    def _embeddings(self, output_factors: Array) -> None:
+    def _embeddings(self) -> None:
+        """What the output's rows have in common is taken out of them.
+
+        It would add the same to every logit, which the softmax ignores, and use up their bits.
+        """
         config = self._config
         bias = np.full(_rounded_up(config.vocab_size), _RULED_OUT, np.float32)
         bias[: config.vocab_size] = self._weight("output_bias") if config.output_bias else 0
         if config.masked_id is not None:
             bias[config.masked_id] = _RULED_OUT
-        ones = np.ones_like(output_factors)
-        factors = output_factors if config.tie_output else ones
+        output_name = "embedding" if config.tie_output else "output"
+        sample = self._rows(output_name)(slice(_SAMPLE_ROWS))
+        centre, spreads = np.array([sample.mean(0, float), sample.std(0, float)], np.float32)
+        output = _Shift(centre, self._even_out_last_norm(spreads))
+        unchanged = _Shift(np.zeros_like(output.centre), np.ones_like(output.factors))
+        target = output if config.tie_output else unchanged
         no_bias = np.zeros(config.source_vocab_size or 0, np.float32)
-        for name, scales, biases in (
-            ("embedding", factors, bias),
-            ("output", output_factors, bias),
-            ("source_embedding", ones, no_bias),
+        for name, shift, biases in (
+            ("embedding", target, bias),
+            ("output", output, bias),
+            ("source_embedding", unchanged, no_bias),
         ):
-            self._matrices[name] = partial(self._embedding, f"{name}.weight", scales, biases)
+            self._matrices[name] = partial(self._embedding, name, shift, biases)
         scale = math.sqrt(config.d_model) if config.scale_embeddings else 1.0
-        for stack, used in (
-            ("encoder", ones if config.source_vocab_size else factors),
-            ("decoder", factors),
-        ):
-            self._arrays[f"{stack}.embedding_scales"] = _padded(scale / used, 0)
+        source = unchanged if config.source_vocab_size else target
+        for stack, shift in (("encoder", source), ("decoder", target)):
+            undoing = np.stack([scale / shift.factors, scale * shift.centre])
+            self._arrays[f"{stack}.embedding_scales"] = _padded(undoing, 1)
 
-    def _embedding(self, name: str, factors: Array, bias: Array, out: memoryview) -> None:
-        stored = self._model.read(name)  # a large one is read only as it is sliced
+    def _embedding(self, name: str, shift: _Shift, bias: Array, out: memoryview) -> None:
+        rows = self._rows(name)
+        _convert_into(out, lambda part: shift.of(rows(part)), bias, self._int8, self._kernel)
+
+    def _rows(self, name: str) -> Callable[[slice], Array]:
+        stored = self._model.read(f"{name}.weight")  # a large one is read only as it is sliced
 
         def rows(part: slice) -> Array:
             weights = np.asarray(stored[part], np.float32)
-            message = f"{self._model.name}: '{name}' holds NaN or infinity."
+            message = f"{self._model.name}: '{name}.weight' holds NaN or infinity."
             require(np.isfinite(weights).all(), message)
-            return weights * factors
+            return weights
 
-        _convert_into(out, rows, bias, self._int8, self._kernel)
+        return rows
 
     def _positions(self, stack: str) -> None:
         config = self._config
