@@ -7,9 +7,9 @@ import pytest
 from markdown_it import MarkdownIt
 
 from helpers import through
-from zhuyi.documents import html
 from zhuyi.documents.base import Source
 from zhuyi.documents.formats import parse
+from zhuyi.documents.web import html
 from zhuyi.translation.runs import outline, text_run
 
 

@@ -7,8 +7,8 @@ import polib
 import pytest
 
 from helpers import through
-from zhuyi.documents import rest
-from zhuyi.documents.accelerators import Accelerators
+from zhuyi.documents.catalogues import rest
+from zhuyi.documents.catalogues.accelerators import Accelerators
 from zhuyi.translation.runs import Run, as_text, text_run
 
 TEMPLATE = r"""# Keep this.

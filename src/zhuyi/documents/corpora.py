@@ -29,7 +29,7 @@ def read_corpus(
     if extension(files[0]) not in (".po", ".xlf", ".xliff"):
         return read_pairs(files[0], selection, encoding, quiet=quiet)
 
-    from zhuyi.documents import po, xliff
+    from zhuyi.documents.catalogues import po, xliff
 
     source = read_source(files[0], encoding)
     entries = list((po if extension(files[0]) == ".po" else xliff).pairs(source))

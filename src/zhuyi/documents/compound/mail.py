@@ -13,10 +13,10 @@ from email.message import EmailMessage, Message
 from functools import partial
 from itertools import pairwise
 
-from zhuyi.documents import html
 from zhuyi.documents.archives import described
 from zhuyi.documents.base import MAX_DEPTH, MAX_PASSAGES, Inline, Passage, Patches, Source, Span
 from zhuyi.documents.compound.mail_text import read_plain_body
+from zhuyi.documents.web import html
 from zhuyi.errors import require, require_within
 from zhuyi.translation.runs import Runs
 

@@ -4,8 +4,9 @@ import json
 import re
 from functools import partial
 
-from zhuyi.documents import json_strings, markdown
+from zhuyi.documents import markdown
 from zhuyi.documents.base import Entry, Patches, Rendering, Source, Span, Writer
+from zhuyi.documents.catalogues import json_strings
 from zhuyi.errors import require
 
 # One character of a JSON string. CRLF counts as one, and so do the two halves of an emoji.

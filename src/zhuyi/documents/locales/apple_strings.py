@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from zhuyi.documents.base import Catalogue, Entry, Inline, Patches, Source, Span
-from zhuyi.documents.printf import numbered, printf_runs
-from zhuyi.documents.values import is_code
+from zhuyi.documents.catalogues.printf import numbered, printf_runs
+from zhuyi.documents.catalogues.values import is_code
 from zhuyi.errors import require
 from zhuyi.translation.runs import Runs, as_text
 

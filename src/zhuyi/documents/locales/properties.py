@@ -7,8 +7,8 @@ from functools import partial
 import javaproperties
 
 from zhuyi.documents.base import Catalogue, Entry, Inline, Patches, Source
-from zhuyi.documents.printf import numbered, printf_runs
-from zhuyi.documents.values import is_code
+from zhuyi.documents.catalogues.printf import numbered, printf_runs
+from zhuyi.documents.catalogues.values import is_code
 from zhuyi.translation.runs import Run, Runs, as_text
 
 _BEFORE_VALUE = re.compile(r"(?:\\.|[^\s=:\\])*+[ \t\f]*+[=:]?[ \t\f]*+", re.S)

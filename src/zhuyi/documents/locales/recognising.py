@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from zhuyi import languages
-from zhuyi.documents.values import is_code, is_prose
+from zhuyi.documents.catalogues.values import is_code, is_prose
 
 _TAG = re.compile(r"[a-z]{2,3}(?:[-_][A-Za-z0-9]{2,4})*")
 _FOLDER = re.compile(r"_?(?:locales?|i18n|l10n|langs?|languages|translations|messages)", re.I)

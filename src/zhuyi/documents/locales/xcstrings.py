@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import Any, cast
 
 from zhuyi import languages
-from zhuyi.documents import json_strings
 from zhuyi.documents.base import Catalogue, Entry, Inline, Keys, Patches, Source
-from zhuyi.documents.plural_entries import with_example
-from zhuyi.documents.printf import numbered, printf_runs
+from zhuyi.documents.catalogues import json_strings
+from zhuyi.documents.catalogues.plural_entries import with_example
+from zhuyi.documents.catalogues.printf import numbered, printf_runs
 from zhuyi.errors import require
 from zhuyi.translation.protecting.plurals import form_to_copy, plural_forms
 from zhuyi.translation.runs import Kind, Run, Runs, as_text

@@ -9,11 +9,11 @@ from functools import partial
 import yaml  # type: ignore[import-untyped]
 
 from zhuyi.documents.base import Catalogue, Entry, Keys, Patches, Source, Span
-from zhuyi.documents.json_strings import add_message
+from zhuyi.documents.catalogues.json_strings import add_message
+from zhuyi.documents.catalogues.plural_entries import Plural, WrittenForm, with_plural_forms
+from zhuyi.documents.catalogues.values import is_code
 from zhuyi.documents.locales.recognising import is_language_tag
 from zhuyi.documents.locales.yaml_tree import LOADER, Node, parse_yaml
-from zhuyi.documents.plural_entries import Plural, WrittenForm, with_plural_forms
-from zhuyi.documents.values import is_code
 from zhuyi.errors import require
 from zhuyi.translation.protecting.plurals import CATEGORIES
 

@@ -11,12 +11,12 @@ from urllib.parse import unquote
 from markdown_it.token import Token
 
 from zhuyi.documents.base import Inline, Patches, Rendering, Source
-from zhuyi.documents.html import add_html
 from zhuyi.documents.markdown.blocks import TITLE_ATTRIBUTE
 from zhuyi.documents.markdown.front_matter import add_front_matter
 from zhuyi.documents.markdown.grid_tables import add_grid_table
 from zhuyi.documents.markdown.inline import Environment, as_block, as_inline, read_inline, slug
 from zhuyi.documents.markdown.syntax import ATTRIBUTES, MAX_NESTING, parser
+from zhuyi.documents.web.html import add_html
 from zhuyi.errors import require_within
 from zhuyi.translation.runs import Runs
 

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from zhuyi.documents.archives import Archive, described
 from zhuyi.documents.base import Inline, Patches, Span
 from zhuyi.documents.office.paragraphs import add_paragraphs
-from zhuyi.documents.xml_tree import (
+from zhuyi.documents.xml.tree import (
     Element,
     attribute_spans,
     escape,

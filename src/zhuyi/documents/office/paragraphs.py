@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from zhuyi.documents.archives import described
 from zhuyi.documents.base import Inline, Patches, Rendering, Span
-from zhuyi.documents.xml_tree import Element, escape
+from zhuyi.documents.xml.tree import Element, escape
 from zhuyi.translation.runs import Run, Runs, text_run
 
 _PROPERTIES = ("pPr", "endParaRPr", "rPh", "phoneticPr", "sdtPr", "sdtEndPr", "smartTagPr")

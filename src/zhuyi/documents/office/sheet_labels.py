@@ -6,7 +6,7 @@ from functools import partial
 
 from zhuyi.documents.archives import described
 from zhuyi.documents.base import Inline, Patches, Rendering, Source
-from zhuyi.documents.xml_tree import escape_attribute
+from zhuyi.documents.xml.tree import escape_attribute
 from zhuyi.translation.runs import BREAK, Runs
 
 _LABEL = re.compile(

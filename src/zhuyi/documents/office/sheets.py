@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from zhuyi.documents.office.dependencies import Area, Formula, parse_area
-from zhuyi.documents.xml_tree import escape
+from zhuyi.documents.xml.tree import escape
 
 _ROW_OR_CELL = re.compile(
     rb"<(?:\w+:)?(?:row\b(?P<row>[^<>]*+)>"

@@ -20,7 +20,7 @@ from zhuyi.documents.office.package import Package, add_chart_labels, is_chart
 from zhuyi.documents.office.paragraphs import Paragraph
 from zhuyi.documents.office.sheet_labels import end_of_cells, read_labels
 from zhuyi.documents.tables.columns import Table, column_letters, is_data, named_columns
-from zhuyi.documents.xml_tree import Element, attribute_spans, escape_attribute, parse_xml
+from zhuyi.documents.xml.tree import Element, attribute_spans, escape_attribute, parse_xml
 from zhuyi.translation.runs import Runs, as_text
 
 _BOOK, _STRINGS = "xl/workbook.xml", "xl/sharedStrings.xml"

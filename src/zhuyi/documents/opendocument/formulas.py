@@ -12,7 +12,7 @@ from zhuyi.documents.office.dependencies import (
     Formula,
     parse_area,
 )
-from zhuyi.documents.xml_tree import Element
+from zhuyi.documents.xml.tree import Element
 
 _QUOTED = "'(?:[^']|'')*+'"
 _TOKEN = re.compile(

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from zhuyi.documents.base import Inline, Patches, Rendering, Span
-from zhuyi.documents.xml_tree import Element, escape
+from zhuyi.documents.xml.tree import Element, escape
 from zhuyi.translation.runs import BREAK, Runs
 
 Look = frozenset[tuple[str, str]]  # the properties of a style that show

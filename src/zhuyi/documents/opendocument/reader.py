@@ -7,7 +7,7 @@ from zhuyi.documents.archives import Archive, described
 from zhuyi.documents.base import Inline, Source
 from zhuyi.documents.opendocument.paragraphs import Paragraph, looks_of_styles
 from zhuyi.documents.opendocument.sheets import Workbook, holds_text
-from zhuyi.documents.xml_tree import Element, escape, parse_xml, xml_patches
+from zhuyi.documents.xml.tree import Element, escape, parse_xml, xml_patches
 from zhuyi.errors import require
 from zhuyi.translation.runs import Runs
 

@@ -17,7 +17,7 @@ from zhuyi.documents.tables.columns import (
     is_data,
     named_columns,
 )
-from zhuyi.documents.xml_tree import Element, escape, with_attributes
+from zhuyi.documents.xml.tree import Element, escape, with_attributes
 from zhuyi.errors import require_within
 from zhuyi.translation.runs import Runs, as_text
 

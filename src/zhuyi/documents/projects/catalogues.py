@@ -12,8 +12,8 @@ from functools import cached_property
 
 from zhuyi import languages
 from zhuyi.documents.base import Document, Entry, Keys, Passage, Patches, Source, Span
+from zhuyi.documents.catalogues.plural_entries import is_plural_form
 from zhuyi.documents.formats import parse
-from zhuyi.documents.plural_entries import is_plural_form
 from zhuyi.documents.projects.lock import NOT_WRITTEN, FileRecord, State, digest, judge
 from zhuyi.documents.projects.replaced import Replaced
 from zhuyi.documents.projects.update import Compared, Part, Request, Status, Update

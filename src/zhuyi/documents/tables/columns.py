@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from zhuyi.documents.base import Source
-from zhuyi.documents.values import is_code, is_prose
+from zhuyi.documents.catalogues.values import is_code, is_prose
 from zhuyi.errors import Message, require
 from zhuyi.reading.headings import parse_heading
 from zhuyi.translation.protecting.copying import is_only_data

@@ -4,7 +4,7 @@ import html
 import re
 
 from zhuyi.documents.base import Patches, Source
-from zhuyi.documents.cues import Cue, Dialect, add_cues, seconds
+from zhuyi.documents.subtitles.cues import Cue, Dialect, add_cues, seconds
 
 _TIME = r"(?:\d+:)?\d{1,2}:\d{1,2}(?:[.,]\d{1,3})?"
 _TIMING = re.compile(rf"\s*({_TIME})\s*-->\s*({_TIME})(\s.*)?")

@@ -3,7 +3,7 @@
 import re
 
 from zhuyi.documents.base import Source
-from zhuyi.documents.xml_tree import parse_xml
+from zhuyi.documents.xml.tree import parse_xml
 
 _NAMESPACE = re.compile(r"""\s(xmlns:[\w.-]+)\s*=\s*(?:"[^"]*"|'[^']*')""")
 

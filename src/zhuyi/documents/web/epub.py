@@ -3,10 +3,10 @@
 import posixpath
 from urllib.parse import unquote
 
-from zhuyi.documents import html
 from zhuyi.documents.archives import Archive
 from zhuyi.documents.base import Inline, Source
-from zhuyi.documents.xml_tree import Element, escape, parse_xml, xml_patches
+from zhuyi.documents.web import html
+from zhuyi.documents.xml.tree import Element, escape, parse_xml, xml_patches
 from zhuyi.errors import require
 
 _ENCRYPTION = "META-INF/encryption.xml"

@@ -7,8 +7,13 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from zhuyi.documents.base import MAX_DEPTH, Catalogue, Entry, Inline, Patches, Source, Span
-from zhuyi.documents.plural_entries import Plural, WrittenForm, with_example, with_plural_forms
-from zhuyi.documents.printf import numbered, printf_runs
+from zhuyi.documents.catalogues.plural_entries import (
+    Plural,
+    WrittenForm,
+    with_example,
+    with_plural_forms,
+)
+from zhuyi.documents.catalogues.printf import numbered, printf_runs
 from zhuyi.errors import require_within
 from zhuyi.reading.records import parse_json
 from zhuyi.translation.runs import BREAK, Run, Runs, as_text

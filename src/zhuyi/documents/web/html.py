@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from zhuyi import languages
 from zhuyi.documents.base import Inline, Patches, Rendering, Source
-from zhuyi.documents.xml_tree import xml_patches
+from zhuyi.documents.xml.tree import xml_patches
 from zhuyi.translation.runs import Runs
 from zhuyi.translation.segmenting.sentences import unwrap
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from zhuyi.documents.base import Patches, Source
-from zhuyi.documents.cues import Cue, Dialect, add_cues, seconds
+from zhuyi.documents.subtitles.cues import Cue, Dialect, add_cues, seconds
 
 _DIALECT = Dialect(
     re.compile(r"(\{[^{}\n]*\}|\\h)"),

@@ -7,16 +7,16 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import PurePath
 
-from zhuyi.documents import printf, rest
-from zhuyi.documents.accelerators import (
+from zhuyi.documents.base import Catalogue, Entry, Inline, Patches, Rendering, Source, Span
+from zhuyi.documents.catalogues import printf, rest
+from zhuyi.documents.catalogues.accelerators import (
     Accelerators,
     doubled,
     with_accelerator,
     without_accelerator,
 )
-from zhuyi.documents.base import Catalogue, Entry, Inline, Patches, Rendering, Source, Span
-from zhuyi.documents.plural_entries import with_count
-from zhuyi.documents.po_header import Form, Header
+from zhuyi.documents.catalogues.plural_entries import with_count
+from zhuyi.documents.catalogues.po_header import Form, Header
 from zhuyi.errors import UserError
 from zhuyi.translation.runs import BREAK, Run, carved
 

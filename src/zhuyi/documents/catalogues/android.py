@@ -4,10 +4,15 @@ import re
 from collections.abc import Iterator
 
 from zhuyi.documents.base import Catalogue, Entry, Inline, Patches, Rendering, Source
-from zhuyi.documents.plural_entries import Plural, WrittenForm, with_example, with_plural_forms
-from zhuyi.documents.printf import numbered, printf_runs
-from zhuyi.documents.xml_namespaces import with_namespaces
-from zhuyi.documents.xml_tree import Element, escape, group, parse_xml, xml_patches
+from zhuyi.documents.catalogues.plural_entries import (
+    Plural,
+    WrittenForm,
+    with_example,
+    with_plural_forms,
+)
+from zhuyi.documents.catalogues.printf import numbered, printf_runs
+from zhuyi.documents.xml.namespaces import with_namespaces
+from zhuyi.documents.xml.tree import Element, escape, group, parse_xml, xml_patches
 from zhuyi.errors import require
 from zhuyi.translation.runs import Kind, Runs
 

@@ -1,0 +1,1 @@
+"""HTML, and the books that are made of it."""
