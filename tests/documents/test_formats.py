@@ -100,7 +100,7 @@ def test_only_the_text_changes(kind):
     assert through(kind, str) == SAMPLES[kind]
     expected = SAMPLES[kind].translate(GREEK)
     found = through(kind, capitals)
-    assert found.split() == expected.replace("\n> Η", " Η").replace("Κ\\", "Κ").split()
+    assert found.split() == expected.replace("\n> Η", " Η").split()
 
 
 def test_po_fills_empty_entries_and_marks_them_fuzzy():
