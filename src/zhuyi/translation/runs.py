@@ -53,6 +53,8 @@ def merged(runs: Iterable[Run]) -> list[Run]:
 
 def outline(runs: Runs) -> str:
     """The text, with one character for each other run: a space for markup, else a letter."""
+    if len(runs) == 1 and runs[0].kind == "text":
+        return runs[0].text
     return "".join([r.text if r.kind == "text" else " " if r.kind in MARKUP else "X" for r in runs])
 
 

@@ -74,7 +74,8 @@ class Planner:
         self.presenter, self._glossary, self._memory = presenter, options.glossary, options.memory
         self._tokenizer, config = presenter.model.tokenizer, presenter.model.config
         self._limit = config.max_source_length or config.max_length
-        self._breaks = re.compile(r"\r?\n|\t+" if presenter.translates else r"\r?\n")
+        # Each branch starts with a literal, which lets the search skip ahead.
+        self._breaks = re.compile(r"\n|\r\n|\t\t*" if presenter.translates else r"\n|\r\n")
         self._takes_whole = presenter.summarises and not presenter.splits
 
     def lay_out(self, runs: Runs) -> Layout:
@@ -117,7 +118,7 @@ class Planner:
                 layout.pieces += [*marker, *self._gap(outline(marker), outline(line))]
             for sentence in self._sentences(line):
                 check_cancelled()
-                if not self._add_remembered(ungrouped(sentence), layout):
+                if not (self._memory and self._add_remembered(ungrouped(sentence), layout)):
                     self._add_sentence(sentence, layout)
 
     def _gap(self, marker: str, words: str) -> Runs:

@@ -55,6 +55,7 @@ class Presenter:
     spelling: Spelling
     splits: bool  # False: the model's plain answer to the plain line
     target_lang: str | None  # as it was asked for, which may name a script
+    _spellable: set[str] = field(default_factory=set)  # characters met so far that need no stand-in
 
     @cached_property
     def translates(self) -> bool:
@@ -123,15 +124,25 @@ class Presenter:
         return run
 
     def _in_its_script(self, text: str) -> str:
+        return text if text.isascii() else self._script_converter(text)
+
+    @cached_property
+    def _script_converter(self) -> Callable[[str], str]:
         """Chinese in the characters that the vocabulary has; 们 and 們 tell which those are."""
         source = self.direction.source or "und"
-        if text.isascii() or languages.base_code(source) != "zh":
-            return text
+        if languages.base_code(source) != "zh":
+            return str
         if not self.spelling.knows("们") and self.spelling.knows("們"):
-            return to_traditional(text)
-        return text if languages.canonical(source) == "zh-hant" else to_simplified(text)
+            return to_traditional
+        return str if languages.canonical(source) == "zh-hant" else to_simplified
 
     def _unspellable(self, text: str) -> Iterator[tuple[int, int, Run]]:
+        if self._spellable.issuperset(text):
+            return
+        unmet = set(text) - self._spellable
+        if not self.spelling.unspellable("".join(unmet), self._is_source_script):
+            self._spellable |= unmet
+            return
         for start, end in self.spelling.unspellable(text, self._is_source_script):
             yield start, end, Run("word", text[start:end])
 
