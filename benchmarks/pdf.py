@@ -119,22 +119,24 @@ def prose(page: list[Character], language: str) -> list[Character]:
     return [each for found in words for each in page[found.start() : found.end()]]
 
 
-def overlapping(new: list[Character], page: list[Character]) -> list[Character]:
-    """New characters that share a fifth of their ink's box with a character of another line.
+def overlapping(added: list[Character], page: list[Character], old_fonts: set[bytes]) -> int:
+    """How many new characters share a fifth of their ink's box with another.
 
-    Neighbours on one baseline may be kerned, so they must share half.
+    Neighbours on one baseline may be kerned, so they must share half. Two characters of one line
+    in the original's fonts are a placeholder, such as the LaTeX logo, and don't count.
     """
     others = [each for each in page if each.text.isalnum()]
     boxes, baselines = np.array([c.ink for c in others]), np.array([c.origin[1] for c in others])
-    found = []
-    for each in (each for each in new if each.text.isalnum()):
+    is_old, count = np.array([each.font in old_fonts for each in others]), 0
+    for each in (each for each in added if each.text.isalnum()):
         sides = np.minimum(boxes[:, 2:], each.ink[2:]) - np.maximum(boxes[:, :2], each.ink[:2])
         area = (each.ink[2] - each.ink[0]) * (each.ink[3] - each.ink[1])
-        shared = sides.clip(0).prod(1) / max(area, 0.01)
+        shared, rise = sides.clip(0).prod(1) / max(area, 0.01), abs(baselines - each.origin[1])
         is_other = (boxes != each.ink).any(1)  # the letters of a ligature have one box
-        if (is_other & (shared > np.where(abs(baselines - each.origin[1]) < 0.1, 0.5, 0.2))).any():
-            found.append(each)
-    return found
+        if each.font in old_fonts:
+            is_other &= ~is_old | (rise > 5)
+        count += bool((is_other & (shared > np.where(rise < 0.1, 0.5, 0.2))).any())
+    return count
 
 
 def measure_page(
@@ -146,8 +148,15 @@ def measure_page(
     before.set_rotation(0), after.set_rotation(0)
     images = [page.render(SCALE).to_numpy()[..., ::-1] for page in (before, after)]
     changed = (images[0] != images[1]).any(-1)
-    for each in erased + added:  # a text's box is its line's, with its underline and link frame
-        x, y, pad = each.origin[0] - left, top - each.origin[1], max(each.size, 6)
+    # PDFium rounds glyphs' widths, so what stays on a changed baseline may move by a hair.
+    baselines = {round(each.origin[1]) for each in erased}
+    beside = [each for each in new if round(each.origin[1]) in baselines and each.text.strip()]
+    for each in erased + added + beside:  # with room for an underline and a link's frame
+        x, y, pad = (
+            each.origin[0] - left,
+            top - each.origin[1],
+            max(each.size, 1.2 * (each.ink[3] - each.origin[1]), 8),
+        )
         box = (
             x - pad / 2,
             y - pad,
@@ -163,7 +172,7 @@ def measure_page(
         pages=1,
         prose=len(words),
         replaced=len(set(words) & set(erased)),
-        overlapping=len(overlapping(added, new)),
+        overlapping=overlapping(added, new, {each.font for each in old}),
         outside=sum(
             c.ink[0] < left or c.ink[1] < bottom or c.ink[2] > right or c.ink[3] > top
             for c in added

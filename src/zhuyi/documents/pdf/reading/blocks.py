@@ -178,7 +178,7 @@ def _is_full(
     room = near.width - last.box.width
     if not is_centred:
         room = _room_to_the_right(last, near.right, index, shapes)
-    if goes_on(last.text, line.text):
+    if goes_on(last.text, line.text) and (is_wide or not line.text[:1].isupper()):
         return room < wanted + (0.25 * near.width if is_wide else 1.5 * size)
     if room > wanted:
         return False
@@ -234,14 +234,10 @@ def _is_aligned(block: Block, line: Line) -> bool:
         hangs = length and abs(last.glyphs[length].x - line.box.left) < size
         return bool(hangs) or shift < 0 or (shift < 4 * size and not SENTENCE_END.search(last.text))
     # Text that is set to the right, or that flows round a picture.
-    is_flush = abs(last.box.right - block[-2].box.right) < size / 4
-    return (
-        is_flush
-        and not SENTENCE_END.search(last.text)
-        and _is_mostly_prose(line)
-        and (line.text[:1].islower() or abs(line.box.right - last.box.right) < size / 4)
-        and not marker_length(line)
-    )
+    if SENTENCE_END.search(last.text) or marker_length(line) or not _is_mostly_prose(line):
+        return False
+    is_flush = all(abs(each.box.right - last.box.right) < size / 4 for each in (block[-2], line))
+    return is_flush or (goes_on(last.text, line.text) and (shift < 0 or len(line.glyphs) > 20))
 
 
 def _is_mostly_prose(line: Line) -> bool:

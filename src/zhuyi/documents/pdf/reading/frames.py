@@ -218,13 +218,16 @@ def _alignment(frame: Frame, page: Box, edges: _Edges, shapes: BoxIndex[Shape]) 
         if agree("right", lines) and not agree("left", lines[1:] if lines[2:] else lines):
             is_indented = not lines[2:] and 0 < lines[0].left - lines[1].left < 2.5 * size
             return "justified" if is_indented else "right"
-        full = sum(box.right - line.right < size / 5 for line in lines[:-1])
+        slack = 0.7 if IDEOGRAPHIC.search(frame.text) else 0.2  # its punctuation may hang out
+        full = sum(box.right - line.right < slack * size for line in lines[:-1])
         is_flush = full > 0.8 * (len(lines) - 1) and (
             full > 1 or len(edges.sharing(frame, "right")) > 1
         )
         return "justified" if is_flush else "left"
     starts_paragraph = any(
-        other.lines[1:] and abs(other.box.left - box.left) < 3 * size
+        other.lines[1:]
+        and other.box.padded(0, 3 * size).contains(box)
+        and box.left - other.box.left < 3 * size
         for other in edges.sharing(frame, "right")
     )
     if frame.marker or frame.leader or starts_paragraph:

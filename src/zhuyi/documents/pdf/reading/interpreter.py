@@ -89,7 +89,8 @@ class Interpreter:
         drawn, visible = self.drawn, list[Glyph]()
         drawn.streams.unclosed_states = len(stream.saved)
         for index, glyph in enumerate(drawn.glyphs):
-            core = Box(glyph.x, glyph.y, glyph.right, glyph.y + glyph.size / 2)
+            centre = (glyph.x + glyph.right) / 2
+            core = Box(centre, glyph.y + glyph.size / 10, centre, glyph.y + glyph.size / 2)
             covers = self.covers.touching(core)
             is_covered = any(index < count and cover.contains(core) for cover, count in covers)
             (drawn.hidden if is_covered else visible).append(glyph)

@@ -19,6 +19,7 @@ _ACCENTS = {"`": "\u0300", "ˆ": "\u0302", "ˇ": "\u030c"} | {
     accent: unicodedata.normalize("NFKD", accent)[1] for accent in "´˜¯˘˙¨˚˝¸˛"
 }  # to the combining form of each
 SECTION_NUMBER = re.compile(r"\d{1,2}\.?|([A-Z]|\d{1,2})(\.\d{1,2})+\.?|([A-Z]|[IVX]{2,5})\.")
+_LABEL = re.compile(r"第.{1,5}[章节条]|(Chapter|Figure|Table|[图表]) ?[\d.-]+")
 _LEADER = re.compile(r"[.·…_]{5,}|[.·]{2,}(?=\d+$)")
 
 
@@ -52,7 +53,10 @@ def text_of(glyphs: Sequence[Glyph]) -> str:
 
 def find_lines(glyphs: Sequence[Glyph], shapes: BoxIndex[Shape]) -> list[Line]:
     rows = _joined_rows(list(_rows(_without_doubles(glyphs))))
-    pieces = [_cut_at_gaps(_spaced(_with_accents(row))) for row in rows]
+    rows = [_spaced(_with_accents(row)) for row in rows]
+    cell_starts = (glyph for row in rows for _, glyph, gap in _gaps(row) if gap > 1.5)
+    tab_stops = BoxIndex((Box(glyph.x, glyph.y, glyph.x, glyph.y), glyph) for glyph in cell_starts)
+    pieces = [_cut_at_gaps(row, tab_stops) for row in rows]
     index = BoxIndex((piece.box, piece) for row in pieces for piece in row)
     lines = []
     for row in pieces:
@@ -189,10 +193,13 @@ def _spaced(row: list[Glyph]) -> list[Glyph]:
     return row
 
 
-def _cut_at_gaps(row: list[Glyph]) -> list[Line]:
+def _cut_at_gaps(row: list[Glyph], tab_stops: BoxIndex[Glyph]) -> list[Line]:
     pieces = [[row[0]]]
     for _, glyph, gap in _gaps(row):
-        if gap > _WIDE_SPACE:
+        is_at_tab_stop = gap > 0.5 and tab_stops.touching(
+            Box(glyph.x, glyph.y, glyph.x, glyph.y).padded(0.2, 5 * glyph.size)
+        )
+        if gap > _WIDE_SPACE or is_at_tab_stop:
             pieces.append([])
         pieces[-1].append(glyph)
     return [Line(piece) for piece in pieces]
@@ -213,10 +220,9 @@ def _is_space(
         return False
     if any(not each.box.contains(gap.padded(size, 0)) for each in shapes.touching(gap)):
         return False  # a rule, a picture or a blank to fill in
+    is_label = SECTION_NUMBER.fullmatch(before.text) or _LABEL.fullmatch(before.text)
     if after.text.startswith(". .") or (
-        SECTION_NUMBER.fullmatch(before.text)
-        and gap.width < 1.5 * size
-        and after.text[:1].isalpha()
+        is_label and gap.width < 1.5 * size and after.text[:1].isalpha()
     ):
         return True
     if len(before.glyphs) == len(after.glyphs) == 1 and gap.width < 1.2 * size:
@@ -260,21 +266,25 @@ def _rest(glyphs: list[Glyph]) -> list[Line]:
 
 def _with_initials(lines: list[Line]) -> list[Line]:
     """A large first letter joins its word, and the lines beside it take its place."""
-    dropped = set()
-    for number, (initial, line) in enumerate(pairwise(lines)):
-        letter, box = initial.glyphs[0], initial.box
-        if (
-            len(initial.glyphs) == 1
-            and letter.text.isupper()
-            and letter.size > 2 * line.size
-            and abs(line.box.left - box.right) < line.size
-            and initial.baseline < line.baseline < box.top
-        ):
-            letter.y, letter.size, letter.font = line.baseline, line.size, line.glyphs[0].font
-            line.glyphs.insert(0, letter)
-            line.measure()
-            for beside in lines[number + 1 : number + 6]:
-                if box.bottom < beside.baseline < box.top and beside.box.left > box.left:
-                    beside.box = beside.box._replace(left=box.left)
-            dropped.add(initial)
-    return [line for line in lines if line not in dropped]
+    index, joined = BoxIndex((line.box, line) for line in lines), set()
+    for initial in lines:
+        [letter, *others], box = initial.glyphs, initial.box
+        if others or not letter.text.isupper():
+            continue
+        edge = Box(box.right, box.bottom, box.right + letter.size / 4, box.top)
+        beside = [
+            line
+            for line in index.touching(edge)
+            if line.size < letter.size / 2
+            and line.baseline > box.bottom
+            and line.box.left > box.centre
+        ]
+        if beside[1:]:
+            first = max(beside, key=lambda line: line.baseline)
+            letter.y, letter.size, letter.font = first.baseline, first.size, first.glyphs[0].font
+            first.glyphs.insert(0, letter)
+            first.measure()
+            for line in beside:
+                line.box = line.box._replace(left=box.left)
+            joined.add(initial)
+    return [line for line in lines if line not in joined]

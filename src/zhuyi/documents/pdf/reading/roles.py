@@ -163,6 +163,8 @@ def _attach(shape: Shape, line: Line) -> bool:
     box, glyphs, size = shape.box, line.glyphs, line.size
     marked = [n for n, g in enumerate(glyphs) if box.left < (g.x + g.right) / 2 < box.right]
     bottom, top = (box.bottom - line.baseline) / size, (box.top - line.baseline) / size
+    if top < -0.3 and box.top < line.box.bottom:
+        return False  # it belongs to the next line
     if not marked:  # between two glyphs, as TeX's underscore is
         marked = [n for n, glyph in enumerate(glyphs) if glyph.right <= box.centre][-1:]
         if not marked or box.centre > line.box.right or top < -0.1 or bottom > 0.8:

@@ -63,7 +63,8 @@ class FreeSpace:
         if frame.leader:
             right = frame.leader[-1].x
         if frame.alignment in ("left", "justified"):
-            left = min(line.left for line in frame.lines[1:] or frame.lines)
+            is_indented = not frame.lines[1:] and columns and box.left - left < 2.5 * frame.size
+            left = left if is_indented else min(line.left for line in frame.lines[1:] or [box])
         return left, box.right if frame.alignment == "right" else right
 
     def _widened(self, line: Box, left: float, right: float, frame: Frame) -> Box:
@@ -89,5 +90,7 @@ class FreeSpace:
         for box, is_text in self._index.touching(Box(last.left, floor, last.right, last.bottom)):
             is_behind = not is_text and box.top > last.middle
             gap = frame.size * (_GAP_BELOW if is_text else _GAP_TO_SHAPE / 2)
+            if is_text:  # a heading keeps some of the space above it
+                gap = max(gap, min((last.bottom - box.top) / 2, frame.size))
             floor = max(floor, (box.bottom if is_behind else box.top) + gap)
         return min(floor, last.bottom)
