@@ -144,6 +144,9 @@ def measure_page(
 ) -> Counter[str]:
     old, new = characters(before), characters(after)
     erased, added, words = without(old, new), without(new, old), prose(old, language)
+    old_fonts = {each.font for each in old}
+    # A word that only moves, as a placeholder does, still has its font and isn't replaced.
+    remaining = sum(each.font in old_fonts for each in prose(new, language))
     left, bottom, right, top = after.get_cropbox()
     before.set_rotation(0), after.set_rotation(0)
     images = [page.render(SCALE).to_numpy()[..., ::-1] for page in (before, after)]
@@ -171,8 +174,8 @@ def measure_page(
     return Counter(
         pages=1,
         prose=len(words),
-        replaced=len(set(words) & set(erased)),
-        overlapping=overlapping(added, new, {each.font for each in old}),
+        replaced=len(words) - remaining,
+        overlapping=overlapping(added, new, old_fonts),
         outside=sum(
             c.ink[0] < left or c.ink[1] < bottom or c.ink[2] > right or c.ink[3] > top
             for c in added

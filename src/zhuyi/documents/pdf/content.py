@@ -58,6 +58,7 @@ class Path(NamedTuple):
 class Shape:
     box: Box
     path: Path | None = None  # None for a picture, or a part of a larger drawing
+    is_field: bool = False  # of a form
 
 
 @dataclass(slots=True, eq=False)

@@ -61,7 +61,8 @@ class Frame:
 
     @property
     def text(self) -> str:
-        return "".join(token.text for token in self.tokens).strip()
+        texts = (f" {each.text}" if each.starts_line else each.text for each in self.tokens)
+        return "".join(texts).strip()
 
 
 @dataclass

@@ -54,7 +54,8 @@ def marker_length(line: Line) -> int:
 
 def _line_above(line: Line, index: BoxIndex[Line]) -> Line | None:
     reach = line.box._replace(top=line.baseline + _MAX_LEADING * line.size)
-    reach = reach._replace(right=max(reach.right, reach.left + 4 * line.size))  # for an indent
+    if _has_prose(line):  # a short last line may end before the indent of the line above
+        reach = reach._replace(right=max(reach.right, reach.left + 4 * line.size))
     higher = [
         each for each in index.touching(reach) if each.baseline > line.baseline + line.size / 2
     ]
@@ -152,15 +153,29 @@ def _starts_anew(block: Block, line: Line, following: Block, shapes: BoxIndex[Sh
         is_next_item = marker_length(first) and line.box.left < first.box.left + size / 2
         if ends_sentence or is_next_item or (is_bullet and line.text[0] not in "–—"):
             return True
-    before = Box(line.box.left - 2 * size, line.baseline, line.box.left, line.baseline + size / 2)
-    if any(max(each.box.width, each.box.height) < 0.7 * size for each in shapes.touching(before)):
-        return True  # a browser draws its bullets
+    if _is_label(line, shapes):
+        return True
     if line.follows_cell or (line.precedes_cell and not line.leader):
         is_next_row = last.follows_cell or last.precedes_cell or ends_sentence
         if last.box.width < _NARROW * size or (is_next_row and not goes_on(last.text, line.text)):
             return True
     is_indented = any(each.box.left < line.box.left - size / 2 for each in following)
     return ends_sentence and is_indented and not SENTENCE_END.search(line.text)
+
+
+def _is_label(line: Line, shapes: BoxIndex[Shape]) -> bool:
+    """Of a check box, a form's field, or a bullet that is drawn, as a browser's are."""
+    box, size = (
+        line.box._replace(bottom=line.baseline, top=line.baseline + line.size / 2),
+        line.size,
+    )
+    before = shapes.touching(box._replace(left=box.left - 2 * size, right=box.left))
+    if any(max(each.box.width, each.box.height) < 1.4 * size for each in before):
+        return True
+    beside = shapes.touching(box.padded(_NARROW * size, 0))
+    return box.width < _NARROW * size and any(
+        each.is_field and each.box.height < 2.5 * size for each in beside
+    )
 
 
 def _is_centred(last: Line, line: Line) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import cache
 from statistics import median
@@ -34,6 +34,10 @@ _SERIF_FLAG, _SYMBOLIC_FLAG, _ITALIC_FLAG = 2, 4, 64
 
 _COMPATIBILITY_FORMS = re.compile("[\ufb00-\ufb06\u2f00-\u2fdf\uf900-\ufaff]")  # such as ligatures
 _MEANINGLESS = re.compile("[\0-\x08\x0e-\x1f\x7f-\x9f\ud800-\uf8ff\ufffd-\uffff]")
+# What TeX's text encodings, OT1 and T1, have in common, and the ligatures and quotes of each.
+_TEX_TEXT = {code: chr(code) for code in range(33, 127)} | {16: "“", 17: "”", 21: "–", 22: "—"}
+_TEX_TEXT |= {n + at: text for at in (11, 27) for n, text in enumerate("ﬀﬁﬂﬃﬄ")} | {39: "’"}
+_TEX_TEXT |= {code: chr(code) for code in range(192, 255)} | {96: "‘", 255: "ß"}
 _UNNEEDED = ("/CharProcs", "/Resources", "/FontFile3", "/CIDToGIDMap", "/CIDSet", "/Metadata")
 
 
@@ -82,29 +86,43 @@ class Decoder:
         encoding = entry(dictionary, "/Encoding")
         has_own_codes = entry(dictionary, "/Subtype") == "/TrueType" and font.flags & _SYMBOLIC_FLAG
         font.cid2unicode = {} if has_own_codes and not encoding else dict(font.cid2unicode)
-        code = 0
+        names, code = {}, 0
         for name in entry(encoding, "/Differences", ()):
             if isinstance(name, int):
                 code = name
-                continue
+            else:
+                names[code], code = name[1:], code + 1
+        if names and all(name == f"a{code}" for code, name in names.items()):
+            self._read_as_tex(font, names)
+            return
+        for code, name in names.items():
             try:
-                name2unicode(name[1:])
+                name2unicode(name)
             except (KeyError, ValueError):
-                if name != f"/a{code}" or code > 126:  # pdfTeX's bitmaps, mostly in ASCII's order
-                    font.cid2unicode.pop(code, None)
-            code += 1
+                font.cid2unicode.pop(code, None)
+
+    def _read_as_tex(self, font: PDFSimpleFont, codes: Collection[int]) -> None:
+        """pdfTeX names a bitmap by its code, and Ghostscript takes those names for dingbats."""
+        mapped = getattr(font.unicode_map, "cid2unichr", {}).values()
+        if any("\u2700" <= text <= "\u27bf" for text in mapped):
+            font.unicode_map = None
+        font.cid2unicode = {code: _TEX_TEXT[code] for code in codes if code in _TEX_TEXT}
 
     def _described(self, dictionary: generic.DictionaryObject) -> Font:
         font = self._font
         name = re.sub(r"^/?([A-Z]{6}\+)?", "", str(entry(dictionary, "/BaseFont", font.fontname)))
         widths = {round(width, 2) for width in self._letter_widths()}
         weight = font.descriptor.get("FontWeight")
-        is_type_1 = entry(dictionary, "/Subtype") == "/Type1"  # as TeX's are
-        is_serif = _SERIF.search(name) or font.flags & _SERIF_FLAG or is_type_1
+        is_bold = bool(_BOLD.search(name)) or (isinstance(weight, int) and weight >= 600)
+        if isinstance(font, PDFType3Font) and "CJK" in name:
+            # Chromium makes a bold by widening each outline, which shows only in the font's box.
+            is_bold |= 1.025 < abs((font.bbox[3] - font.bbox[1]) * font.vscale) < 1.045
+        is_like_tex = entry(dictionary, "/Subtype") == "/Type1" or name == "unknown"
+        is_serif = _SERIF.search(name) or font.flags & _SERIF_FLAG or is_like_tex
         return Font(
             syntax(dictionary),
             name,
-            is_bold=bool(_BOLD.search(name)) or (isinstance(weight, int) and weight >= 600),
+            is_bold=is_bold,
             is_italic=bool(_ITALIC.search(name) or font.italic_angle or font.flags & _ITALIC_FLAG),
             is_serif=bool(is_serif) and not _SANS.search(name),
             is_monospaced=bool(_MONOSPACED.search(name))

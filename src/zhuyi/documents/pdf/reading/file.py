@@ -1,16 +1,19 @@
 """Read a whole PDF, and say what of it can't be translated. This runs in the child process."""
 
 import pickle
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from math import atan2, pi
+from typing import Any
 
 from pypdf import PageObject, PdfReader
+from pypdf.generic import TextStringObject
 
 from zhuyi.documents.pdf.content import Glyph, Link, Shape
 from zhuyi.documents.pdf.geometry import QUARTER_TURNS, Box, BoxIndex, Matrix
-from zhuyi.documents.pdf.layout import Layout, Obstacle, Page
-from zhuyi.documents.pdf.notices import page_list
+from zhuyi.documents.pdf.layout import Frame, Layout, Obstacle, Page
+from zhuyi.documents.pdf.notices import page_list, quoted
 from zhuyi.documents.pdf.opening import entry, open_pdf, outline_items
 from zhuyi.documents.pdf.process import start_step
 from zhuyi.documents.pdf.reading.blocks import find_blocks
@@ -30,6 +33,7 @@ _ADD_TEXT = (
 )
 # Why text is left as it is. Each is a notice, or the refusal if the file has no other text.
 _NO_TEXT = "There is no text on {pages}. " + _ADD_TEXT
+_PICTURE = "A picture fills {pages}, and any text in that isn't translated. " + _ADD_TEXT
 _RECOGNISED = (
     "The text on {pages} is an invisible layer over a scan, whose picture can't be translated in "
     "place. Translate it to a .md or .txt file."
@@ -43,6 +47,11 @@ _SHAPED = (
     "Hebrew or Devanagari, and can't be translated. Use the document that the PDF was made from."
 )
 _TURNED = "Text that is turned or vertical, on {pages}, can't be translated."
+_ANNOTATED = "Comments and the contents of a form's fields, on {pages}, aren't translated."
+_PROBLEMS = _UNMAPPED, _SHAPED, _RECOGNISED, _TURNED, _PICTURE, _NO_TEXT, _ANNOTATED
+
+_MAX_STAMP_GLYPHS = 100  # a scanner may write its name or the date on each page
+_SENTENCES = re.compile(r"(?:[^\W\d_]+[,.]? ){12}")
 
 
 def read(
@@ -58,7 +67,7 @@ def read(
     words = vocabulary(frame for page in layout.pages for frame in page.frames)
     layout.paragraphs = [as_paragraph(each, words) for each in paragraphs_in_order(layout.pages)]
     passages = [(each.runs, f"page {each.frames[0].page + 1}") for each in layout.prose]
-    if not passages and notices:
+    if notices and (not passages or reader.is_scan):
         raise UserError(f"{name}: {notices[0]}")
     if not is_text_alone:
         titles = (
@@ -78,17 +87,31 @@ class _Reader:
 
     def notices(self) -> Iterator[str]:
         fonts = ", ".join(sorted(self._unmapped_fonts)[:5])
-        for problem in (_UNMAPPED, _SHAPED, _RECOGNISED, _TURNED, _NO_TEXT):
+        for problem in _PROBLEMS:
             if pages := self._problems[problem]:
                 yield problem.format(pages=page_list(pages), fonts=fonts)
+        if typed := [f for f in self._frames("code") if _SENTENCES.search(f.text)]:
+            yield f"Text in a monospaced font is taken for code, and stays: {quoted(typed)}."
+
+    def _frames(self, kind: str) -> list[Frame]:
+        return [frame for page in self.layout.pages for frame in page.frames if frame.kind == kind]
 
     @property
     def is_typewritten(self) -> bool:
         """Whether nearly all its text is monospaced, and has too few signs to be code."""
-        frames = [frame for page in self.layout.pages for frame in page.frames]
-        code = "".join(frame.text for frame in frames if frame.kind == "code")
-        prose = sum(len(frame.text) for frame in frames if frame.kind == "prose")
+        code = "".join(frame.text for frame in self._frames("code"))
+        prose = sum(len(frame.text) for frame in self._frames("prose"))
         return len(code) > 5 * prose and sum(map(code.count, "(){}=_;<>")) < len(code) / 50
+
+    @property
+    def is_scan(self) -> bool:
+        """Whether its only text is at the top or the bottom edge of pictures."""
+        pictures = self._problems[_PICTURE] | self._problems[_RECOGNISED]
+        return bool(pictures) and all(
+            frame.page in pictures and abs(frame.box.middle - page.middle) > 0.42 * page.height
+            for frame in self._frames("prose")
+            for page in [self.layout.pages[frame.page].box]
+        )
 
     def _page(self, number: int, page: PageObject) -> Page:
         start_step()
@@ -99,10 +122,12 @@ class _Reader:
             turns = Counter(round(2 * angle / pi) % 4 for angle in angles).most_common(1)[0][0]
             box, drawn = self._drawn(page, turns)
         links, fields = _annotations(number, page, QUARTER_TURNS[turns])
-        drawn.shapes += map(Shape, fields)
+        drawn.shapes += (Shape(field, is_field=True) for field in fields)
+        if any(_shows_words(each.get_object()) for each in entry(page, "/Annots", ())):
+            self._problems[_ANNOTATED].add(number)
         shapes = BoxIndex((shape.box, shape) for shape in drawn.shapes)
         lines, fixed = [], [box for _, box in drawn.turned]
-        for line in find_lines(self._readable_glyphs(number, drawn), shapes):
+        for line in find_lines(self._readable_glyphs(number, box, drawn), shapes):
             if self._is_readable(number, line):
                 lines.append(line)
             else:
@@ -126,15 +151,19 @@ class _Reader:
         box = crop.clipped(media)
         return box, self._interpreter.run(page, box, matrix)
 
-    def _readable_glyphs(self, number: int, drawn: Drawn) -> list[Glyph]:
+    def _readable_glyphs(self, number: int, page: Box, drawn: Drawn) -> list[Glyph]:
         if sum(glyph.text.isalpha() for glyph, _ in drawn.turned) > 3:
             self._problems[_TURNED].add(number)
-        if len(drawn.hidden) > 10 * len(drawn.glyphs):
+        has_few = len(drawn.glyphs) < _MAX_STAMP_GLYPHS
+        is_picture = drawn.picture_area > 0.6 * page.width * page.height
+        if len(drawn.hidden) > (1 if is_picture else 10) * len(drawn.glyphs):
             if self._is_text_alone:
-                return drawn.hidden
+                return drawn.hidden + drawn.glyphs
             self._problems[_RECOGNISED].add(number)
         elif not drawn.turned and all(glyph.text.isspace() for glyph in drawn.glyphs):
             self._problems[_NO_TEXT].add(number)
+        elif is_picture and has_few:
+            self._problems[_PICTURE].add(number)
         return drawn.glyphs
 
     def _is_readable(self, number: int, line: Line) -> bool:
@@ -174,6 +203,16 @@ def _annotations(
                 links[number, range(start, index + 1)] = boxes
         last_target = target
     return links, fields
+
+
+def _shows_words(annotation: Any) -> bool:
+    kind = entry(annotation, "/Subtype")
+    texts = [entry(annotation, "/Contents")] if kind != "/Link" else []
+    if kind == "/Widget":
+        field = annotation if "/T" in annotation else entry(annotation, "/Parent")
+        texts = [entry(field, "/V"), entry(entry(annotation, "/MK"), "/CA")]
+        texts += entry(field, "/Opt", ())
+    return any(isinstance(t, TextStringObject) and sum(map(str.isalpha, t)) > 1 for t in texts)
 
 
 def _is_next_line(box: Box, before: Box) -> bool:

@@ -16,6 +16,12 @@ from zhuyi.documents.pdf.scripts import IDEOGRAPHIC
 
 _PROSE = re.compile(r"[^\W\d_]{2}|[\u3400-\u9fff\uac00-\ud7af]")
 
+# Alone in a cell, these are chemical elements, which a model would take for words.
+_ELEMENT = re.compile(
+    "A[glrsu]|B[aeir]|C[adelorsu]|Fe|G[ade]|H[efg]|I[nr]|Kr|L[ai]|M[gno]|N[abdei]|Os|P[bdtu]"
+    "|R[abehnu]|S[bcenr]|T[aehil]|Xe|Z[nr]"
+)
+
 
 def find_frames(
     page: int,
@@ -58,7 +64,7 @@ def _kind(block: Block) -> Literal["prose", "code", "other"]:
         words = "".join(
             f"{' ' if g.follows_space else ''}{g.text}" if r == "text" else " " for g, r in pairs
         )
-        if _PROSE.search(words):
+        if _PROSE.search(words) and not _ELEMENT.fullmatch(words.strip()):
             return "prose"
     return "other"
 
@@ -164,6 +170,7 @@ class _Edges:
 
     def __init__(self, frames: Sequence[Frame]) -> None:
         self._lines = [(box, frame) for frame in frames for box in frame.lines]
+        self.all = union([frame.box for frame in frames] or [Box(0, 0, 0, 0)])
         self._by_edge: dict[tuple[str, int], list[tuple[Box, Frame]]] = {}
         for box, frame in self._lines:
             for edge in ("left", "centre", "right"):
@@ -240,6 +247,8 @@ def _alignment(frame: Frame, page: Box, edges: _Edges, shapes: BoxIndex[Shape]) 
     before = box.left - max((x for x in sides if x <= box.left), default=page.left)
     after = min((x for x in sides if x >= box.right), default=page.right) - box.right
     is_between = abs(before - after) < 2 and before > 0.8 * size
+    is_between |= abs(box.centre - edges.all.centre) < 2 and box.left > edges.all.left + 4 * size
     if max(centre, 1.5 if is_between else 0) > left:
         return "centre" if is_between or centre >= right else "right"
-    return "right" if right > left and not left else "left"
+    is_at_margin = edges.all.right - box.right < size
+    return "right" if right > (0 if is_at_margin else 1) and not left else "left"

@@ -52,6 +52,7 @@ class Drawn:
     hidden: list[Glyph] = field(default_factory=list)  # invisible or covered, as after OCR
     turned: list[tuple[Glyph, Box]] = field(default_factory=list)
     shapes: list[Shape] = field(default_factory=list)
+    picture_area: float = 0
     streams: Streams = field(default_factory=Streams)
 
 
@@ -350,6 +351,7 @@ class _Stream:
             streams.used_names.add(name)
             if is_shown and drawn is not None:
                 self._add_shape(box := _UNIT_SQUARE.transformed(state.matrix))
+                self.page.drawn.picture_area += box.width * box.height
                 is_masked = any(key in drawn for key in ("/SMask", "/Mask", "/SMaskInData"))
                 is_masked |= getattr(entry(drawn, "/ImageMask"), "value", False)
                 if not is_masked and state.fill.opacity == 1 and not any(state.matrix[1:3]):

@@ -227,6 +227,11 @@ def _is_space(
         return True
     if len(before.glyphs) == len(after.glyphs) == 1 and gap.width < 1.2 * size:
         return bool(IDEOGRAPHIC.match(before.text) and IDEOGRAPHIC.match(after.text))  # as 摘　要
+    is_between_sentences = before.text.endswith((".", "?", "!")) and before.box.width > 20 * size
+    if is_between_sentences and gap.width < 1.5 * size:  # TeX stretches that space most
+        start = Box(gap.right, after.baseline, gap.right + 2, after.baseline).padded(0, 3 * size)
+        if sum(abs(line.box.left - after.box.left) < 1 for line in lines.touching(start)) == 1:
+            return True
     return any(
         line.box.left < gap.left - size and line.box.right > gap.right + size
         for line in lines.touching(gap.padded(0, 0.75 * size))

@@ -9,6 +9,7 @@ from zhuyi.translation.runs import Kind, Run, merged, text_run
 
 _WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
 _BROKEN_WORD = re.compile(rf"({_WORD.pattern})[-‐\xad]$")
+_BROKEN_ADDRESS = re.compile(r"(://|\bwww\.|@)\S{0,200}[-._=?#]$")
 # After these, a citation is a noun of its sentence, as in "see [4]".
 _NEEDS_A_NOUN = re.compile(
     r"(?i)(^|[.(]|\b(in|of|by|see|to|from|with|and|than)|[见献在与和据])\s*$"
@@ -77,6 +78,8 @@ def _joined(tokens: Sequence[Token], words: set[str]) -> Iterator[Token]:
 
 
 def _across_lines(last: Token, token: Token, words: set[str]) -> tuple[Token, Token]:
+    if _BROKEN_ADDRESS.search(last.text) and re.match(r"[a-z\d]", token.text):
+        return last, token
     broken, rest = _BROKEN_WORD.search(last.text[-60:]), _WORD.match(token.text)
     if broken and rest and last.role == token.role == "text":
         if last.text.endswith("\xad") or not _keeps_hyphen(broken[1], rest[0], words):

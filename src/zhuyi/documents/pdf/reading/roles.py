@@ -96,7 +96,7 @@ def _mark_formulas(words: list[_Word]) -> None:
         elif word.kind == "raised" and _NOTE_MARK.fullmatch(word.text):
             is_power = before and (before.role == "formula" or before.text in _CLOSING)
             is_power = is_power or (before and before.kind == "word" and len(before.text) < 3)
-            word.role = "formula" if is_power else "note"
+            word.role = "formula" if is_power or _is_stacked(word, words[index + 1 :]) else "note"
         elif word.kind in ("math", "raised") or _is_variable(word, long_words):
             word.role = "formula"
     for order in (words, words[::-1], words):
@@ -112,6 +112,12 @@ def _mark_formulas(words: list[_Word]) -> None:
         if end == len(words) or words[end].role != "formula":
             _release_punctuation(words[start:end])
             start = end + 1
+
+
+def _is_stacked(word: _Word, rest: list[_Word]) -> bool:
+    """As a numerator is on its denominator."""
+    last = word.glyphs[-1]
+    return bool(rest) and rest[0].glyphs[0].x < (last.x + last.right) / 2
 
 
 def _is_variable(word: _Word, long_words: list[_Word]) -> bool:
@@ -169,6 +175,9 @@ def _attach(shape: Shape, line: Line) -> bool:
         marked = [n for n, glyph in enumerate(glyphs) if glyph.right <= box.centre][-1:]
         if not marked or box.centre > line.box.right or top < -0.1 or bottom > 0.8:
             return False
+        if any(each.text.isspace() for each in glyphs[marked[0]].companions):
+            glyphs[marked[0]].cuts += (shape.path.cut,)  # the underline of a space
+            return True
         for index in _word_around(glyphs, marked[0], box):
             line.roles[index] = "code"
     elif any(line.roles[index] == "text" for index in marked):

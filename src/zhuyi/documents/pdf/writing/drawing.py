@@ -33,8 +33,16 @@ class Canvas:
             if decoration:
                 left, right = extent(list(marked), scale)
                 paint, bottom, top = decoration
-                box = left, line.baseline + bottom * size, right - left, (top - bottom) * size
-                self.operators.append(b"q %s %s re f Q" % (self._paint(paint), numbers(*box)))
+                y, width = line.baseline + (bottom + top) / 2 * size, (top - bottom) * size
+                self.operators.append(
+                    b"q %s %s w %s m %s l S Q"
+                    % (
+                        self._paint(paint, True),
+                        numbers(width),
+                        numbers(left, y),
+                        numbers(right, y),
+                    )
+                )
         for _, group in groupby(line.pieces, lambda each: (each[1].face, each[1].style)):
             pieces = list(group)
             if pieces[0][1].face:

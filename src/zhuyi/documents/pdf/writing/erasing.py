@@ -24,9 +24,8 @@ class Eraser:
         for number, glyphs in erased.items():
             operator = streams.operators[number]
             self._changes[operator.stream][number] = _without(operator, glyphs)
-        self._changed_forms: dict[int, list[int]] = defaultdict(
-            list
-        )  # by the stream that draws them
+        # By the stream that draws them.
+        self._changed_forms: dict[int, list[int]] = defaultdict(list)
         self._kept_names = set(streams.used_names)
         for number, form in reversed(streams.forms.items()):
             if number in self._changes or number in self._changed_forms:

@@ -11,7 +11,7 @@ from pypdf.generic import NameObject, TextStringObject
 from zhuyi.documents.pdf.content import Cut
 from zhuyi.documents.pdf.geometry import QUARTER_TURNS
 from zhuyi.documents.pdf.layout import Frame, Layout, Page
-from zhuyi.documents.pdf.notices import page_list
+from zhuyi.documents.pdf.notices import quoted
 from zhuyi.documents.pdf.opening import entry, open_pdf, outline_items
 from zhuyi.documents.pdf.process import start_step
 from zhuyi.documents.pdf.writing.drawing import Canvas, numbers
@@ -23,7 +23,7 @@ from zhuyi.documents.pdf.writing.objects import Objects
 from zhuyi.documents.pdf.writing.room import FreeSpace
 from zhuyi.documents.pdf.writing.typesetting import Setting, typeset
 from zhuyi.documents.pdf.writing.words import Word, shared_out, words_of
-from zhuyi.translation.runs import Runs, as_text, merged
+from zhuyi.translation.runs import Runs, as_text
 
 _SMALL_SCALE = 0.6  # text that has to shrink further gets a notice
 
@@ -40,8 +40,11 @@ def write(
     layout: Layout = pickle.loads(pickled_layout)
     fonts, prose = Fonts(font_files, language), layout.prose
     words: dict[Frame, Sequence[Word]] = {}
+    untranslated = []
     for paragraph, translation in zip(prose, translations, strict=False):
-        if merged(translation) != merged(paragraph.runs):
+        if not as_text(translation).strip():
+            untranslated.append(paragraph.frames[0])
+        elif as_text(translation) != as_text(paragraph.runs):
             start_step()
             shares = shared_out(words_of(paragraph, translation, fonts), paragraph.frames)
             words.update(zip(paragraph.frames, shares, strict=True))
@@ -52,10 +55,14 @@ def write(
         writer.set_page(number, page)
     start_step()
     notices = list(_losses(reader))
-    if writer.crowded_pages:
+    if untranslated:
         notices.append(
-            f"On {page_list(writer.crowded_pages)}, a translation had to shrink to under "
-            f"{_SMALL_SCALE:.0%} of its size to fit."
+            f"The original stays where its translation is empty: {quoted(untranslated)}."
+        )
+    if writer.crowded:
+        notices.append(
+            f"To fit, the translation of this text is under {_SMALL_SCALE:.0%} of its size: "
+            f"{quoted(writer.crowded)}. A .md or .txt file as the output has room for all of it."
         )
     return writer.saved([as_text(title) for title in translations[len(prose) :]], language), notices
 
@@ -66,7 +73,7 @@ class _Writer:
     ) -> None:
         self._objects, self._words, self._links = objects, words, Links()
         self._fonts = {face: embed(face, objects) for face in fonts.used}
-        self.crowded_pages: set[int] = set()
+        self.crowded: list[Frame] = []
 
     def set_page(self, number: int, page: Page) -> None:
         frames = [frame for frame in page.frames if frame in self._words]
@@ -79,9 +86,8 @@ class _Writer:
         cuts: list[Cut] = [cut for frame in frames for cut in frame.cuts]
         cuts += [cut for frame in frames for dot in frame.leader for cut in dot.all_cuts()]
         target = self._objects.writer.pages[number]
-        kept, resources = Eraser(self._objects, pickle.loads(page.streams), cuts).page_content(
-            target
-        )
+        eraser = Eraser(self._objects, pickle.loads(page.streams), cuts)
+        kept, resources = eraser.page_content(target)
         canvas, to_page = Canvas(self._objects, resources, self._fonts), QUARTER_TURNS[-page.turns]
         for frame in frames:
             lines, scale = settings[frame]
@@ -90,7 +96,7 @@ class _Writer:
                 self._links.note(number, line, scale, to_page)
             _draw_leader(frame, settings[frame], canvas)
             if scale < _SMALL_SCALE:
-                self.crowded_pages.add(number)
+                self.crowded.append(frame)
         content = b"\n".join([kept, b"q %s cm" % numbers(*to_page), *canvas.operators, b"Q"])
         target[NameObject("/Contents")] = self._objects.stream(content, {})
         target[NameObject("/Resources")] = resources.dictionary
@@ -100,7 +106,7 @@ class _Writer:
         root = writer.root_object
         self._links.move(self._objects)
         for item, title in zip(outline_items(root), titles, strict=True):
-            item[NameObject("/Title")] = TextStringObject(title)
+            item[NameObject("/Title")] = TextStringObject(title) if title else item["/Title"]
             item.pop("/SE", None)
         # Tags would lead a screen reader to the erased text, and so to nothing.
         for key in ("/StructTreeRoot", "/MarkInfo", "/Lang", "/Perms"):

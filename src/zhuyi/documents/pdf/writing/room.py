@@ -13,6 +13,7 @@ _MIN_MARGIN = 18  # points
 class Room(NamedTuple):
     lines: list[Box]  # the frame's own, as wide as they may become
     floor: float  # how low more lines may go
+    lowest: float  # the same, with hardly a gap to what is below
 
     def between(self, bottom: float, top: float) -> tuple[float, float]:
         """The left and right edges at some height."""
@@ -40,7 +41,7 @@ class FreeSpace:
             self._index.remove(obstacle.box, obstacle)
         left, right = self._column(frame)
         lines = [self._widened(line, left, right, frame) for line in frame.lines]
-        return Room(lines, self._floor(lines[-1], frame))
+        return Room(lines, *(self._floor(lines[-1], frame, share) for share in (1, 0.3)))
 
     def take(self, boxes: list[Box]) -> None:
         for box in boxes:
@@ -83,7 +84,8 @@ class FreeSpace:
             left, right = line.centre - half, line.centre + half
         return Box(left, line.bottom, right, line.top)
 
-    def _floor(self, last: Box, frame: Frame) -> float:
+    def _floor(self, last: Box, frame: Frame, share: float) -> float:
+        """`share` is how much of the usual gap is left."""
         if frame.leader:
             return last.bottom
         floor = self._limits.bottom
@@ -92,5 +94,5 @@ class FreeSpace:
             gap = frame.size * (_GAP_BELOW if is_text else _GAP_TO_SHAPE / 2)
             if is_text:  # a heading keeps some of the space above it
                 gap = max(gap, min((last.bottom - box.top) / 2, frame.size))
-            floor = max(floor, (box.bottom if is_behind else box.top) + gap)
+            floor = max(floor, (box.bottom if is_behind else box.top) + share * gap)
         return min(floor, last.bottom)

@@ -12,6 +12,7 @@ from zhuyi.documents.pdf.writing.words import Piece, Word
 
 _TIGHT, _TIGHT_IDEOGRAPHS, _EASY_IDEOGRAPHS = 1.12, 1.2, 1.4  # leadings, in ems
 _MAX_STRETCH, _MAX_TRACKING = 0.8, 0.09  # ems, of a space and between two ideographs
+_MIN_SCALE = 0.1
 _SLACK = 0.05  # points
 
 
@@ -31,7 +32,10 @@ def typeset(words: Sequence[Word], frame: Frame, room: Room) -> Setting:
     for scale, leading, floor in _attempts(words, frame, room):
         if (lines := _lines(words, frame, room, scale, leading, floor)) is not None:
             return Setting(lines, scale)
-    raise AssertionError("the attempts never end")
+    first = frame.lines[0]  # one line of all the words fits in that, at some size
+    scale = min(_MIN_SCALE, max(first.width, 1) / sum(word.advance for word in words))
+    pieces = _placed(words, frame, scale, first.left, first.right, is_last=True)
+    return Setting([SetLine(pieces, frame.baseline, first)], scale)
 
 
 def _attempts(words: Sequence[Word], frame: Frame, room: Room) -> Iterator[tuple[float, ...]]:
@@ -46,9 +50,9 @@ def _attempts(words: Sequence[Word], frame: Frame, room: Room) -> Iterator[tuple
         yield 1, _EASY_IDEOGRAPHS, bottom
         yield 1, (own + _EASY_IDEOGRAPHS) / 2, bottom
     scale = 1.0
-    while True:
+    while scale > _MIN_SCALE:
         for leading in dict.fromkeys((own, (own + tight) / 2, tight)):
-            yield scale, leading, room.floor
+            yield scale, leading, room.floor if scale > 0.85 else room.lowest
         scale *= 0.96 if scale > 0.6 else 0.9
 
 

@@ -85,8 +85,10 @@ def words_of(paragraph: Paragraph, translation: Runs, fonts: Fonts) -> list[Word
 def _characters(
     paragraph: Paragraph, translation: Runs
 ) -> Iterator[tuple[str, Style, Original | None]]:
-    styles = [paragraph.frames[0].style]
-    for run in translation:
+    styles, kept = [paragraph.frames[0].style], {run.key for run in translation}
+    # Its original is erased, so a placeholder that the translation lacks goes at the end.
+    dropped = [run for run in paragraph.runs if run.kind not in ("text", "open", "close")]
+    for run in (*translation, *(run for run in dropped if run.key not in kept)):
         if not isinstance(run.key, int):
             for character in unicodedata.normalize("NFC", run.text):
                 if character.isspace() or unicodedata.category(character)[0] != "C":
