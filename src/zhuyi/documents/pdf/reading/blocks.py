@@ -13,7 +13,7 @@ from zhuyi.translation.segmenting.markers import list_marker
 
 Block = list[Line]
 
-SENTENCE_END = re.compile(r"[.!?:。！？：][\"'”’)）\]]*\d{0,2}$")
+SENTENCE_END = re.compile(r"[.!?:。！？：][\"'”’)）\]]*[\d⁰¹²³⁴-⁹]{0,2}$")
 _LABEL = re.compile(r"\d+|\[\w{1,8}\]")  # of a footnote, or in a bibliography
 _NARROW = 14  # ems; lines that are shorter may be a list of names as well as a paragraph
 _MAX_LEADING = 2.6  # ems
@@ -35,7 +35,7 @@ def find_blocks(lines: Sequence[Line], shapes: BoxIndex[Shape]) -> list[Block]:
 def marker_length(line: Line) -> int:
     """How many glyphs the bullet or the number at the start of a line has, or 0."""
     glyphs = line.glyphs
-    if line.roles[0] == "code":
+    if line.roles[0] == "code" or (glyphs[0].font.is_math and glyphs[0].text.isalpha()):
         return 0
     for length in range(1, min(len(glyphs), 10)):
         gap = (glyphs[length].x - glyphs[length - 1].right) / line.size
@@ -164,18 +164,16 @@ def _starts_anew(block: Block, line: Line, following: Block, shapes: BoxIndex[Sh
 
 
 def _is_label(line: Line, shapes: BoxIndex[Shape]) -> bool:
-    """Of a check box, a form's field, or a bullet that is drawn, as a browser's are."""
-    box, size = (
-        line.box._replace(bottom=line.baseline, top=line.baseline + line.size / 2),
-        line.size,
-    )
+    """Of a bullet that is drawn, as a browser's are, or of a check box, a legend or a field."""
+    size = line.size
+    box = line.box._replace(bottom=line.baseline, top=line.baseline + size / 2)
+    is_short = box.width < _NARROW * size
+    width, height = (3.2 if is_short else 1.4) * size, 1.4 * size
     before = shapes.touching(box._replace(left=box.left - 2 * size, right=box.left))
-    if any(max(each.box.width, each.box.height) < 1.4 * size for each in before):
+    if any(each.box.width < width and each.box.height < height for each in before):
         return True
-    beside = shapes.touching(box.padded(_NARROW * size, 0))
-    return box.width < _NARROW * size and any(
-        each.is_field and each.box.height < 2.5 * size for each in beside
-    )
+    beside = shapes.touching(box.padded(_NARROW * size, 0)) if is_short else ()
+    return any(each.is_field and each.box.height < 2.5 * size for each in beside)
 
 
 def _is_centred(last: Line, line: Line) -> bool:

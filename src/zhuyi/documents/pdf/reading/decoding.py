@@ -38,6 +38,9 @@ _MEANINGLESS = re.compile("[\0-\x08\x0e-\x1f\x7f-\x9f\ud800-\uf8ff\ufffd-\uffff]
 _TEX_TEXT = {code: chr(code) for code in range(33, 127)} | {16: "“", 17: "”", 21: "–", 22: "—"}
 _TEX_TEXT |= {n + at: text for at in (11, 27) for n, text in enumerate("ﬀﬁﬂﬃﬄ")} | {39: "’"}
 _TEX_TEXT |= {code: chr(code) for code in range(192, 255)} | {96: "‘", 255: "ß"}
+_TEX_SIZE = re.compile("([Bb]igg?|display|text)$")  # as in "parenleftbig"
+_TEX_SYMBOLS = {"angbracketleft": "⟨", "angbracketright": "⟩", "bardbl": "‖", "epsilon1": "ϵ"}
+_TEX_SYMBOLS |= {"prime": "′", "lscript": "ℓ", "latticetop": "⊤", "phi1": "φ"}
 _UNNEEDED = ("/CharProcs", "/Resources", "/FontFile3", "/CIDToGIDMap", "/CIDSet", "/Metadata")
 
 
@@ -96,8 +99,9 @@ class Decoder:
             self._read_as_tex(font, names)
             return
         for code, name in names.items():
+            plain = _TEX_SIZE.sub("", name)
             try:
-                name2unicode(name)
+                font.cid2unicode[code] = _TEX_SYMBOLS.get(plain) or name2unicode(plain)
             except (KeyError, ValueError):
                 font.cid2unicode.pop(code, None)
 
@@ -116,7 +120,8 @@ class Decoder:
         is_bold = bool(_BOLD.search(name)) or (isinstance(weight, int) and weight >= 600)
         if isinstance(font, PDFType3Font) and "CJK" in name:
             # Chromium makes a bold by widening each outline, which shows only in the font's box.
-            is_bold |= 1.025 < abs((font.bbox[3] - font.bbox[1]) * font.vscale) < 1.045
+            _, bottom, _, top = entry(dictionary, "/FontBBox", (0, 0, 0, 0))
+            is_bold |= 1.025 < abs((top - bottom) * font.vscale) < 1.045
         is_like_tex = entry(dictionary, "/Subtype") == "/Type1" or name == "unknown"
         is_serif = _SERIF.search(name) or font.flags & _SERIF_FLAG or is_like_tex
         return Font(

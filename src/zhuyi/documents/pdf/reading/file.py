@@ -48,6 +48,10 @@ _SHAPED = (
 )
 _TURNED = "Text that is turned or vertical, on {pages}, can't be translated."
 _ANNOTATED = "Comments and the contents of a form's fields, on {pages}, aren't translated."
+_FLATTENED = (
+    "The formulas that are displayed on {pages} lose their layout in the text alone. A .pdf file "
+    "as the output keeps it."
+)
 _PROBLEMS = _UNMAPPED, _SHAPED, _RECOGNISED, _TURNED, _PICTURE, _NO_TEXT, _ANNOTATED
 
 _MAX_STAMP_GLYPHS = 100  # a scanner may write its name or the date on each page
@@ -90,6 +94,10 @@ class _Reader:
         for problem in _PROBLEMS:
             if pages := self._problems[problem]:
                 yield problem.format(pages=page_list(pages), fonts=fonts)
+        if self._is_text_alone and (
+            pages := {f.page for f in self._frames("other") if _has_formula(f)}
+        ):
+            yield _FLATTENED.format(pages=page_list(pages))
         if typed := [f for f in self._frames("code") if _SENTENCES.search(f.text)]:
             yield f"Text in a monospaced font is taken for code, and stays: {quoted(typed)}."
 
@@ -178,6 +186,10 @@ class _Reader:
             self._problems[_SHAPED].add(number)
             return False
         return True
+
+
+def _has_formula(frame: Frame) -> bool:
+    return any(token.role == "formula" and token.text[3:] for token in frame.tokens)
 
 
 def _annotations(

@@ -11,6 +11,7 @@ from zhuyi.documents.pdf.content import Glyph, Link, Shape, box_of
 from zhuyi.documents.pdf.geometry import Box, BoxIndex, union
 from zhuyi.documents.pdf.layout import Alignment, Frame, Original, Style, Token
 from zhuyi.documents.pdf.reading.blocks import Block, is_code, marker_length
+from zhuyi.documents.pdf.reading.formulas import formula_text
 from zhuyi.documents.pdf.reading.lines import Line, text_of
 from zhuyi.documents.pdf.scripts import IDEOGRAPHIC
 
@@ -146,7 +147,8 @@ def _tokens(line: Line, usual: Style) -> Iterator[Token]:
     start = 0
     for (role, style), group in groupby(zip(line.roles, styles, strict=True)):
         glyphs = line.glyphs[start : start + len(list(group))]
-        text = (" " if glyphs[0].follows_space and start else "") + text_of(glyphs)
+        text = formula_text(glyphs, line) if role in ("formula", "note") else text_of(glyphs)
+        text = (" " if glyphs[0].follows_space and start else "") + text
         originals = [] if role == "text" else list(_originals(glyphs, line.baseline))
         yield Token(role, text, style, originals, starts_line=not start)
         start += len(glyphs)
@@ -233,13 +235,15 @@ def _alignment(frame: Frame, page: Box, edges: _Edges, shapes: BoxIndex[Shape]) 
         return "justified" if is_flush else "left"
     starts_paragraph = any(
         other.lines[1:]
-        and other.box.padded(0, 3 * size).contains(box)
+        and other.box.padded(1, 3 * size).contains(box)
         and box.left - other.box.left < 3 * size
         for other in edges.sharing(frame, "right")
     )
     if frame.marker or frame.leader or starts_paragraph:
         return "left"
-    left, centre, right = (len(edges.sharing(frame, edge)) for edge in ("left", "centre", "right"))
+    left, right = (len(edges.sharing(frame, edge)) for edge in ("left", "right"))
+    centred = edges.sharing(frame, "centre")  # a single one that is far away is chance
+    centre = sum(bool(centred[1:]) or box.shared_height(f.box) > -3 * size for f in centred)
     beside = [
         shape.box for shape in shapes.touching(Box(page.left, box.middle, page.right, box.middle))
     ]

@@ -36,10 +36,10 @@ class Line:
 
     def measure(self) -> None:
         """Its size and baseline are those of its ordinary text."""
-        ordinary = [glyph for glyph in self.glyphs if not glyph.font.is_math] or self.glyphs
-        ordinary = [glyph for glyph in ordinary if glyph.text.isalnum()] or ordinary
+        ordinary = [glyph for glyph in self.glyphs if glyph.text.isalnum()] or self.glyphs
         largest = max(glyph.size for glyph in ordinary)
         ordinary = [glyph for glyph in ordinary if glyph.size > 0.78 * largest]
+        ordinary = [glyph for glyph in ordinary if not glyph.font.is_math] or ordinary
         ordinary = [glyph for glyph in ordinary if not glyph.font.is_monospaced] or ordinary
         usual = Counter((glyph.size, glyph.y) for glyph in ordinary).most_common(1)[0][0]
         self.size, self.baseline = usual
@@ -188,6 +188,8 @@ def _spaced(row: list[Glyph]) -> list[Glyph]:
     row[0].follows_space = False
     for before, glyph, gap in gaps:
         glyph.follows_space = gap > (0.03 if glyph.follows_space else least)
+        if before.font.is_monospaced and glyph.font.is_monospaced and gap < 0.21:
+            glyph.follows_space = False  # TeX loosens an address at its punctuation
         if glyph.follows_space and IDEOGRAPHIC.match(before.text) and IDEOGRAPHIC.match(glyph.text):
             glyph.follows_space = gap > 0.7
     return row

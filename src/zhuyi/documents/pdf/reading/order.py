@@ -12,7 +12,7 @@ from zhuyi.documents.pdf.scripts import IDEOGRAPHIC
 
 _PAGE_NUMBER = re.compile(r"(?i)\W*(\d{1,4}(\s*/\s*\d+)?|[ivxl]{1,6})\W*")
 _CAPTION = re.compile(r"(?i)(fig(ure|\.)|tab(le|elle)|abb(ildung|\.)|listing|图|圖|表)\s*[\dIVX]")
-_MAX_FRAMES_BETWEEN = 80  # the cells of a table may stand between two halves of a sentence
+_MAX_FRAMES_BETWEEN = 300  # the cells of a table may stand between two halves of a sentence
 
 
 def paragraphs_in_order(pages: Sequence[Page]) -> list[list[Frame]]:
@@ -156,6 +156,8 @@ def _continuation(frame: Frame, following: Sequence[Frame]) -> Frame | None:
             break
         if other.is_running or abs(other.size - size) > 0.04 * size or _CAPTION.match(other.text):
             continue
+        if not is_elsewhere and other.kind == "prose" and other.box.left > last.left + 3 * size:
+            continue  # such as a label in a figure below it
         if not is_elsewhere:
             break  # the frame is not the last of its column
         if not _is_body(other):

@@ -1,5 +1,6 @@
 """Turn a paragraph's frames into typed runs, with its lines joined."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -28,9 +29,7 @@ def vocabulary(frames: Iterable[Frame]) -> set[str]:
 
 def as_paragraph(frames: list[Frame], words: set[str]) -> Paragraph:
     if frames[0].kind != "prose":
-        tokens = frames[0].tokens
-        text = "".join(f"\n{t.text}" if t.starts_line else t.text for t in tokens)
-        return Paragraph(frames, [text_run(text.strip())], [])
+        return Paragraph(frames, [text_run(_verbatim(frames[0]))], [])
     runs: list[Run] = []
     markup: list[Style | list[Original] | None] = []
     usual = style = frames[0].style
@@ -58,6 +57,15 @@ def as_paragraph(frames: list[Frame], words: set[str]) -> Paragraph:
     if style != usual:
         add("close", None)
     return Paragraph(frames, merged(runs), markup)
+
+
+def _verbatim(frame: Frame) -> str:
+    """Line by line, and code with its indents."""
+    glyph = next((t.originals[0].glyphs[0] for t in frame.tokens if t.role == "code"), None)
+    pitch = max(glyph.right - glyph.x, 1) if glyph and frame.kind == "code" else math.inf
+    indents = (" " * round((line.left - frame.box.left) / pitch) for line in frame.lines)
+    texts = (f"\n{next(indents)}{t.text}" if t.starts_line else t.text for t in frame.tokens)
+    return "".join(texts)[1:]
 
 
 def _joined(tokens: Sequence[Token], words: set[str]) -> Iterator[Token]:
@@ -93,11 +101,11 @@ def _across_lines(last: Token, token: Token, words: set[str]) -> tuple[Token, To
 
 
 def _keeps_hyphen(head: str, tail: str, words: set[str]) -> bool:
+    if (head + tail).lower() in words:
+        return False
     if tail[0].isupper() and not head.isupper():
         return True
     head, tail = head.lower(), tail.lower()
-    if head + tail in words:
-        return False
     if f"{head}-{tail}" in words or "-" in head + tail:
         return True
     return min(len(head), len(tail)) > 3 and head in words and tail in words

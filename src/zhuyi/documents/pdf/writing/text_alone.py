@@ -27,7 +27,7 @@ def text_alone(pickled_layout: bytes, translations: Sequence[Runs], is_markdown:
             if frame.kind != "prose" or key in running:
                 continue
             running.add(key)
-        text = as_text(translated.get(id(paragraph), paragraph.runs)).strip()
+        text = as_text(translated.get(id(paragraph), ())).strip() or as_text(paragraph.runs)
         if not rows or not _is_beside(rows[-1][-1][0], frame):
             rows.append([])
         rows[-1].append((frame, text))
@@ -44,7 +44,7 @@ def _is_beside(before: Frame, frame: Frame) -> bool:
 
 
 def _plain(row: Sequence[tuple[Frame, str]]) -> str:
-    cells = [f"{frame.marker} {text}".lstrip(" ") for frame, text in row]
+    cells = [f"{frame.marker} {text}" if frame.marker else text for frame, text in row]
     if len(cells) == 2 and _is_marker(cells[0]):
         return " ".join(cells)
     return "\t".join(cells)
@@ -81,6 +81,7 @@ def _heading_levels(prose: Sequence[Paragraph]) -> dict[Frame, int]:
     for frame in frames:
         is_bold = all(token.style.is_bold for token in frame.tokens) and not body_is_bold
         stands_out = frame.size > 1.14 * body or (is_bold and round(frame.size) >= body)
+        stands_out |= bool(re.match(r"\d+\.\d", frame.marker)) and frame.size > body
         is_short = len(frame.lines) <= _MAX_HEADING_LINES and not frame.text.endswith((".", "。"))
         if stands_out and is_short and not (frame.is_running or frame.leader):
             headings.append(frame)

@@ -52,7 +52,7 @@ def _attempts(words: Sequence[Word], frame: Frame, room: Room) -> Iterator[tuple
     scale = 1.0
     while scale > _MIN_SCALE:
         for leading in dict.fromkeys((own, (own + tight) / 2, tight)):
-            yield scale, leading, room.floor if scale > 0.85 else room.lowest
+            yield scale, leading, room.floor if scale > 0.76 else room.lowest
         scale *= 0.96 if scale > 0.6 else 0.9
 
 
