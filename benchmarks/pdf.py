@@ -34,7 +34,7 @@ from zhuyi.translation.runs import Runs, as_text, text_run
 
 HAN = "\u3400-\u9fff"
 WORD = re.compile(rf"[A-Za-z]{{3,}}|[{HAN}]")
-CODE_OR_MATH = re.compile(rb"(?i)mono|cour|consol|tt\d|math|cm(mi|sy|ex)")
+CODE_OR_MATH = re.compile(rb"(?i)mono|nimbusmon|cour|consol|tt\d|math|cm(mi|sy|ex)")
 CHINESE = "我们的方法可以在这个模型中使用不同数据结果表明问题研究系统"
 ENGLISH = ["the", "model", "of", "a", "result", "system", "and", "using", "in", "data"]
 SCALE = 1.5  # pixels to a point

@@ -31,11 +31,10 @@ class Pdf:
 
             return text_alone(self.layout, translations, source.text_as == "markdown").encode()
         arguments = source.content, self.layout, translations, language, source.fonts
-        content: bytes
         content, notices = run_apart(f"{__name__}.writing.file:write", source.name, *arguments)
         for notice in notices:
             source.notify(notice)
-        return content
+        return bytes(content)
 
 
 def read(source: Source) -> Pdf:

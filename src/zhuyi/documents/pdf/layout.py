@@ -91,6 +91,9 @@ class Layout:
     pages: list[Page] = field(default_factory=list)
     paragraphs: list[Paragraph] = field(default_factory=list)  # in reading order
 
+    def frames(self, kind: str) -> list[Frame]:
+        return [frame for page in self.pages for frame in page.frames if frame.kind == kind]
+
     @property
     def prose(self) -> list[Paragraph]:
         return [paragraph for paragraph in self.paragraphs if paragraph.frames[0].kind == "prose"]

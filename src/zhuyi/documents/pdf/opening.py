@@ -20,6 +20,7 @@ def open_pdf(name: str, content: bytes) -> PdfReader:
         not reader.is_encrypted or reader.decrypt("") != PasswordType.NOT_DECRYPTED,
         f"{name} is protected by a password. Save a copy without one, for example with "
         "`qpdf --decrypt --password=PASSWORD in.pdf out.pdf`.",
+        code="password",
     )
     declared = entry(entry(reader.root_object, "/Pages"), "/Count", 0)
     require_within(name, declared, MAX_PAGES, "pages")

@@ -9,18 +9,24 @@ import logging
 import os
 import pickle
 import pkgutil
+import signal
 import subprocess
 import sys
+import threading
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from zhuyi.errors import UserError, require
+from zhuyi.system import usable_cores
 from zhuyi.translation.scheduling.cancellation import check_cancelled
 
 MAX_MEMORY_BYTES = 4 * 2**30
 MAX_STEP_SECONDS = 60.0  # to open a file, to read or write one page, or to save the file
+_POLL_SECONDS = 0.1
 
+_children = threading.Semaphore(usable_cores())  # a server may have many files at once
 _step_seconds: float | None = None  # set in the child alone
 
 
@@ -31,33 +37,46 @@ def run_apart(function: str, name: str, *arguments: object) -> Any:
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
     pipe = subprocess.PIPE
     with (
+        _turn(),
         subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment) as child,
         ThreadPoolExecutor(1) as thread,
     ):
         exchange = thread.submit(child.communicate, request)
         try:
-            while not wait([exchange], timeout=0.1).done:
+            while not wait([exchange], timeout=_POLL_SECONDS).done:
                 check_cancelled()
         finally:
             child.kill()
     reply, complaints = exchange.result()
     if child.returncode:
         require(
-            b"Timeout (" not in complaints,
+            child.returncode != -getattr(signal, "SIGPROF", 0) and b"Timeout (" not in complaints,
             f"{name} is damaged or too complex: a page took over {MAX_STEP_SECONDS:g} seconds.",
         )
         raise UserError(f"{name} stopped the PDF library (status {child.returncode}).")
     result, error = pickle.loads(reply)
     if error:
-        text, *advice = error
-        raise UserError(text, *advice)
+        code, text, *advice = error
+        raise UserError(text, *advice, code=code)
     return result
+
+
+@contextmanager
+def _turn() -> Iterator[None]:
+    while not _children.acquire(timeout=_POLL_SECONDS):
+        check_cancelled()
+    try:
+        yield
+    finally:
+        _children.release()
 
 
 def start_step() -> None:
     """Ends the child unless the next step starts in time, even if it hangs in native code."""
-    if _step_seconds:
+    if _step_seconds and sys.platform == "win32":
         faulthandler.dump_traceback_later(_step_seconds, exit=True)
+    elif _step_seconds:  # in CPU time, which a busy machine or a paused run doesn't use up
+        signal.setitimer(signal.ITIMER_PROF, _step_seconds)
 
 
 def serve() -> None:
@@ -78,12 +97,15 @@ def serve() -> None:
     try:
         result = work(name, *arguments)
     except UserError as refusal:
-        error = [refusal.message.text, *refusal.message.advice]
+        error = [refusal.message.code, refusal.message.text, *refusal.message.advice]
     except MemoryError:
-        error = [f"{name} needs more than the limit of {memory // 2**20:,} MB of memory."]
+        error = [
+            "over_limit",
+            f"{name} needs more than the limit of {memory // 2**20:,} MB of memory.",
+        ]
     except Exception as failure:  # a damaged file can make the libraries raise anything
         cause = f"{type(failure).__name__}: {failure}"[:200]
-        error = [f"{name} is a damaged PDF ({cause}). Save it again from a PDF viewer."]
+        error = ["invalid", f"{name} is a damaged PDF ({cause}). Save it again from a PDF viewer."]
     pickle.dump((result, error), replies)
     replies.flush()
     os._exit(0)  # freeing a long file's objects one by one would only take time

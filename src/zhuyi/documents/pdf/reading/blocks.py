@@ -272,6 +272,7 @@ def _room_to_the_right(
     line: Line, limit: float, index: BoxIndex[Line], shapes: BoxIndex[Shape]
 ) -> float:
     strip = Box(line.box.right, line.baseline, limit, line.baseline + line.size / 2)
-    others = [each.box for each in [*index.touching(strip), *shapes.touching(strip)]]
+    others = [each.box for each in index.touching(strip)]
+    others += [each.box for each in shapes.touching(strip)]
     edges = [edge for box in others for edge in (box.left, box.right) if edge > strip.left + 0.1]
     return min([limit, *edges]) - strip.left

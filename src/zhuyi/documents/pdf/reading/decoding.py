@@ -15,6 +15,7 @@ from pdfminer.pdfinterp import PDFResourceManager
 from pdfminer.pdftypes import PDFStream
 from pdfminer.psparser import LIT
 from pypdf import generic
+from pypdf._codecs import charset_encoding  # neither library has a public table for Symbol
 
 from zhuyi.documents.pdf.content import Font
 from zhuyi.documents.pdf.opening import entry, syntax
@@ -89,6 +90,8 @@ class Decoder:
         encoding = entry(dictionary, "/Encoding")
         has_own_codes = entry(dictionary, "/Subtype") == "/TrueType" and font.flags & _SYMBOLIC_FLAG
         font.cid2unicode = {} if has_own_codes and not encoding else dict(font.cid2unicode)
+        if entry(dictionary, "/BaseFont") == "/Symbol" and not encoding:
+            font.cid2unicode = dict(enumerate(charset_encoding["/Symbol"]))
         names, code = {}, 0
         for name in entry(encoding, "/Differences", ()):
             if isinstance(name, int):

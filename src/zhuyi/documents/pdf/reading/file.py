@@ -1,9 +1,7 @@
 """Read a whole PDF, and say what of it can't be translated. This runs in the child process."""
 
 import pickle
-import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import Counter
 from math import atan2, pi
 from typing import Any
 
@@ -12,10 +10,10 @@ from pypdf.generic import TextStringObject
 
 from zhuyi.documents.pdf.content import Glyph, Link, Shape
 from zhuyi.documents.pdf.geometry import QUARTER_TURNS, Box, BoxIndex, Matrix
-from zhuyi.documents.pdf.layout import Frame, Layout, Obstacle, Page
-from zhuyi.documents.pdf.notices import page_list, quoted
+from zhuyi.documents.pdf.layout import Layout, Obstacle, Page
 from zhuyi.documents.pdf.opening import entry, open_pdf, outline_items
 from zhuyi.documents.pdf.process import start_step
+from zhuyi.documents.pdf.reading import omissions
 from zhuyi.documents.pdf.reading.blocks import find_blocks
 from zhuyi.documents.pdf.reading.frames import find_frames
 from zhuyi.documents.pdf.reading.interpreter import Drawn, Interpreter
@@ -27,35 +25,7 @@ from zhuyi.documents.pdf.scripts import NEEDS_SHAPING
 from zhuyi.errors import UserError
 from zhuyi.translation.runs import Runs, text_run
 
-_ADD_TEXT = (
-    "If it is a scan, add a text layer with OCRmyPDF (`ocrmypdf in.pdf out.pdf`), and translate "
-    "that to a .md or .txt file."
-)
-# Why text is left as it is. Each is a notice, or the refusal if the file has no other text.
-_NO_TEXT = "There is no text on {pages}. " + _ADD_TEXT
-_PICTURE = "A picture fills {pages}, and any text in that isn't translated. " + _ADD_TEXT
-_RECOGNISED = (
-    "The text on {pages} is an invisible layer over a scan, whose picture can't be translated in "
-    "place. Translate it to a .md or .txt file."
-)
-_UNMAPPED = (
-    "Text on {pages} can't be read, because its font ({fonts}) has no mapping to Unicode. Export "
-    "the PDF again, or recognise it with `ocrmypdf --force-ocr` and translate that to a .md file."
-)
-_SHAPED = (
-    "Text on {pages} is in a script that a PDF doesn't store in reading order, such as Arabic, "
-    "Hebrew or Devanagari, and can't be translated. Use the document that the PDF was made from."
-)
-_TURNED = "Text that is turned or vertical, on {pages}, can't be translated."
-_ANNOTATED = "Comments and the contents of a form's fields, on {pages}, aren't translated."
-_FLATTENED = (
-    "The formulas that are displayed on {pages} lose their layout in the text alone. A .pdf file "
-    "as the output keeps it."
-)
-_PROBLEMS = _UNMAPPED, _SHAPED, _RECOGNISED, _TURNED, _PICTURE, _NO_TEXT, _ANNOTATED
-
 _MAX_STAMP_GLYPHS = 100  # a scanner may write its name or the date on each page
-_SENTENCES = re.compile(r"(?:[^\W\d_]+[,.]? ){12}")
 
 
 def read(
@@ -67,59 +37,33 @@ def read(
     if reader.is_typewritten:
         reader = _Reader(pdf, is_text_alone, monospaced_is_code=False)
     start_step()
-    layout, notices = reader.layout, list(reader.notices())
+    layout, notices = reader.layout, list(reader.omissions.notices(reader.layout, is_text_alone))
     words = vocabulary(frame for page in layout.pages for frame in page.frames)
     layout.paragraphs = [as_paragraph(each, words) for each in paragraphs_in_order(layout.pages)]
     passages = [(each.runs, f"page {each.frames[0].page + 1}") for each in layout.prose]
-    if notices and (not passages or reader.is_scan):
-        raise UserError(f"{name}: {notices[0]}")
+    if notices and (not passages or reader.omissions.is_scan(layout)):
+        raise UserError(f"{name}: {notices[0]}", code=notices[0].code)
     if not is_text_alone:
         titles = (
             " ".join(entry(item, "/Title").split()) for item in outline_items(pdf.root_object)
         )
         passages += [([text_run(title.rstrip("\0"))], "the outline") for title in titles]
-    return passages, pickle.dumps(layout), notices
+    return passages, pickle.dumps(layout), [notice.text for notice in notices]
 
 
 class _Reader:
     def __init__(self, pdf: PdfReader, is_text_alone: bool, monospaced_is_code: bool) -> None:
         self._is_text_alone, self._monospaced_is_code = is_text_alone, monospaced_is_code
         self._interpreter = Interpreter(pdf.root_object)
-        self._problems: dict[str, set[int]] = defaultdict(set)
-        self._unmapped_fonts: set[str] = set()
+        self.omissions = omissions.Omissions()
         self.layout = Layout([self._page(number, page) for number, page in enumerate(pdf.pages)])
-
-    def notices(self) -> Iterator[str]:
-        fonts = ", ".join(sorted(self._unmapped_fonts)[:5])
-        for problem in _PROBLEMS:
-            if pages := self._problems[problem]:
-                yield problem.format(pages=page_list(pages), fonts=fonts)
-        if self._is_text_alone and (
-            pages := {f.page for f in self._frames("other") if _has_formula(f)}
-        ):
-            yield _FLATTENED.format(pages=page_list(pages))
-        if typed := [f for f in self._frames("code") if _SENTENCES.search(f.text)]:
-            yield f"Text in a monospaced font is taken for code, and stays: {quoted(typed)}."
-
-    def _frames(self, kind: str) -> list[Frame]:
-        return [frame for page in self.layout.pages for frame in page.frames if frame.kind == kind]
 
     @property
     def is_typewritten(self) -> bool:
         """Whether nearly all its text is monospaced, and has too few signs to be code."""
-        code = "".join(frame.text for frame in self._frames("code"))
-        prose = sum(len(frame.text) for frame in self._frames("prose"))
+        code = "".join(frame.text for frame in self.layout.frames("code"))
+        prose = sum(len(frame.text) for frame in self.layout.frames("prose"))
         return len(code) > 5 * prose and sum(map(code.count, "(){}=_;<>")) < len(code) / 50
-
-    @property
-    def is_scan(self) -> bool:
-        """Whether its only text is at the top or the bottom edge of pictures."""
-        pictures = self._problems[_PICTURE] | self._problems[_RECOGNISED]
-        return bool(pictures) and all(
-            frame.page in pictures and abs(frame.box.middle - page.middle) > 0.42 * page.height
-            for frame in self._frames("prose")
-            for page in [self.layout.pages[frame.page].box]
-        )
 
     def _page(self, number: int, page: PageObject) -> Page:
         start_step()
@@ -132,7 +76,7 @@ class _Reader:
         links, fields = _annotations(number, page, QUARTER_TURNS[turns])
         drawn.shapes += (Shape(field, is_field=True) for field in fields)
         if any(_shows_words(each.get_object()) for each in entry(page, "/Annots", ())):
-            self._problems[_ANNOTATED].add(number)
+            self.omissions.pages[omissions.ANNOTATED].add(number)
         shapes = BoxIndex((shape.box, shape) for shape in drawn.shapes)
         lines, fixed = [], [box for _, box in drawn.turned]
         for line in find_lines(self._readable_glyphs(number, box, drawn), shapes):
@@ -161,17 +105,17 @@ class _Reader:
 
     def _readable_glyphs(self, number: int, page: Box, drawn: Drawn) -> list[Glyph]:
         if sum(glyph.text.isalpha() for glyph, _ in drawn.turned) > 3:
-            self._problems[_TURNED].add(number)
+            self.omissions.pages[omissions.TURNED].add(number)
         has_few = len(drawn.glyphs) < _MAX_STAMP_GLYPHS
         is_picture = drawn.picture_area > 0.6 * page.width * page.height
         if len(drawn.hidden) > (1 if is_picture else 10) * len(drawn.glyphs):
             if self._is_text_alone:
                 return drawn.hidden + drawn.glyphs
-            self._problems[_RECOGNISED].add(number)
+            self.omissions.pages[omissions.RECOGNISED].add(number)
         elif not drawn.turned and all(glyph.text.isspace() for glyph in drawn.glyphs):
-            self._problems[_NO_TEXT].add(number)
+            self.omissions.pages[omissions.NO_TEXT].add(number)
         elif is_picture and has_few:
-            self._problems[_PICTURE].add(number)
+            self.omissions.pages[omissions.PICTURE].add(number)
         return drawn.glyphs
 
     def _is_readable(self, number: int, line: Line) -> bool:
@@ -179,17 +123,13 @@ class _Reader:
         glyphs = [glyph for glyph in line.glyphs if not glyph.font.is_math]
         unmapped = [glyph for glyph in glyphs if not glyph.text]
         if len(unmapped) > max(2, len(glyphs) / 3):
-            self._problems[_UNMAPPED].add(number)
-            self._unmapped_fonts.update(glyph.font.name for glyph in unmapped)
+            self.omissions.pages[omissions.UNMAPPED].add(number)
+            self.omissions.unmapped_fonts.update(glyph.font.name for glyph in unmapped)
             return False
         if len(NEEDS_SHAPING.findall(line.text)) > max(2, len(glyphs) / 3):
-            self._problems[_SHAPED].add(number)
+            self.omissions.pages[omissions.SHAPED].add(number)
             return False
         return True
-
-
-def _has_formula(frame: Frame) -> bool:
-    return any(token.role == "formula" and token.text[3:] for token in frame.tokens)
 
 
 def _annotations(

@@ -94,7 +94,7 @@ def _across_lines(last: Token, token: Token, words: set[str]) -> tuple[Token, To
             last = last._replace(text=last.text[:-1])
         return last, token
     is_unspaced = IDEOGRAPHIC.match(last.text[-1:]) or IDEOGRAPHIC.match(token.text)
-    is_attached = re.search(r"\S[-–—/]$", last.text)
+    is_attached = bool(re.search(r"\S[-–—/]$", last.text))
     if last.role == token.role == "code" and last.text.endswith((".", "_")):
         is_attached = True  # a name or an address
     return last, token if is_unspaced or is_attached else token._replace(text=f" {token.text}")

@@ -17,8 +17,8 @@ class Eraser:
     def __init__(self, objects: Objects, streams: Streams, cuts: Iterable[Cut]) -> None:
         self._objects, self._streams = objects, streams
         erased: dict[int, set[int]] = defaultdict(set)
-        for operator, glyph in (*cuts, *streams.stray_cuts):
-            erased[operator].add(glyph)
+        for number, glyph in (*cuts, *streams.stray_cuts):
+            erased[number].add(glyph)
         # For each stream that changes, the new text of its operators.
         self._changes: dict[int, dict[int, bytes]] = defaultdict(dict)
         for number, glyphs in erased.items():

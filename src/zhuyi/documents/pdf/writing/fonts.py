@@ -115,6 +115,7 @@ class Fonts:
             self._script in (*SIMPLE_SCRIPTS, *CJK_SCRIPTS),
             f"Zhuyi can't set {languages.english_name(self._language or 'und')} in a PDF, because "
             f"its script needs shaping. {_ALONE}",
+            code="no_font",
         )
         self.face_for(_SAMPLES.get(self._script, " "), False, False, False)
 
@@ -124,6 +125,7 @@ class Fonts:
             require(
                 not NEEDS_SHAPING.match(character),
                 f"Zhuyi can't set '{character}' in a PDF, as its script needs shaping. {_ALONE}",
+                code="no_font",
             )
             if look not in self._ranked:
                 self._ranked[look] = self._rank(self._given, *look) + self._rank(
@@ -173,4 +175,5 @@ def _missing(character: str) -> UserError:
         f"No installed font has '{character}' (U+{ord(character):04X}). Install the package "
         f"{debian} (Debian, Ubuntu) or {fedora} (Fedora).",
         "Or give a font file to {font}.",
+        code="no_font",
     )

@@ -15,11 +15,11 @@ class Objects:
 
     def parsed(self, written: bytes) -> Any:
         """Its references are to the new file's objects."""
-        return read_object(BytesIO(written + b" "), self.writer)
+        return read_object(BytesIO(written + b" "), self.writer)  # type: ignore[arg-type]
 
     def copied(self, written: bytes) -> Any:
         """Its references are to the original's objects, and now lead to their copies."""
-        return read_object(BytesIO(written + b" "), self._reader).clone(self.writer)  # type: ignore[union-attr]
+        return read_object(BytesIO(written + b" "), self._reader).clone(self.writer)
 
     def reference(self, value: Any) -> Any:
         return self.writer._add_object(value)  # pypdf has no public name for this
