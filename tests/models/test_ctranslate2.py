@@ -15,7 +15,7 @@ from ctranslate2 import specs
 import zhuyi
 from argos_packages import argos_package, pack
 from foreign_checkpoints import SOURCES, save_marian, save_nllb
-from helpers import VARIANTS, engine_for, random_model, toy_pairs
+from helpers import FIXTURES, VARIANTS, engine_for, random_model, toy_pairs
 from zhuyi.models.exporting.ctranslate2 import export_ctranslate2
 from zhuyi.models.locate import open_model
 
@@ -71,6 +71,24 @@ def test_an_opennmt_model_scores_as_in_ctranslate2(tmp_path, quantization, pre_n
     folder = save_opennmt(tmp_path / "model", quantization, pre_norm=pre_norm)
     expected = peer_scores(folder, [*"cab"], [*"HAD"])
     np.testing.assert_allclose(scores(open_model(folder), "c a b", "H A D"), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("setting", ["add_source_bos", "add_source_eos"])
+def test_a_model_goes_back_to_ctranslate2_as_it_came(tmp_path, setting):
+    folder = save_opennmt(tmp_path / "in", change=lambda spec: setattr(spec.config, setting, True))
+    export_ctranslate2(model := open_model(folder), tmp_path / "out")
+    expected = peer_scores(folder, [*"cab"], [*"HAD"])
+    for found in (
+        peer_scores(tmp_path / "out", [*"cab"], [*"HAD"]),
+        scores(model, "c a b", "H A D"),
+    ):
+        np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
+def test_a_stored_export_still_gives_its_scores():
+    """It holds our description of the model, with the tokenizer that a tuned one keeps too."""
+    found = scores(open_model(FIXTURES / "ctranslate2-export"), "c a b", "H A D")
+    assert sum(found) == pytest.approx(-15.3733, abs=1e-3)  # CTranslate2's own score
 
 
 def test_symbols_are_spaced_and_an_empty_source_is_scored(tmp_path):

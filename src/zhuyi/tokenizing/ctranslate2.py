@@ -42,7 +42,7 @@ class ListedPieces(Tokenizer):
         self._source_unk_id = source_ids[unk]
         self.source_eos_id = source_ids.get(eos, self._source_unk_id)
         self._before = [source_ids[bos]] if listed["add_source_bos"] else []
-        self._has_end = listed["add_source_eos"]
+        self.source_ends = {k: listed[k] for k in ("add_source_bos", "add_source_eos", "bos_token")}
         tags = [*filter(LANGUAGE_TAG.fullmatch, source_ids), *many_to_many_tags(source_ids)]
         self.tags = {tag: source_ids[tag] for tag in tags}
         special = {bos, eos, unk, listed["target_prefix"], *tags}
@@ -83,7 +83,8 @@ class ListedPieces(Tokenizer):
 
     def encode_input(self, prefix: str, text: str) -> list[int]:
         *ids, end = *self._before, *super().encode_input(prefix, text)
-        return [*ids, end] if self._has_end or not ids else ids  # no source may be empty
+        has_end = self.source_ends["add_source_eos"] or not ids  # no source may be empty
+        return [*ids, end] if has_end else ids
 
     def spell(self, id_: int) -> bytes:
         spelling = super().spell(id_)

@@ -143,10 +143,8 @@ def _tokenizer(
             "It has subwords, but no tokenizer. Copy the original model's into its folder: "
             f"{', '.join(_SOURCE_MODELS)} or {TOKENIZER_JSON}.",
         )
-    listed = {
-        key: settings[key]
-        for key in (*_TOKENS, "add_source_bos", "add_source_eos", "target_prefix")
-    }
+    listed = {key: settings[key] for key in (*_TOKENS, "target_prefix")}
+    listed |= {key: bool(settings[key]) for key in ("add_source_bos", "add_source_eos")}
     listed |= {"source": source, "target": None if target == source else target}
     return ListedPieces(files | {VOCABULARIES: json.dumps(listed).encode()})
 

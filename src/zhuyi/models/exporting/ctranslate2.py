@@ -13,6 +13,7 @@ from zhuyi.models.folder import write_description
 from zhuyi.models.position_tables import fixed_positions
 from zhuyi.models.stored import StoredModel, require_fit
 from zhuyi.system import require_extra
+from zhuyi.tokenizing.ctranslate2 import ListedPieces
 
 _ACTIVATIONS = {"relu": "RELU", "gelu": "GELU", "gelu_tanh": "GELUTanh", "swish": "SWISH"}
 _NEVER = -1e4
@@ -24,7 +25,7 @@ def export_ctranslate2(model: StoredModel, out: Path, precision: str = "float32"
         config.d_k == config.d_v,
         f"CTranslate2 can't express {model.name}: d_k is {config.d_k}, but d_v is {config.d_v}.",
     )
-    require(not config.ssru, f"CTranslate2 can't express {model.name}: it has no SSRU.")
+    require(not config.ssru, f"CTranslate2 can't express {model.name}, whose decoder is an SSRU.")
     require_fit(model, precision)
     require_extra("ctranslate2", "ctranslate2", "--format ctranslate2")
     from ctranslate2 import specs
@@ -56,6 +57,9 @@ def export_ctranslate2(model: StoredModel, out: Path, precision: str = "float32"
     spec.config.layer_norm_epsilon = config.norm_epsilon
     spec.config.unk_token = pieces[tokenizer.unk_id]
     spec.config.bos_token = spec.config.eos_token = pieces[tokenizer.eos_id]
+    if isinstance(tokenizer, ListedPieces):  # its callers leave these tokens to CTranslate2
+        for key, value in tokenizer.source_ends.items():
+            setattr(spec.config, key, value)
     start_id = tokenizer.eos_id if config.start_id is None else config.start_id
     spec.config.decoder_start_token = pieces[start_id]
     spec.validate()
