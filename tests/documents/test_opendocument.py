@@ -54,7 +54,7 @@ GREEK = {code: code - 32 for code in range(ord("α"), ord("ρ"))}
 def test_only_the_text_changes():
     body = f"""<text:tracked-changes><text:deletion><text:p>keep</text:p></text:deletion></text:tracked-changes>
 <text:h>αβ <text:bookmark-start text:name="b"/>γδ<text:bookmark-end text:name="b"/></text:h>
-<text:p>αβ {span("B", "γ")}, <text:a xlink:href="keep">δ {span("B", "ε")}</text:a><text:tab/>ζ <text:s/>&amp; <text:date>keep</text:date>\
+<text:p>αβ {span("B", "γ")}, <text:a xlink:href="keep">δ {span("B", "ε")}</text:a><text:tab/>ζ <text:s/>&amp; <text:date>keep</text:date> {span("Source_20_Text", "keep")}\
 <text:note><text:note-citation>i</text:note-citation><text:note-body><text:p>ηθ</text:p></text:note-body></text:note>\
 <text:bookmark-ref text:reference-format="text">γδ</text:bookmark-ref></text:p>
 <text:p><draw:frame><svg:desc>ικ</svg:desc><draw:text-box><text:p>λμ</text:p></draw:text-box></draw:frame></text:p>

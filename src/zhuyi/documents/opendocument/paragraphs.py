@@ -15,6 +15,7 @@ Look = frozenset[tuple[str, str]]  # the properties of a style that show
 _INVISIBLE = re.compile(r"(?:rsid|language|country|script|language-tag)(?:-asian|-complex)?$")
 _FONT = re.compile(r":font-(?:name|family|size|pitch|charset)")
 _CONTAINERS = ("a", "meta", "ruby", "ruby-base")
+_CODE = ("Source_20_Text", "Source_Text", "Teletype")  # LibreOffice's and pandoc's styles
 _SCRIPTS = ("sup", "sub")
 _POINTS = ("note", "ruby-text", "!--")
 
@@ -93,7 +94,7 @@ class Paragraph:
         for child in element.children:
             if isinstance(child, str):
                 yield format, re.sub(r"[ \t\r\n]+", " ", child)
-            elif child.name == "span":
+            elif child.name == "span" and child.attributes.get("text:style-name") not in _CODE:
                 yield from self._leaves(child, self._inside(format, child))
             elif child.name != "soft-page-break":  # which the program works out again
                 yield format, _spaces(child) or child
