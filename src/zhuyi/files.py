@@ -2,7 +2,7 @@
 
 Zhuyi deletes or replaces a file only if it wrote that file and nobody has changed it since, or the
 user named exactly that file as the output, or gave --overwrite. `check_output` guards the files
-that are named, and `documents/lock.py` tells whose the others are.
+that are named, and `documents/projects/lock.py` tells whose the others are.
 """
 
 import os
@@ -13,12 +13,16 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
+from io import BufferedReader
 from pathlib import Path
 from typing import BinaryIO
 
 from zhuyi.errors import UserError, require
 
-if sys.platform != "win32":
+if sys.platform == "win32":
+    import _winapi
+    import msvcrt
+else:
     import fcntl
 
 PARTIAL_SUFFIX = ".partial"
@@ -77,6 +81,13 @@ def check_output(output: Path | None, *inputs: Path | None, setting: str = "outp
         require_writable(output)
         is_read_only = output.exists() and not os.access(output, os.W_OK)
         require(not is_read_only, f"Can't write {output}: it is read-only.")
+        if sys.platform == "win32" and is_a_file:
+            try:
+                output.open("r+b").close()
+            except PermissionError:
+                raise UserError(
+                    f"Can't write {output}. Close any program that has it open."
+                ) from None
 
 
 def require_writable(path: Path) -> None:
@@ -93,12 +104,20 @@ def held(path: Path, wait: bool = True) -> Iterator[bool]:
     """Lock a file or a folder against other processes. Gives False if that couldn't be done."""
     with ExitStack() as stack:
         is_held = False
-        if sys.platform != "win32":
-            with suppress(OSError):
+        with suppress(OSError):
+            if sys.platform == "win32":  # which locks no folder, and keeps all out of a locked file
+                import hashlib
+
+                import filelock
+
+                name = hashlib.sha256(os.fsencode(path.resolve()).lower()).hexdigest()[:32]
+                lock = filelock.FileLock(Path(tempfile.gettempdir(), f"zhuyi-{name}.lock"))
+                stack.enter_context(lock.acquire(blocking=wait))
+            else:
                 descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
                 stack.callback(os.close, descriptor)
                 fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-                is_held = True
+            is_held = True
         yield is_held
 
 
@@ -147,7 +166,35 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
                 os.link(written, partial, src_dir_fd=stream.fileno())
         if path.exists():
             shutil.copymode(path, partial)
-        partial.replace(path)
+        _replace(partial, path)
+
+
+def _replace(new: Path, path: Path) -> None:
+    try:
+        new.replace(path)
+    except PermissionError:
+        if sys.platform != "win32" or not path.is_file():
+            raise
+        # Windows replaces no open file, but renames one that `open_replaceable` has opened.
+        old = path.rename(new.with_suffix(".old"))
+        try:
+            new.rename(path)
+        except BaseException:
+            old.rename(path)
+            raise
+        with suppress(OSError):
+            old.unlink()
+
+
+def open_replaceable(path: Path) -> BufferedReader:
+    """Open a file to read, and let others replace or delete it meanwhile, even on Windows."""
+    if sys.platform == "win32":
+        share_read_write_delete = 7
+        handle = _winapi.CreateFile(
+            str(path), _winapi.GENERIC_READ, share_read_write_delete, 0, _winapi.OPEN_EXISTING, 0, 0
+        )
+        return os.fdopen(msvcrt.open_osfhandle(handle, os.O_RDONLY | os.O_NOINHERIT), "rb")
+    return path.open("rb")
 
 
 def write_atomically(path: Path, content: bytes) -> None:
