@@ -3,10 +3,12 @@ FROM python:3.13-trixie AS build
 RUN python -m venv /opt/zhuyi
 WORKDIR /source
 COPY . .
-# The second command fails the build if the engine didn't compile.
-RUN /opt/zhuyi/bin/pip install --no-cache-dir . && /opt/zhuyi/bin/zhuyi info --engine native
+RUN /opt/zhuyi/bin/pip install --no-cache-dir '.[pdf]'
 
 FROM python:3.13-slim-trixie
+# The fonts that translated PDFs are set in.
+RUN apt-get update && apt-get install -y --no-install-recommends fonts-liberation fonts-noto-cjk \
+    && rm -rf /var/lib/apt/lists/*
 # The cache holds models from the hub. It is made here, so that a volume on it is the user's.
 RUN useradd --create-home --uid 10001 zhuyi && install -d -o zhuyi -g zhuyi /home/zhuyi/.cache
 COPY --from=build /opt/zhuyi /opt/zhuyi

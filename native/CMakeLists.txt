@@ -1,9 +1,9 @@
 cmake_minimum_required(VERSION 3.18)
 project(zhuyi LANGUAGES NONE)
 
-include(CheckLanguage)
-check_language(CXX)
-if(NOT CMAKE_CXX_COMPILER)
+# Only a machine with no compiler goes without the engine. One that fails stops the build.
+find_program(ANY_COMPILER NAMES c++ g++ clang++ cl)
+if(NOT (ANY_COMPILER OR CMAKE_CXX_COMPILER OR DEFINED ENV{CXX} OR CMAKE_GENERATOR MATCHES "^Visual"))
   message(WARNING "No C++ compiler: Zhuyi is installed without its native engine.")
   install(CODE "")
   return()
@@ -18,6 +18,14 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
+endif()
+if(MSVC)
+  add_compile_options(/permissive- /utf-8)
+elseif(MINGW)
+  add_link_options(-static)  # Python doesn't look on the PATH for the compiler's libraries
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")  # it keeps vectors on a stack that isn't aligned for them
+    add_compile_options(-Wa,-muse-unaligned-vector-move)
+  endif()
 endif()
 if(ZHUYI_SANITIZE)
   add_compile_definitions(ZHUYI_SANITIZE)
@@ -58,12 +66,13 @@ elseif(processor MATCHES "^(aarch64|arm64)$" AND NOT MSVC)
 endif()
 
 if(SKBUILD OR Python_EXECUTABLE)
-  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module
+               ${SKBUILD_SABI_COMPONENT})
   execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
                   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
   find_package(nanobind CONFIG REQUIRED)
   find_package(Threads REQUIRED)
-  nanobind_add_module(_native NOMINSIZE beam.cpp bindings.cpp decoding.cpp forward.cpp
+  nanobind_add_module(_native STABLE_ABI NOMINSIZE beam.cpp bindings.cpp decoding.cpp forward.cpp
                       generation.cpp model.cpp output.cpp phrases.cpp shortlist.cpp)
   target_link_libraries(_native PRIVATE kernels Threads::Threads)
   install(TARGETS _native LIBRARY DESTINATION zhuyi)
@@ -71,7 +80,8 @@ if(SKBUILD OR Python_EXECUTABLE)
   if(TARGET AVX2)
     add_library(training OBJECT training/attention.cpp training/matmul.cpp)
     target_compile_options(training PRIVATE $<TARGET_PROPERTY:AVX2,COMPILE_OPTIONS>)
-    nanobind_add_module(_training NOMINSIZE training/bindings.cpp $<TARGET_OBJECTS:training>)
+    nanobind_add_module(_training STABLE_ABI NOMINSIZE training/bindings.cpp
+                        $<TARGET_OBJECTS:training>)
     target_link_libraries(_training PRIVATE kernels)
     if(TARGET AVX512_VNNI)
       foreach(name AVX512 AVX512_VNNI)
