@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <random>
 #include <vector>
 
@@ -39,16 +40,16 @@ bool matmuls_agree(const Kernels& kernels, bool int8) {
         x[row * kInputs + 46] = 0, x[row * kInputs + 47] = 255.f / 64;
     for (float& value : x) value -= 1;
 
-    std::vector<int8_t> integers(weights.size());
+    std::vector<int8_t> integers(weights.size() + kListedOverrun);
     std::vector<uint8_t> bytes(pitch_of(kRows) * kInputs);
     Floats floats(weights.size()), scales(kOutputs), sums(kOutputs), out(kRows * kOutputs),
         w(kInputs);
     to_int8_panels(kernels, weights.data(), kOutputs, kInputs, integers.data(), scales.data(),
                    sums.data());
     to_float_panels(weights.data(), kOutputs, kInputs, floats.data());
-    const Matrix matrix{kOutputs,      kInputs,       int8 ? integers.data() : nullptr,
-                        floats.data(), scales.data(), sums.data(),
-                        bias.data()};
+    Matrix matrix{kOutputs,      kInputs,       int8 ? integers.data() : nullptr,
+                  floats.data(), scales.data(), sums.data(),
+                  bias.data()};
     Input input{kRows, x.data(), kInputs, bytes.data(), {}, {}};
     for (int row = 0; row < kRows; ++row) kernels.quantise(&x[row * kInputs], kInputs, input, row);
     for (Epilogue epilogue : {Epilogue::store, Epilogue::gelu, Epilogue::swish}) {
@@ -64,7 +65,16 @@ bool matmuls_agree(const Kernels& kernels, bool int8) {
             }
         }
     }
-    return true;
+
+    // Listed outputs must be what the dense product gives.
+    std::vector<int> ids(kOutputs + kListedAhead);
+    std::iota(ids.begin(), ids.begin() + kOutputs, 0);
+    std::vector<uint8_t> scratch(listed_scratch(kInputs));
+    Floats listed(kOutputs);
+    kernels.matmul(input, matrix, 0, kOutputs / kPanel, Epilogue::store, out.data(), kOutputs);
+    lay_out_by_output(matrix), matrix.ids = ids.data();
+    kernels.multiply_listed(input, kRows - 1, matrix, scratch.data(), listed.data());
+    return std::equal(listed.begin(), listed.end(), out.end() - kOutputs, near);
 }
 
 // The sparse product must give what the dense one gives.
@@ -132,6 +142,19 @@ bool attention_agrees(const Kernels& kernels) {
     return true;
 }
 
+bool recurrence_agrees(const Kernels& kernels) {
+    constexpr int kWidth = 16;
+    Floats products = noise(2 * kWidth, 10), previous = noise(kWidth, 11), state(kWidth), x(kWidth);
+    products[kWidth] = 200, products[kWidth + 1] = -200;  // gates that are wholly shut or open
+    kernels.recur(products.data(), kWidth, previous.data(), state.data(), x.data());
+    for (int i = 0; i < kWidth; ++i) {
+        const double gate = 1 / (1 + std::exp(-double(products[kWidth + i])));
+        const double mixed = gate * previous[i] + (1 - gate) * products[i];
+        if (!near(state[i], mixed) || !near(x[i], std::max(mixed, 0.))) return false;
+    }
+    return true;
+}
+
 bool reductions_agree(const Kernels& kernels) {
     constexpr int kWidth = 48;
     Floats x = noise(kWidth, 6), gain(kWidth, 1.f), out(kWidth);
@@ -153,6 +176,7 @@ const char* first_fault(const Kernels& kernels) {
     if (!matmuls_agree<17>(kernels, false)) return "the float32 matmul";
     if (!sparse_agrees(kernels)) return "the sparse matmul";
     if (!attention_agrees(kernels)) return "attention";
+    if (!recurrence_agrees(kernels)) return "the SSRU";
     return reductions_agree(kernels) ? nullptr : "a reduction";
 }
 
