@@ -32,7 +32,7 @@ public:
     void answer(const Input& input, Query* queries);  // a query for each row
 
 private:
-    static constexpr int kTile = 256, kTileStride = kTile + kPanel;
+    static constexpr int kTile = 512, kTileStride = kTile + kPanel;
 
     void scan_vocabulary(const Input& input, Query* queries);
     void scan_shortlists(const Input& input, Query* queries);
