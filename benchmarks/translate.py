@@ -41,6 +41,7 @@ CELLS = {  # the beam, and whether sentences go one at a time
 }
 RIVALS = ("ctranslate2", "default", "threads", "transformers")
 Translate = Callable[..., list[str]]
+Times = dict[tuple[int, int, int], float]  # by workers, MKL, and tokens in a batch
 
 
 def open_zhuyi(
@@ -135,34 +136,37 @@ class Side:
 def tune_ctranslate2(
     common: tuple[Any, ...], lines: list[str], beam: int, singly: bool
 ) -> tuple[int, int, int]:
-    """MKL first, then the workers, then the batch size: the fastest of each."""
+    """MKL first, and then one worker against one a core, with batches of several sizes."""
 
-    def seconds(setting: tuple[int, int, int], lines: list[str] = lines) -> float:
-        side = Side(open_ctranslate2, *common, *setting[:2], tokens=setting[2])
-        spent = side.run(lines, beam, singly)
-        spent = min(spent, side.run(lines, beam, singly)) if spent < 1 else spent
+    def seconds(workers: int, mkl: int, sizes: tuple[int, ...], lines: list[str]) -> Times:
+        side, times = Side(open_ctranslate2, *common, workers, mkl), {}
+        for tokens in sizes:
+            side.options = {"tokens": tokens}
+            spent = side.run(lines, beam, singly)
+            spent = min(spent, side.run(lines, beam, singly)) if spent < 1 else spent
+            times[workers, mkl, tokens] = spent
         side.close()
-        return spent
+        return times
 
-    few = lines[: 2 if singly else 16]  # the wrong choice can be ten times as slow
-    mkl = min((0, 1), key=lambda mkl: seconds((1, mkl, 512), few))
-    times = {(workers, mkl, 512): seconds((workers, mkl, 512)) for workers in {1, CORES}}
-    workers, *_ = min(times, key=times.__getitem__)
-    for tokens in () if singly else (256, 1024, 2048):
-        times[workers, mkl, tokens] = seconds((workers, mkl, tokens))
+    few = lines[: 2 if singly else 8]  # the wrong choice can be ten times as slow
+    times = seconds(1, 0, (512,), few) | seconds(1, 1, (512,), few)
+    _, mkl, _ = min(times, key=times.__getitem__)
+    times = seconds(1, mkl, (512,), lines)
+    times |= seconds(CORES, mkl, (512,) if singly else (256, 512, 1024, 2048), lines)
     return min(times, key=times.__getitem__)
 
 
 def compare(
     sides: dict[str, Side], lines: list[str], beam: int, singly: bool, rounds: int
-) -> Iterator[tuple[str, Side, float]]:
-    """Each side, with its median time."""
+) -> Iterator[tuple[str, Side, float, list[float]]]:
+    """Each side, with its median time, and its ratio to the first side's time in each round."""
     for side in sides.values():
         side.run(lines[:4], beam, singly)
     times = [[side.run(lines, beam, singly) for side in sides.values()] for _ in range(rounds)]
-    for (name, side), each in zip(sides.items(), zip(*times, strict=True), strict=True):
+    for index, (name, side) in enumerate(sides.items()):
         side.close()
-        yield name, side, statistics.median(each)
+        ratios = [each[index] / each[0] for each in times]
+        yield name, side, statistics.median(each[index] for each in times), ratios
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -214,14 +218,15 @@ def main() -> None:
                 sides[f"{threads} thread(s)"] = Side(*ours, threads)
             if "transformers" in asked.against:
                 sides["transformers"] = Side(open_transformers, asked.model, direction.prefix)
-            results = [*compare({"bare": Side(*ours), **sides}, lines, beam, singly, asked.rounds)]
-            for name, side, seconds in results:
+            sides = {"bare": Side(*ours), **sides}
+            for name, side, seconds, ratios in compare(sides, lines, beam, singly, asked.rounds):
                 tokens = sum(len(stored.tokenizer.encode_target(line)) + 1 for line in side.output)
                 scores = zhuyi.evaluate(
                     side.output, references[: len(lines)], target_lang=direction.target
                 )
                 print(
-                    f"  {name:<13}{seconds / results[0][2]:5.2f}x the time "
+                    f"  {name:<13}{statistics.median(ratios):5.2f}x the time "
+                    f"({min(ratios):.2f} to {max(ratios):.2f}) "
                     f"{tokens / seconds:7,.0f} tokens/s {1000 * seconds / len(lines):7.2f} ms a "
                     f"line  CPU {side.cpu_seconds:6.2f} s  BLEU {scores['bleu']:5.2f}  "
                     f"peak {side.peak_mb:4.0f} MB",
