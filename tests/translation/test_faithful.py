@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import replace
 from functools import cache
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -16,7 +17,6 @@ from zhuyi.models.directions import Direction
 from zhuyi.search.rules import finish
 from zhuyi.tokenizing.subwords import Subwords
 from zhuyi.translation.checking.checks import check
-from zhuyi.translation.checking.numbers import find_numbers, missing_numbers, spell_for
 from zhuyi.translation.protecting.spelling import UNKNOWN, Spelling
 from zhuyi.translation.segmenting.sentences import paragraphs
 from zhuyi.translation.translator import TextTranslator
@@ -48,7 +48,9 @@ def scripted(tokenizer, answer=str, source="en", target="de"):
         texts = [tokenizer.decode(request.source) for request in requests]
         translator.seen += texts
         translator.requests += [(request, search_settings) for request in requests]
-        return [[finish(tokenizer.encode_target(answer(text)), -1, 0)] for text in texts]
+        found = [finish(tokenizer.encode_target(answer(text)), -1, 0) for text in texts]
+        pairs = zip(found, requests, strict=True)  # nothing is left out
+        return [[each._replace(coverage=np.ones(len(request.source)))] for each, request in pairs]
 
     translator._texts.runner.search = search
     return translator
@@ -208,53 +210,6 @@ def test_the_count_of_an_outer_plural_keeps_its_meaning(subwords):
     inner = inner.replace("SENTENCE", "{a, number} SHOPS AND # COATS")
     expected = f"{{a, plural, one {{{inner}}} other {{{inner}}}}}"
     assert scripted(subwords, str.upper).translate(text) == expected
-
-
-@pytest.mark.parametrize(
-    ("source", "output", "language", "agree"),
-    [
-        ("1,200", "1.200", "de", True), ("1,200", "1 200", "fr", True), ("1,200", "1,2", "de", False),
-        ("3万人", "30,000 people", "en", True), ("3万人", "3 people", "en", False),
-        ("1.5 million", "150万", "zh", True), ("1.5 million", "15万", "zh", False),
-        ("2 billion", "2 Milliarden", "de", True), ("1.5", "15", "de", False),
-        ("3个", "three", "en", True), ("3 cats", "三只猫", "zh", True), ("5月", "in May", "en", True),
-        ("23岁", "twenty-three", "en", True), ("20岁", "twenty-three", "en", False),
-        ("三十七岁", "37", "en", True), ("三十七岁", "70", "en", False), ("十分好", "very good", "en", True),
-        ("at 5 p.m.", "um 17 Uhr", "de", True), ("the 1980s", "20世纪80年代", "zh", True),
-        ("v1.2.3", "v1.2.3", "de", True), ("58213907", "58397", "en", False),
-        ("168,000", "16万8千", "zh", True), ("386", "3860", "en", False),
-        ("226,000人", "226,00 people", "en", False), ("12,500", "12,500,000", "en", False),
-        ("1.05", "1.5", "en", False), ("1.5", "1.05", "en", False), ("2.500", "12.2.500", "en", False),
-        ("555 111", "555 1111", "en", False), ("555 111", "555-111", "en", True),
-        ("um 9.05", "at 09:05", "en", True), ("1.5.2020", "01.05.2020", "de", True),
-        ("in the 80s", "一个温暖的开始", "zh", False), ("the 1800s", "19世纪", "zh", True),
-    ],
-)  # fmt: skip
-def test_numbers_are_compared_by_value(source, output, language, agree):
-    assert (not missing_numbers(source, output, language)) == agree
-
-
-def test_a_lost_number_is_written_as_the_target_language_would():
-    spelt = [spell_for(number, "en") for number in find_numbers("150万, 3万, 1,200 三十七")]
-    assert spelt == ["1.5 million", "30,000", "1,200", "37"]
-
-
-def test_a_lost_number_is_searched_for_again_and_else_warned_of(subwords):
-    answers = iter(["Sie 13", "Sie 23", "Sie 13", "Sie 14", "Sie 15"])
-    translator = scripted(subwords, lambda _: next(answers))
-    mended, lost = (translator.review("You have 23")[0] for _ in range(2))
-    assert [subwords.decode(p.ids) for p in translator.requests[1][0].phrases] == ["23"]
-    assert (mended.text, kinds(mended)) == ("Sie 23", set())
-    assert (lost.text, kinds(lost), lost.warnings[0].text) == ("Sie 13", {"number"}, "23")
-
-
-def test_digits_are_asked_for_where_words_would_do_but_words_get_no_warning(subwords):
-    assert missing_numbers("12名球员", "twelve players", "en", keeps_digits=True)
-    assert not missing_numbers("12月", "December", "en", keeps_digits=True)
-    assert not missing_numbers("3名球员", "three players", "en", keeps_digits=True)
-    translator = scripted(subwords, lambda _: "twenty three", source="de", target="en")
-    assert "number" not in kinds(translator.review("Sie 23")[0])
-    assert translator.requests[-1][0].phrases and translator.requests[-1][1].no_repeat_ngram
 
 
 def test_a_loop_is_searched_again(subwords):

@@ -102,7 +102,7 @@ class NativeGeneration:
     def add(self, request: Request) -> int:
         lengths = min(request.min_length, request.max_length), request.max_length
         tokens = request.source, request.prefix, request.banned
-        phrases = [_native.Phrase(*p, ends_a_word(p, self._tokenizer)) for p in request.phrases]
+        phrases = [_native.Phrase(*p[:3], ends_a_word(p, self._tokenizer)) for p in request.phrases]
         native = _native.Request(*tokens, *lengths, request.unscored, phrases, request.coverage)
         return self.native.add(native)
 

@@ -77,7 +77,7 @@ def constrained_beam(settings: SearchSettings) -> int:
 
 def ends_a_word(phrase: Phrase, tokenizer: Tokenizer) -> bool:
     """Whether letters straight after the phrase would make it part of a longer word."""
-    return needs_space(tokenizer.decode(phrase.ids), "a")
+    return phrase.is_whole and needs_space(tokenizer.decode(phrase.ids), "a")
 
 
 def constrained_steps(

@@ -22,6 +22,7 @@ class Phrase(NamedTuple):
     ids: tuple[int, ...]
     place: int  # about where
     sureness: float = 1.0  # of that place
+    is_whole: bool = True  # False lets an ending follow
 
 
 @dataclass(frozen=True)

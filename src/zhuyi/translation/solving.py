@@ -1,244 +1,163 @@
-"""Search, check, and search again where an answer falls short. A clean one is searched once."""
+"""Search, check, and repair what falls short. A clean sentence is searched once."""
 
 import re
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from dataclasses import replace
-from itertools import compress
-from typing import NamedTuple
+from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 
-from zhuyi.errors import Message, require
-from zhuyi.search.rules import Hypothesis, Phrase, Request
+from zhuyi.errors import Message
 from zhuyi.search.settings import SearchSettings
-from zhuyi.tokenizing.tokenizer import Tokenizer
-from zhuyi.translation.aligning.alignment import Attention
-from zhuyi.translation.aligning.restoring import has_stand_ins, missing_terms, restore
-from zhuyi.translation.aligning.tags import UNIT
-from zhuyi.translation.checking.checks import Concern, Kind, check, new_loop
-from zhuyi.translation.checking.numbers import Number, find_numbers, missing_numbers, spell_for
+from zhuyi.translation.aligning.restoring import restore
+from zhuyi.translation.checking.checks import Concern, Kind, concerns_about
+from zhuyi.translation.checking.omissions import OmissionFinder
 from zhuyi.translation.jobs import Answer, Task
-from zhuyi.translation.protecting.glossary import whole_words
 from zhuyi.translation.protecting.spans import find_spans
 from zhuyi.translation.protecting.spelling import UNKNOWN
+from zhuyi.translation.repairing.clauses import add_by_clauses, by_clauses, is_a_list, is_divisible
+from zhuyi.translation.repairing.completing import complete, find_omissions
+from zhuyi.translation.repairing.drafts import VISIBLE, Attempt, Draft, Drafts
+from zhuyi.translation.repairing.requiring import require_phrases
+from zhuyi.translation.repairing.searching import Searcher
+from zhuyi.translation.repairing.substituting import substitute
 from zhuyi.translation.runs import Run, Runs, as_written, outline, text_run
 from zhuyi.translation.scheduling.cancellation import check_cancelled
+from zhuyi.translation.scheduling.overlapping import overlapped
 from zhuyi.translation.scheduling.runner import Runner
-from zhuyi.translation.segmenting.segments import Segment, Term
 
-_LOOP_NGRAM = 3
-_MAX_FORCED_NUMBERS = 8
-_LEAST_SHARE = 0.35  # of a word's attention, for it to count as a translation of some source
-_UNSURE = 0.15  # of a place that is guessed from the source's word order
-_ATTENTIONS_AT_ONCE = 128  # each holds every head's weights
 _COPIED = Concern("short", "The model wrote nothing, so the text is copied.")
-_VISIBLE = re.compile(
-    rf"[^\s{UNKNOWN}\x00-\x1f\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]"
-)
 
 
-class _Draft(NamedTuple):
-    task: Task
-    segment: Segment
-    request: Request
-    hypotheses: Sequence[Hypothesis] = ()
-    texts: Sequence[str] = ()
-    concerns: tuple[Concern, ...] = ()
-    unwanted: tuple[str, ...] = ()  # the model's own words for the glossary's terms
+class Solver:
+    """Fills in each task's answers and concerns."""
 
-    @property
-    def is_capped(self) -> bool:
-        return len(self.hypotheses[0].ids) + 1 >= self.request.max_length
+    def __init__(self, runner: Runner, finder: OmissionFinder, settings: SearchSettings) -> None:
+        self._searcher, self._finder = Searcher(runner, settings), finder
+        self._lists: dict[Task, Attempt] = {}  # these go clause by clause from the start
+        self._unsettled: dict[Task, Drafts] = {}
 
-    def answered(self, hypotheses: Sequence[Hypothesis]) -> "_Draft":
-        texts = [self._text(hypothesis.ids) for hypothesis in hypotheses]
-        return self._replace(hypotheses=hypotheses, texts=texts)
+    def solve(self, tasks: Sequence[Task]) -> None:
+        self._settle(self._search(self._attempts(tasks)))
+        self._repair()
 
-    def _text(self, ids: Sequence[int]) -> str:
-        presenter = self.task.presenter
-        text = presenter.spelling.decode(ids)
-        if presenter.splits and UNKNOWN in text:
-            source = as_written(self.segment.runs)
-            return presenter.spelling.recover(text, source, presenter.direction.target)
-        return text
+    def solve_batches(self, batches: Iterable[Sequence[Task]]) -> None:
+        """One batch is searched while others are laid out and checked. Repairs are few, so they
+        wait for each other."""
+        with overlapped(self._search, map(self._attempts, batches)) as searched:
+            for sentences in searched:
+                self._settle(sentences)
+        self._repair()
 
-    def banning(self, *ids: int) -> "_Draft":
-        return self._replace(request=replace(self.request, banned=(*self.request.banned, *ids)))
+    def _attempts(self, tasks: Sequence[Task]) -> dict[Task, Attempt]:
+        """Of those that are searched whole."""
+        attempts, samples = dict[Task, Attempt](), self._searcher.settings.sampling
+        for task in tasks:
+            is_list = task.presenter.translates and not samples and is_a_list(task.segment)
+            chosen = self._lists if is_list else attempts
+            chosen[task] = Attempt(task.presenter, task.segment, task.request)
+        return attempts
 
-    def has_unknown(self) -> bool:
-        return self.task.presenter.splits and UNKNOWN in self.texts[0]
+    def _search(self, attempts: dict[Task, Attempt]) -> dict[Task, Drafts]:
+        return dict(zip(attempts, self._searcher.start([*attempts.values()]), strict=True))
 
-    def loops(self) -> bool:
-        return bool(new_loop(self.segment.text, self.texts[0]))
+    def _settle(self, sentences: dict[Task, Drafts]) -> None:
+        """Answers those that need no repair."""
+        for sentence in sentences.values():
+            check_cancelled()
+            if not sentence.best.has_unknown:
+                sentence.prefer_runners_up()
+        repaired = [sentence.best for sentence in sentences.values() if sentence.is_repaired]
+        find_omissions(self._searcher, self._finder, repaired)
+        self._unsettled |= {t: s for t, s in sentences.items() if not s.is_sound}
+        self._answer({t: s for t, s in sentences.items() if t not in self._unsettled})
 
-    def lost_numbers(self) -> list[Number]:
-        language = self.task.presenter.direction.target
-        return missing_numbers(self.segment.text, self.texts[0], language, keeps_digits=True)
-
-    def lacks_stand_ins(self) -> bool:
-        return not all(has_stand_ins(self.segment, text) for text in self.texts)
-
-    def lacks_terms(self) -> bool:
-        if any(whole_words(word, self.texts[0]) for word in self.unwanted):
-            return True
-        return any(missing_terms(self.segment, text) for text in self.texts)
-
-
-def solve(runner: Runner, tasks: Sequence[Task], settings: SearchSettings) -> None:
-    """Fill in each task's answers and concerns."""
-    _Solver(runner, tasks, settings).solve()
-
-
-class _Solver:
-    def __init__(self, runner: Runner, tasks: Sequence[Task], settings: SearchSettings) -> None:
-        self._runner, self._settings, self._tokenizer = runner, settings, runner.model.tokenizer
-        self._drafts = {task: _Draft(task, task.segment, task.request) for task in tasks}
-
-    def solve(self) -> None:
-        self._search(self._drafts.values())
-        unlooped = replace(self._settings, no_repeat_ngram=_LOOP_NGRAM)
-        self._search(self._where(lambda d: self._repairs(d) and d.loops()), unlooped)
-        self._search(map(self._without_unknown, self._where(_Draft.has_unknown)))
+    def _repair(self) -> None:
+        """The cheaper repairs come first, and each takes only what is still wrong."""
+        if not (self._unsettled or self._lists):
+            return
+        searcher, whole = self._searcher, [*self._unsettled]
+        joined = by_clauses(searcher, [*self._lists.values()])
+        for task, drafts in zip(self._lists, joined, strict=True):
+            if drafts:
+                self._unsettled[task] = Drafts(drafts, searcher.settings)
+        self._restart({t: a for t, a in self._lists.items() if t not in self._unsettled})
+        self._mend_spelling_and_loops(whole)
         self._drop_lost_stand_ins()
-        # Forcing a phrase can send a weak model into a loop, so the second try forbids repeats.
-        for settings in (self._settings, unlooped):
-            lacking = self._where(self._falls_short)
-            attentions = self._attentions([(draft, 0) for draft in lacking])
-            for new in self._searched([*map(self._constrained, lacking, attentions)], settings):
-                if new.hypotheses and _is_better(new, self._drafts[new.task]):
-                    self._drafts[new.task] = new
-        failed = self._where(lambda d: d.segment.terms and d.lacks_terms())
-        self._search(_shown_again(draft, terms_as_stand_ins=True) for draft in failed)
-        self._drop_lost_stand_ins(also_terms={draft.task for draft in failed})
-        self._answer()
+        sentences = [self._unsettled[task] for task in whole]
+        substitute(searcher, sentences)
+        divided = {s: None for s in sentences if _loses_numbers(s) and is_divisible(s)}
+        add_by_clauses(searcher, [*divided])
+        require_phrases(searcher, [s for s in sentences if s not in divided or _lacks_terms(s)])
+        complete(searcher, self._finder, sentences)
+        failed = {t: s.best for t, s in self._unsettled.items() if _lacks_terms(s)}
+        self._restart({t: _shown_again(t, d, terms_as_stand_ins=True) for t, d in failed.items()})
+        self._drop_lost_stand_ins(also_terms=failed)
+        self._answer(self._unsettled)
 
-    def _repairs(self, draft: _Draft) -> bool:
-        return draft.task.presenter.translates and not self._settings.sampling
+    def _restart(self, attempts: dict[Task, Attempt]) -> None:
+        """Each task's drafts give way to those of its attempt."""
+        self._unsettled |= self._search(attempts)
+        self._mend_spelling_and_loops(attempts)
 
-    def _falls_short(self, draft: _Draft) -> bool:
-        if draft.segment.terms and draft.lacks_terms():
-            return True
-        return self._repairs(draft) and 0 < len(draft.lost_numbers()) <= _MAX_FORCED_NUMBERS
-
-    def _where(self, condition: Callable[[_Draft], object]) -> list[_Draft]:
-        check_cancelled()
-        return list(filter(condition, self._drafts.values()))
-
-    def _search(self, drafts: Iterable[_Draft], settings: SearchSettings | None = None) -> None:
-        """Each of the drafts, once answered, becomes its task's own."""
-        message = f"{self._runner.model.name} gives no finite score to any translation."
-        for draft in self._searched([*drafts], settings or self._settings):
-            require(draft.hypotheses, message)
-            self._drafts[draft.task] = draft
-
-    def _searched(self, drafts: Sequence[_Draft], settings: SearchSettings) -> list[_Draft]:
-        """A hypothesis may show nothing, as half of a character does. Another takes its place."""
-        found = self._searched_once(drafts, settings) if drafts else []
-        empty = {i: d for i, d in enumerate(found) if not all(map(_VISIBLE.search, d.texts))}
-        if empty:
-            invisible = _invisible_ids(self._tokenizer, self._runner.model.config.vocab_size)
-            spares = self._searched_once([d.banning(*invisible) for d in empty.values()], settings)
-            for (index, draft), spare in zip(empty.items(), spares, strict=True):
-                found[index] = _filled_from(spare, draft)
-        return found
-
-    def _searched_once(self, drafts: Sequence[_Draft], settings: SearchSettings) -> list[_Draft]:
-        found = self._runner.search([draft.request for draft in drafts], settings)
-        return [draft.answered(best) for draft, best in zip(drafts, found, strict=True)]
-
-    def _without_unknown(self, draft: _Draft) -> _Draft:
-        word = next(word for word in draft.texts[0].split() if UNKNOWN in word)
-        message = f"The model can't spell “{word.replace(UNKNOWN, '?')}”, so it chose other words."
-        concerns = *draft.concerns, Concern("character", message)
-        return draft.banning(self._tokenizer.unk_id)._replace(concerns=concerns)
+    def _mend_spelling_and_loops(self, tasks: Collection[Task]) -> None:
+        best = {task: self._unsettled[task].best for task in tasks}
+        unspelt = {
+            task: _without_unknown(draft) for task, draft in best.items() if draft.has_unknown
+        }
+        self._unsettled |= self._search(unspelt)
+        sentences = [self._unsettled[task] for task in tasks]
+        for sentence in sentences:
+            sentence.prefer_runners_up()
+        looping = [each for each in sentences if each.is_repaired and each.best.loop]
+        again = self._searcher.search([each.best.attempt for each in looping], may_repeat=False)
+        for sentence, drafts in zip(looping, again, strict=True):
+            sentence.add(drafts)
 
     def _drop_lost_stand_ins(self, also_terms: Container[Task] = ()) -> None:
-        lost = self._where(lambda d: d.segment.stand_ins and d.lacks_stand_ins())
-        self._search(_without_stand_ins(draft, draft.task in also_terms) for draft in lost)
+        self._restart(
+            {
+                task: _without_stand_ins(task, sentence.best, task in also_terms)
+                for task, sentence in self._unsettled.items()
+                if any(draft.lacks_stand_ins for draft in sentence.shown)
+            }
+        )
 
-    def _attentions(self, wanted: Sequence[tuple[_Draft, int]]) -> Iterator[Attention]:
-        """For each draft, that of its hypothesis of the given rank."""
-        answers = [(draft, draft.hypotheses[rank].ids) for draft, rank in wanted]
-        for start in range(0, len(answers), _ATTENTIONS_AT_ONCE):
-            some = answers[start : start + _ATTENTIONS_AT_ONCE]
-            pairs = [(draft.request.source, [*ids, self._tokenizer.eos_id]) for draft, ids in some]
-            for (draft, ids), forced in zip(some, self._runner.force(pairs, True), strict=True):
-                yield Attention.of(forced, draft.task.presenter, draft.segment.text, ids)
-
-    def _required(self, draft: _Draft) -> Iterator[Term]:
-        """The terms and the stand-ins. If a number is lost, also it and those that were kept."""
-        segment, language = draft.segment, draft.task.presenter.direction.target
-        yield from segment.terms
-        for name in segment.stand_ins:
-            yield from (Term(name, *place) for place in whole_words(name, segment.text)[:1])
-        lost = draft.lost_numbers() if self._repairs(draft) else []
-        for number in lost[:_MAX_FORCED_NUMBERS]:
-            if not any(t.start < number.end and number.start < t.end for t in segment.terms):
-                yield Term(spell_for(number, language), number.start, number.end)
-        for number in find_numbers(segment.text) if lost else ():
-            is_kept = number not in lost and whole_words(number.written, draft.texts[0])
-            if is_kept and number.written not in segment.stand_ins:
-                yield Term(number.written, number.start, number.end)
-
-    def _constrained(self, draft: _Draft, attention: Attention) -> _Draft:
-        """Each term and number is expected where the draft has it, or has its own word for it."""
-        text, tokenizer = draft.texts[0], self._tokenizer
-        units = [unit.span() for unit in UNIT.finditer(text)] or [(0, 0)]
-        located, phrases, taken, unwanted = [], [], set(), []
-        for required in self._required(draft):
-            target, start, end = required
-            if present := [place for place in whole_words(target, text) if place not in taken]:
-                stretch = present[0]
-            elif max(attention.share((start, end), units)) < _LEAST_SHARE:  # the draft left it out
-                ids = tokenizer.encode_phrase(target, after=text)
-                phrases.append(Phrase(tuple(ids), attention.tokens_before(start), _UNSURE))
-                continue
-            else:
-                stretch = attention.best_stretch((start, end), units)
-                own = text[slice(*stretch)]
-                can_go = len(own) > 1 and own not in target and len(whole_words(own, text)) == 1
-                if can_go and required in draft.segment.terms:
-                    unwanted.append(own)
-            taken.add(stretch)
-            ids = tokenizer.encode_phrase(target, after=text[: stretch[0]])
-            located.append((attention.target_tokens(*stretch), tuple(ids)))
-        shift = 0
-        for (first, last), phrase in sorted(located):
-            phrases.append(Phrase(phrase, first + shift))
-            shift += len(phrase) - (last - first)
-        needed = {id_ for phrase in phrases for id_ in phrase.ids}
-        spellings = [tokenizer.encode_phrase(word) for word in unwanted]
-        banned = [ids[0] for ids in spellings if len(ids) == 1 and ids[0] not in needed]
-        cap = draft.request.max_length + sum(len(phrase.ids) for phrase in phrases)
-        cap = min(cap, self._runner.model.config.max_length)
-        request = replace(draft.request, phrases=tuple(phrases), max_length=cap)
-        return draft._replace(request=request, unwanted=tuple(unwanted)).banning(*banned)
-
-    def _answer(self) -> None:
-        marked = self._where(lambda d: d.segment.marks)
-        attentions = self._attentions([(d, rank) for d in marked for rank in range(len(d.texts))])
-        for task, draft in self._drafts.items():
+    def _answer(self, sentences: dict[Task, Drafts]) -> None:
+        shown = [draft for sentence in sentences.values() for draft in sentence.shown]
+        find_omissions(self._searcher, self._finder, [d for d in shown if d.presenter.translates])
+        attentions = self._searcher.attentions([draft for draft in shown if draft.segment.marks])
+        for task, sentence in sentences.items():
             check_cancelled()
-            segment, presenter, spans = draft.segment, task.presenter, task.layout.spans
-            if presenter.translates and any("<" in text for text in draft.texts):  # tags of its own
-                found = (run for text in draft.texts for *_, run in find_spans(text))
+            drafts, best = sentence.shown, sentence.best
+            segment, presenter, spans = best.segment, task.presenter, task.layout.spans
+            if presenter.translates and any("<" in d.text for d in drafts):  # tags of its own
+                found = (run for draft in drafts for *_, run in find_spans(draft.text))
                 spans = spans | {run.text for run in found if run.kind in ("open", "close")}
             is_bare = not (segment.marks or segment.terms or segment.stand_ins or spans)
             is_bare = is_bare and not (segment.in_capitals or presenter.writes_traditional)
-            task.segment, task.request, task.answers = segment, draft.request, []
-            for hypothesis, text in zip(draft.hypotheses, draft.texts, strict=True):
+            task.segment, task.request, task.answers = segment, best.attempt.request, []
+            for draft in drafts:
+                text, hypothesis = draft.text, draft.hypothesis
                 if is_bare and UNKNOWN not in text:
                     runs = [text_run(text)]
                 else:
                     attention = next(attentions) if segment.marks else None
                     runs = restore(segment, text, attention, spans, presenter.writes_traditional)
                 runs = _for_icu(runs) if task.layout.branches else runs
-                if _VISIBLE.search(text) and _VISIBLE.search(outline(runs)):
-                    alone = draft._replace(hypotheses=[hypothesis], texts=[text])
-                    concerns = [*draft.concerns, *_concerns(alone)]
-                    task.answers.append(Answer(runs, hypothesis, concerns))
+                if task.answers and not self._searcher.settings.sampling:  # the scores must fall
+                    ceiling = task.answers[-1].hypothesis.score
+                    hypothesis = hypothesis._replace(score=min(hypothesis.score, ceiling))
+                if VISIBLE.search(text) and VISIBLE.search(outline(runs)):
+                    task.answers.append(Answer(runs, hypothesis, [*_concerns(draft)]))
             if not task.answers:
                 runs = [text_run(run.text) if run.kind == "term" else run for run in segment.runs]
                 runs = _for_icu(runs) if task.layout.branches else runs
-                task.answers = [Answer(runs, draft.hypotheses[0], [_COPIED])]
+                task.answers = [Answer(runs, best.hypothesis, [_COPIED])]
+
+
+def _loses_numbers(sentence: Drafts) -> bool:
+    return sentence.is_repaired and any(each.kind == "lost" for each in sentence.best.mismatches)
+
+
+def _lacks_terms(sentence: Drafts) -> bool:
+    return bool(sentence.best.segment.terms) and any(d.lacks_terms for d in sentence.shown)
 
 
 def _for_icu(runs: Runs) -> list[Run]:
@@ -249,56 +168,35 @@ def _for_icu(runs: Runs) -> list[Run]:
     ]
 
 
-def _invisible_ids(tokenizer: Tokenizer, vocab_size: int) -> list[int]:
-    """Tokens that show nothing on their own, apart from the space and the end token."""
-    return [
-        id_
-        for id_ in range(min(len(tokenizer.target_pieces), vocab_size))
-        if not _VISIBLE.search(tokenizer.decode_line([id_]))
-        and id_ != tokenizer.eos_id
-        and tokenizer.spell(id_) != b" "
-    ]
+def _without_unknown(draft: Draft) -> Attempt:
+    word = next(word for word in draft.text.split() if UNKNOWN in word)
+    message = f"The model can't spell “{word.replace(UNKNOWN, '?')}”, so it chose other words."
+    attempt = draft.attempt.banning(draft.presenter.model.tokenizer.unk_id)
+    return attempt._replace(concerns=(*attempt.concerns, Concern("character", message)))
 
 
-def _filled_from(spare: _Draft, draft: _Draft) -> _Draft:
-    """The draft, with the spare's hypotheses in the places of its empty ones. New ones go first."""
-    own = list(compress(draft.hypotheses, map(_VISIBLE.search, draft.texts)))
-    others = sorted(spare.hypotheses, key=lambda other: any(other.ids == h.ids for h in own))
-    filled = sorted([*own, *others][: len(draft.hypotheses)], key=lambda h: -h.score)
-    return draft.answered(filled) if filled else draft
+def _shown_again(task: Task, draft: Draft, **how: bool) -> Attempt:
+    segment = task.presenter.present(draft.segment.runs, **how)
+    fits = len(segment.source) <= task.presenter.model.config.max_length
+    attempt = Attempt(task.presenter, segment, task.request, draft.attempt.concerns)
+    return attempt.asking(source=segment.source if fits else draft.attempt.request.source)
 
 
-def _shown_again(draft: _Draft, **how: bool) -> _Draft:
-    segment = draft.task.presenter.present(draft.segment.runs, **how)
-    longest = draft.task.presenter.model.config.max_length
-    source = segment.source if len(segment.source) <= longest else draft.request.source
-    request = replace(draft.task.request, source=source)
-    return _Draft(draft.task, segment, request, concerns=draft.concerns)
-
-
-def _without_stand_ins(draft: _Draft, terms_as_stand_ins: bool) -> _Draft:
-    concerns = list(draft.concerns)
+def _without_stand_ins(task: Task, draft: Draft, terms_as_stand_ins: bool) -> Attempt:
+    concerns = list(draft.attempt.concerns)
     for runs in draft.segment.stand_ins.values():
         kind: Kind = "term" if any(run.kind == "term" for run in runs) else "span"
         written = as_written(runs)
         message = f"The model left out {written or 'a placeholder'}, so its place is a guess."
         concerns.append(Concern(kind, message, written))
-    plainer = _shown_again(draft, terms_as_stand_ins=terms_as_stand_ins, stand_ins=False)
+    plainer = _shown_again(task, draft, terms_as_stand_ins=terms_as_stand_ins, stand_ins=False)
     return plainer._replace(concerns=tuple(concerns))
 
 
-def _is_better(new: _Draft, old: _Draft) -> bool:
-    if new.lacks_stand_ins() or new.has_unknown():
-        return False
-    if old.segment.terms and (old.lacks_terms() or new.lacks_terms()):
-        return not new.lacks_terms()
-    loses_fewer = len(new.lost_numbers()) < len(old.lost_numbers())
-    return loses_fewer and not new.loops() and not new.is_capped
-
-
-def _concerns(draft: _Draft) -> Iterator[Concern]:
-    text, presenter = draft.texts[0], draft.task.presenter
-    if presenter.summarises and len(draft.request.source) < draft.request.min_length:
+def _concerns(draft: Draft) -> Iterator[Concern]:
+    presenter, request = draft.presenter, draft.attempt.request
+    yield from draft.attempt.concerns
+    if presenter.summarises and len(request.source) < request.min_length:
         problem = (
             "The text is shorter than the shortest summary allowed, so the model may make "
             "things up. Each line of a file is a text of its own."
@@ -307,9 +205,10 @@ def _concerns(draft: _Draft) -> Iterator[Concern]:
     if draft.is_capped:
         problem = "The translation reached the length cap, and may be cut short."
         yield Concern("long", Message(problem, "{max_extra_tokens} raises it."))
-    if UNKNOWN in text:
+    if UNKNOWN in draft.text:
         yield Concern("character", "The model wrote a character that it can't spell.")
-    for target in missing_terms(draft.segment, text) if draft.segment.terms else ():
+    for target in draft.missing_terms if draft.segment.terms else ():
         yield Concern("term", f"The term {target} is missing.", target)
     if presenter.translates:
-        yield from check(draft.segment.text, text, presenter.direction)
+        found = draft.mismatches, draft.loop, draft.omission
+        yield from concerns_about(draft.segment.text, draft.text, presenter.direction, *found)

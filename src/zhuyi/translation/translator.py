@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import count, islice
+from itertools import count, islice, pairwise
 from typing import NamedTuple
 
 from zhuyi import languages
@@ -20,6 +20,7 @@ from zhuyi.search.settings import SearchSettings
 from zhuyi.tokenizing.symbols import Symbols
 from zhuyi.translation.aligning.alignment import Attention, Links, Pair, join_links
 from zhuyi.translation.aligning.remembered import remembered
+from zhuyi.translation.checking.omissions import OmissionFinder
 from zhuyi.translation.detection import direction_for, with_source
 from zhuyi.translation.jobs import Result, Task
 from zhuyi.translation.options import Options
@@ -30,9 +31,10 @@ from zhuyi.translation.scheduling.runner import IdPair, Runner
 from zhuyi.translation.segmenting.layout import Planner
 from zhuyi.translation.segmenting.segments import Presenter
 from zhuyi.translation.segmenting.sentences import split_sentences
-from zhuyi.translation.solving import solve
+from zhuyi.translation.solving import Solver
 
 LINES_PER_BLOCK = 2000
+_BATCHES_PER_BLOCK = 8
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 log = logging.getLogger(__name__)
@@ -60,14 +62,23 @@ class TextTranslator:
         self.model, self.engine, self.members = model, engine, members or [model]
         self.runner, self._spelling = Runner(model, engine), Spelling(model.tokenizer)
         self.lines_per_block = max(LINES_PER_BLOCK, engine.batch_tokens // 2)  # a GPU takes more
-        self._target_lang = target_lang
+        self._target_lang, self._omissions = target_lang, OmissionFinder(model)
         self._announced: set[str | None] = set()  # languages that have had their notice
 
     def run(self, texts: Sequence[Runs], options: Options, first_line: int = 0) -> list[Result]:
-        results = self.prepare(texts, options, first_line)
-        tasks = [task for result in results for task in result.tasks]
-        solve(self.runner, tasks, options.search(self._generation(options)))
-        return results
+        prepare, results = self._preparer(texts, options, first_line), dict[int, Result]()
+
+        def tasks_of(indices: Sequence[int]) -> list[Task]:
+            results.update({index: prepare(index) for index in indices})
+            return [task for index in indices for task in results[index].tasks]
+
+        settings = options.search(self._generation(options))
+        solver = Solver(self.runner, self._omissions, settings)
+        if len(batches := _batches(texts, self.lines_per_block // _BATCHES_PER_BLOCK)) == 1:
+            solver.solve(tasks_of(batches[0]))
+        else:
+            solver.solve_batches(map(tasks_of, batches))
+        return [results[index] for index in range(len(texts))]
 
     def score(self, texts: Sequence[Pair], options: Options, first_line: int = 0) -> list[Score]:
         directions = self._directions([source for source, _ in texts], options)
@@ -155,22 +166,33 @@ class TextTranslator:
 
     def prepare(self, texts: Sequence[Runs], options: Options, first_line: int = 0) -> list[Result]:
         """The texts laid out, each with the tasks that are still to be solved."""
+        return [*map(self._preparer(texts, options, first_line), range(len(texts)))]
+
+    def _preparer(
+        self, texts: Sequence[Runs], options: Options, first_line: int
+    ) -> Callable[[int], Result]:
+        """A function of a text's index."""
         directions = self._directions([*map(outline, texts)], options)
         presenters = {d: self._presenter(d, options) for d in dict.fromkeys(directions)}
         from_memory = partial(remembered, runner=self.runner)
         planners = {d: Planner(each, options, from_memory) for d, each in presenters.items()}
-        request, results = self._request_maker(options), []
-        for line, runs, direction in zip(count(first_line + 1), texts, directions):
-            check_cancelled()
-            layout = planners[direction].lay_out(runs)
-            tasks = [
-                Task(segment, request(segment.source, line, index), presenters[direction], layout)
-                for index, segment in enumerate(layout.segments)
-            ]
-            results.append(Result(layout, tasks, self.runner))
-        return results
+        request = self._request_maker(options, any(p.translates for p in presenters.values()))
 
-    def _request_maker(self, options: Options) -> Callable[[list[int], int, int], Request]:
+        def prepare(index: int) -> Result:
+            check_cancelled()
+            planner, line = planners[directions[index]], first_line + index + 1
+            layout = planner.lay_out(texts[index])
+            tasks = [
+                Task(segment, request(segment.source, line, place), planner.presenter, layout)
+                for place, segment in enumerate(layout.segments)
+            ]
+            return Result(layout, tasks, self.runner)
+
+        return prepare
+
+    def _request_maker(
+        self, options: Options, coverage: bool
+    ) -> Callable[[list[int], int, int], Request]:
         """A function of a segment's source, its line, and its place in the line."""
         model, own = self.model, self._generation(options)
         extra_tokens = options.search(own).max_extra_tokens
@@ -192,7 +214,8 @@ class TextTranslator:
             if cap <= shortest and not is_cap_given:
                 cap = shortest + extra_tokens
             cap, seed = min(cap, longest), (options.seed, line, index)
-            return Request(source, cap, prefix, seed, (), own.banned, shortest, len(forced))
+            rules = own.banned, shortest, len(forced)
+            return Request(source, cap, prefix, seed, (), *rules, coverage)
 
         return request
 
@@ -223,6 +246,16 @@ class TextTranslator:
             problem = f"Line {line} has {longest} tokens; the model takes {limit}."
             raise UserError(problem, code="line_too_long")
         return ids
+
+
+def _batches(texts: Sequence[Runs], size: int) -> list[Sequence[int]]:
+    """The texts' indices. The longest go first, and equal ones together, to be searched once."""
+    if len(texts) <= size:
+        return [range(len(texts))]
+    keys = [(-len(text), text) for text in map(outline, texts)]
+    order = sorted(range(len(texts)), key=keys.__getitem__)
+    starts = [0, *range(size // 8, len(texts), size)]  # a small one gets the engine started
+    return [order[start:end] for start, end in pairwise([*starts, len(texts)])]
 
 
 def as_runs(text: object, line: int) -> Runs:

@@ -27,12 +27,6 @@ def has_stand_ins(segment: Segment, text: str) -> bool:
     return all(len(occurrences(name, text)) == 1 for name in segment.stand_ins)
 
 
-def missing_terms(segment: Segment, text: str) -> list[str]:
-    """Each term is needed as a whole word, once for each time that its source occurs."""
-    targets = [term.target for term in segment.terms]
-    return [t for t in dict.fromkeys(targets) if len(whole_words(t, text)) < targets.count(t)]
-
-
 def restore(
     segment: Segment, text: str, attention: Attention | None, spans: Set[str], traditional: bool
 ) -> list[Run]:

@@ -1,6 +1,8 @@
 """What may be wrong with a translation, as far as the two texts show."""
 
+import math
 import re
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from zhuyi import languages
@@ -9,7 +11,9 @@ from zhuyi.models.directions import Direction
 from zhuyi.tokenizing.spacing import UNSPACED
 from zhuyi.translation.checking.detector import language_group
 from zhuyi.translation.checking.language_check import FEW_WORDS, other_language
-from zhuyi.translation.checking.numbers import missing_numbers
+from zhuyi.translation.checking.lengths import shortfall
+from zhuyi.translation.checking.omissions import LIKELY, Omission
+from zhuyi.translation.checking.quantities import Mismatch, mismatches
 
 Kind = Literal[
     "number", "term", "span", "character", "loop", "omission", "short", "long", "language", "parts",
@@ -18,11 +22,6 @@ Kind = Literal[
 
 _UNIT = re.compile(rf"[{UNSPACED}](?<=\w)|[^\W{UNSPACED}]+")
 _STUTTER = re.compile(r"([^\W\d]{1,6})\1{7}")
-_LETTERS_PER_CHARACTER = (
-    (re.compile("[\u3400-\u9fff]"), 3.0),
-    (re.compile("[\uac00-\ud7af]"), 2.3),
-    (re.compile("[\u3040-\u30ff]"), 1.5),
-)
 _SHORTEST, _LONGEST = 0.52, 1.95  # of the source's length
 _SLACK = 20  # letters, added to both sides, since a short text's length says little
 
@@ -32,7 +31,7 @@ class Concern(NamedTuple):
 
     kind: Kind
     message: str
-    text: str = ""  # the words that it concerns: the source's, or for a loop the translation's
+    text: str = ""  # the words that it concerns: the source's, or else the translation's
 
     def as_json(self, spell: SettingSpeller) -> dict[str, str]:
         return self._asdict() | {"message": worded(self.message, spell)}
@@ -57,28 +56,32 @@ def new_loop(source: str, output: str) -> str | None:
     return loop if (loop := find_loop(output)) and not find_loop(source) else None
 
 
-def _length(text: str) -> float:
-    """In Latin letters, or about as many as would say the same."""
-    if text.isascii():
-        return len(text)
-    extra = sum((worth - 1) * len(script.findall(text)) for script, worth in _LETTERS_PER_CHARACTER)
-    return len(text) + extra
-
-
 def check(source: str, output: str, direction: Direction) -> list[Concern]:
-    found = [
-        Concern("number", f"The number {number.written} is lost or changed.", number.written)
-        for number in missing_numbers(source, output, direction.target)
-    ]
-    if loop := new_loop(source, output):
+    """With no model to ask, and so with no search for omissions."""
+    found = mismatches(source, output, direction), new_loop(source, output)
+    return concerns_about(source, output, direction, *found)
+
+
+def concerns_about(
+    source: str,
+    output: str,
+    direction: Direction,
+    quantities: Sequence[Mismatch],
+    loop: str | None,
+    omission: Omission | None = None,
+) -> list[Concern]:
+    found = [_worded(mismatch) for mismatch in quantities if mismatch.kind != "spelt"]
+    if loop:
         found.append(Concern("loop", "The translation repeats itself.", loop))
-    ratio = (_length(output) + _SLACK) / (_length(source) + _SLACK)
+    if omission and omission.evidence > LIKELY:
+        message = f"The translation may leave out “{omission.words}”."
+        found.append(Concern("omission", message, omission.words))
+    ratio = math.exp(-shortfall(source, output, direction, _SLACK))
     if ratio < _SHORTEST:
         found.append(Concern("short", "The translation is much shorter than its source."))
     elif ratio > _LONGEST:
         found.append(Concern("long", "The translation is much longer than its source."))
-    words = source.split()
-    if output == source and sum(word.islower() for word in words) >= 3:
+    if output == source and sum(word.islower() for word in source.split()) >= 3:
         found.append(Concern("language", "The sentence has come back untranslated."))
     elif direction.target and (
         other := other_language(output, direction.target, direction.source, FEW_WORDS)
@@ -88,3 +91,12 @@ def check(source: str, output: str, direction: Direction) -> list[Concern]:
             name = languages.english_name(direction.target)
             found.append(Concern("language", f"The translation doesn't seem to be in {name}."))
     return found
+
+
+def _worded(mismatch: Mismatch) -> Concern:
+    wanted, found = (each.written if each else "" for each in mismatch[1:])
+    if wanted and found:
+        return Concern("number", f"The quantity {wanted} has become {found}.", wanted)
+    if wanted:
+        return Concern("number", f"The number {wanted} is lost or changed.", wanted)
+    return Concern("number", f"The number {found} is not in the source.", found)

@@ -9,6 +9,7 @@ _WORD = re.compile(r"(?<![\w&])[^\W\d_]+(?:['’][^\W\d_]+)?(?![\w&])")
 _UPPER = "A-ZÀ-ÖØ-ÞΑ-ΩА-ЯЁ"
 _RUN = re.compile(rf"\b[{_UPPER}]{{2,}}(?:['’]?[ ,-]{{0,2}}[{_UPPER}]+\b)*\b")
 _LONGEST_ACRONYM = 5
+_ALWAYS_CAPITAL = ("I", "March", "May", "Sie")
 _SYLLABLE = re.compile("[AEIOUY]")
 # Short words that are written in capitals for stress, and are no acronyms or keywords.
 _STRESSED = re.compile(
@@ -62,3 +63,13 @@ def stretches_in_capitals(text: str, tokenizer: Tokenizer) -> Iterator[tuple[int
         ]
         if len(common) > len(words) / 2 and max(map(len, common)) > 3:
             yield run.span()
+
+
+def in_mid_sentence(text: str, tokenizer: Tokenizer) -> str:
+    """Without its first capital, unless the vocabulary suggests that the word is a name."""
+    first = re.match(r"[^\W\d_]+", text)
+    if not first or not first[0].istitle() or first[0] in _ALWAYS_CAPITAL:
+        return text
+    lower, written = (tokenizer.encode_target(form) for form in (first[0].lower(), first[0]))
+    is_commoner = len(written) > 1 or lower < written  # a vocabulary starts with its commonest
+    return text[0].lower() + text[1:] if len(lower) == 1 and is_commoner else text

@@ -12,7 +12,9 @@ from zhuyi.models.directions import Direction
 from zhuyi.models.stored import StoredModel
 from zhuyi.tokenizing.chinese import to_simplified, to_traditional
 from zhuyi.translation.checking.detector import letters_of
+from zhuyi.translation.checking.numerals import in_usual_numerals
 from zhuyi.translation.protecting import capitals
+from zhuyi.translation.protecting.glossary import INFLECTED
 from zhuyi.translation.protecting.spelling import Spelling
 from zhuyi.translation.runs import MARKUP, Run, Runs, carved, merged, tag_pairs, text_run
 
@@ -25,6 +27,7 @@ class Term(NamedTuple):
     target: str  # must appear in the translation
     start: int  # where its source stands in the segment's text
     end: int
+    inflects: bool = False  # the target may take an ending, as its source has one
 
 
 class Mark(NamedTuple):
@@ -120,7 +123,7 @@ class Presenter:
         if run.kind == "term":
             return run._replace(name=self._in_its_script(self.spelling.visible(run.name)))
         if run.kind == "text":
-            return text_run(self._in_its_script(self.spelling.visible(run.text)))
+            return text_run(self._in_its_script(in_usual_numerals(self.spelling.visible(run.text))))
         return run
 
     def _in_its_script(self, text: str) -> str:
@@ -188,7 +191,8 @@ class Presenter:
             if role == "text":
                 write(first.text)
             elif role == "term":
-                segment.terms.append(Term(first.text, write(first.name), length))
+                start = write(first.name)
+                segment.terms.append(Term(first.text, start, length, first.key == INFLECTED))
             elif role == "word" and stand_ins:
                 name = "" if first.kind == "count" else next(letters, "")
                 if first.example not in in_use and first.example not in segment.stand_ins:
