@@ -187,7 +187,8 @@ def _without_stand_ins(task: Task, draft: Draft, terms_as_stand_ins: bool) -> At
     for runs in draft.segment.stand_ins.values():
         kind: Kind = "term" if any(run.kind == "term" for run in runs) else "span"
         written = as_written(runs)
-        message = f"The model left out {written or 'a placeholder'}, so its place is a guess."
+        named = written or "".join(run.shown for run in runs) or "a placeholder"
+        message = f"The model left out {named}, so its place is a guess."
         concerns.append(Concern(kind, message, written))
     plainer = _shown_again(task, draft, terms_as_stand_ins=terms_as_stand_ins, stand_ins=False)
     return plainer._replace(concerns=tuple(concerns))

@@ -67,7 +67,7 @@ def other_language(
 def fits_another(text: str, language: str) -> bool:
     """A quick test, by function words, of whether the detector is worth asking."""
     words, code = _WORD.findall(text), languages.base_code(language)
-    votes = _votes(words)
+    votes = _votes([*words[:1], *(word for word in words[1:] if not word.istitle())])  # no names
     ours, theirs = votes.pop(code, 0), max(votes.values(), default=0)
     if code not in _FUNCTION_WORDS:
         return theirs >= max(2, len(words) / 4)

@@ -27,7 +27,7 @@ _SIGN = re.compile(r"(?:(?<![A-Za-z])[A-Z]{1,3})?[$£¥￥€₠-₿]|(?<![A-Za-
 _LAST_SIGN = re.compile(rf"(?:{_SIGN.pattern})$")
 _GAP = re.compile(r"[多余]?[\s-]?")
 _LONGEST_NAME = 30
-_EVERYDAY_NAMES = {  # which CLDR lacks
+_EVERYDAY_NAMES = {  # which CLDR lacks, in some language
     "currency-CNY": "元 圆 块 块钱 rmb renminbi",
     "currency-USD": "美金 块美元 块美金 bucks",
     "currency-HKD": "港币",
@@ -35,10 +35,10 @@ _EVERYDAY_NAMES = {  # which CLDR lacks
     "currency-JPY": "円 日币 日圆",
     "currency-GBP": "镑 quid",
     "currency-cent": "¢ cent cents 美分 欧分",
-    "concentr-percent": "％ per·cent pct pc 个百分点 percentage·point percentage·points prozentpunkte",
+    "concentr-percent": "% ％ per·cent pct pc 个百分点 percentage·point percentage·points prozentpunkte",
     "mass-jin": "斤 jin catties",
-    "mass-kilogram": "公斤 kilo kilos",
-    "length-kilometer": "千米",
+    "mass-kilogram": "kg 公斤 kilo kilos",
+    "length-kilometer": "km 千米",
     "length-meter": "公尺",
     "other-word": "块 元旦 元素 元月 元宵 圆形 pc 年级 年代",
 }
