@@ -20,14 +20,15 @@ WHOLE = [
     "std::vector", "__init__", "++ctrl+c++", "@alice", "H~2~O", ":material-check:", "**/*.py",
     "10³", "H₂O", "km²", "data/raw", "art/logo.v2.avif", "~/Library/Application Support/App",
     "资源/图片/冬天.png", "s3://bucket/key", "localhost:3000", "10.0.0.1:8080/a",
-    "git@a.org:b/c.git",
+    "git@a.org:b/c.git", r"C:\Program Files", r"E:\照片\2023年春节",
     "$name", "$t(key)", "<<name>>", "%<count>d", r"H\ :sub:`2`\ O", "m{sup}`2`", "[CIT2002]_",
     "Python_", "_`a target`", r"\*\*kwargs",
 ]  # fmt: skip
 FORMULAS = [
     "10<sup>3</sup>", "CO<sub>2</sub>", "C<sub>6</sub>H<sub>12</sub>O<sub>6</sub>",
     "<i>x</i><sup>n</sup>", "1.5×10<sup>-3</sup>", "<sup>14</sup>C", 'm<span class="up">2</span>',
-    "$9<sup>99</sup>", "[X9X][X14X]", r"~\ref{a}",
+    "(NH<sub>4</sub>)<sub>2</sub>SO<sub>4</sub>", "kg/m<sup>3</sup>", "5<sup>1</sup>/<sub>2</sub>",
+    "sin<sup>2</sup>", "$9<sup>99</sup>", "[X9X][X14X]", r"~\ref{a}",
 ]  # fmt: skip
 PAIRS = [
     ("**", "**"), ("*", "*"), ("_", "_"), ("~~", "~~"), ("【", "】"), ("[", "]"), ("[b]", "[/b]"),
@@ -80,6 +81,7 @@ def test_the_model_sees_only_the_words_of_a_pair(bundled, opening, closing):
         ("The war¹ ended.² We left.", ["The war ended.", "We left."]),
         ("It has <b>25 m</b><sup>2</sup> now.", ["It has 25 X now."]),
         ("The <b>long war</b><sup>2</sup> ended.", ["The long war ended."]),
+        (r"Copy .\a\b to .\c as here\cite{d}.", ["Copy X to Y as here Z."]),
         ("__Good__ news, :name.", ["Good news, X."]),
         ("It is in the photos/winter folder.", ["It is in the X folder."]),
         ("<sub>It is a caption.</sub>", ["It is a caption."]),
@@ -92,7 +94,8 @@ def test_what_the_model_sees(bundled, text, expected):
 @pytest.mark.parametrize(
     ("marker", "rest"),
     [("2.3.1 ", "请坐。"), ("1.2 ", "今天的天气"), ("4.1 ", "Getting started"), ("A.2 ", "Terms"),
-     ("§ 4 ", "The rent"),
+     ("§ 4 ", "The rent"), ("(1.2) ", "The rent"), ("2．3　", "请坐"), ("", "1.000.000 Menschen"),
+
      ("- [ ] ", "买牛奶。"), ("* [x] ", "Buy milk"), ("", "1.2 million people came."),
      ("", "3.5万元"), ("", "2.5 GB is free."), ("", "2.3.1 is out.")],
 )  # fmt: skip
@@ -145,6 +148,11 @@ def test_a_drop_cap_goes_to_the_first_letter(bundled, text):
 def test_notation_comes_through_the_bundled_model(bundled, source, text, pattern):
     target = "zh" if source == "en" else "en"
     assert re.search(pattern, bundled.translate(text, source_lang=source, target_lang=target))
+
+
+@pytest.mark.parametrize("formula", FORMULAS)
+def test_a_formula_is_one_word(bundled, formula):
+    assert seen(bundled, f"We saw {formula} here.") == ["We saw X here."]
 
 
 def test_a_formula_may_be_of_any_length(bundled):

@@ -12,7 +12,7 @@ from typing import Self
 from zhuyi.documents import base
 from zhuyi.documents.base import Passage, Patches, Source
 from zhuyi.errors import UserError, require, require_within
-from zhuyi.translation.runs import Runs, as_text
+from zhuyi.translation.runs import BREAK, Runs
 
 MAX_UNPACKED_BYTES = 500 * 2**20
 MAX_MEMBERS = 10_000
@@ -21,7 +21,8 @@ _FIRST_WORDS = 30  # characters
 
 def described(place: str, runs: Runs) -> str:
     """A place such as "footer" with a passage's first words, by which a reader can find it."""
-    words = " ".join(as_text(runs)[: 10 * _FIRST_WORDS].split())
+    text = "".join(run.text or " " * (run.name == BREAK) for run in runs)
+    words = " ".join(text[: 10 * _FIRST_WORDS].split())
     if len(words) > _FIRST_WORDS:
         words = words[:_FIRST_WORDS].rsplit(" ", 1)[0] + "…"
     return f"{place} (“{words}”)"

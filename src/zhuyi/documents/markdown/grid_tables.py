@@ -98,8 +98,8 @@ def _drawn(borders: list[str], rows: list[list[list[str]]]) -> Iterator[str]:
     for row in rows:
         for column, cell in enumerate(row):
             widths[column] = max(widths[column], *(_width(text) + 2 for text in cell))
-    for border, row in zip_longest(borders, rows, fillvalue=()):
-        parts = zip("".join(border).split("+")[1:-1], widths, strict=True)
+    for border, row in zip(borders, [*rows, []], strict=True):
+        parts = zip(border.split("+")[1:-1], widths, strict=True)
         # The colons that align a column stay at its edges.
         widened = (p[0] + ("=" if "=" in p else "-") * (w - len(p)) + p[1:] for p, w in parts)
         yield f"+{'+'.join(widened)}+"

@@ -26,10 +26,15 @@ _STYLES = (*_FONTS, "format", "b", "i", "em", "strong")
 _LETTER = rf"[^\W_{UNSPACED}]"
 _MOST_RUNS, _LONGEST = 9, 30  # of a superscript
 _LONGEST_FORMULA = 100  # runs
-_BASE = re.compile(rf"[$€£¥]?(?:\([^()\s]{{1,30}}\)|\d(?:[.,]| ?[×·] ?)(?=\d)|{_LETTER})+\Z")
+_PER_UNIT = r"\b[A-Za-zµ]{1,3}[/·](?=[ckdmµ]?[msLK]\Z)"  # as in kg/m³
+_BASE = re.compile(
+    rf"(?:[$€£¥]|{_PER_UNIT})?(?:\([^()\s]{{1,30}}\)|\d(?:[.,]| ?[×·] ?)(?=\d)|{_LETTER})+\Z"
+)
 _WORD_GOES_ON = re.compile(rf"{_LETTER}*")
 # A superscript after one of these marks a note. After a number, a unit or a symbol it is a power.
-_ORDINARY_WORD = re.compile(r"[^\W\d_A-Z]{3}\Z|\A(?:i[st]|us|[mwhb]e|[stdgn]o|up|o[nf]|by)\Z")
+_ORDINARY_WORD = re.compile(
+    r"[^\W\d_A-Z]{3}\Z(?<!\b(?:sin|cos|tan|log))|\A(?:i[st]|us|[mwhb]e|[stdgn]o|up|o[nf]|by)\Z"
+)
 _ORDINAL = re.compile(r"(?:\d|\b[IVX]+)\|(?:st|nd|rd|th|e|er|re|ème|º|ª)\Z|\bM\|(?:me|lle)\Z")
 _QUOTES = "“”‘’\"'"
 _STRAY = re.compile(rf"['’ʼ]\w{{0,2}}|-|[^\x00-\x7f\s{UNSPACED}]{{1,2}}")
@@ -176,6 +181,13 @@ def _split_base(runs: list[Run]) -> tuple[Runs, Runs]:
     is_full = isinstance(last.key, Group) and len(last.key) > _LONGEST_FORMULA
     if last.kind in ("word", "count") and not is_full:
         return runs[:-1], [last]
+    match runs:  # a formula goes on after a bracket, and a fraction after its slash
+        case [*before, Run("text", text), Run("word") as word, Run("text", ")")] if (
+            text[-1:] == "("
+        ):
+            return [*before, text_run(text[:-1])], [text_run("("), word, last]
+        case [*before, Run("word", key=Group() as parts), Run("text", "/")] if len(parts) < 9:
+            return before, runs[-2:]
     if len(runs) >= 3 and _is_pair(runs, len(runs) - 3) and _BASE.match(runs[-2].text[:_LONGEST]):
         return runs[:-3], runs[-3:]
     return runs, ()

@@ -14,12 +14,15 @@ _ANY_NAME = r"[\w.*][\w.*+~@-]{0,80}"
 _FOLDER = (
     rf"(?:{_VARIABLE}|<\w{{1,30}}>|\{{\w{{1,30}}\}}|(?:(?![和或到至][A-Z/~.])[\w.*+~@-]){{1,80}}+)"
 )
-_WINDOWS_FOLDER = rf"{_FOLDER}(?: {_NAME}| \(x86\)){{0,3}}"
+_WINDOWS_FOLDER = rf"{_FOLDER}(?: (?!(?:and|or|to|in|into|from) [^A-Z]){_NAME}| \(x86\)){{0,3}}"
 # Chinese runs on with no space, so a last name ends with its extension, or else before such a word.
-_AFTER_A_NAME = "[里裡中下内內的和或并並及到是已吧吗了]|上面|目录|目錄|文件夹|路径"
+_AFTER_A_NAME = (
+    "[里裡中下内內的和或并並及到是已吧吗了]|上面|目录|目錄|文件夹|路径|然后|之后|即可|查看|就"
+)
 _LAST = (
-    rf"(?:(?=[{_HAN}]|{_NAME}[{_HAN}])(?:(?![的和或])[\w.-]){{1,40}}?{_EXTENSION}|{_VARIABLE}|{_NAME}"
-    rf"|(?=[{_HAN}])(?:下载|新建文件夹|中文|内容|(?!{_AFTER_A_NAME})\w){{1,12}})"
+    rf"(?:(?=[{_HAN}]|{_NAME}[{_HAN}])(?:(?![的和或])[\w.-]){{1,40}}?{_EXTENSION}|{_VARIABLE}"
+    rf"|(?=[{_HAN}]|\d{{1,4}}[年月])(?:下载|新建文件夹|中文|内容|(?!{_AFTER_A_NAME})\w){{1,12}}"
+    rf"|(?:[A-Z][a-z]{{1,20}} (?=[A-Z][a-z])){{0,2}}{_NAME}(?: \(x86\))?)"
 )
 # It starts after such a word, or after a mark.
 _BEFORE_A_NAME = r"(?:(?<=[在到于从至是把将“「\s：（])|(?<=打开|查看|编辑|删除|修改|进入|运行))"
@@ -39,12 +42,14 @@ _CHOICES = (
     "|in|input|up|left|low|high|small|red|male|day|daily|hour|year|month|name|mm|dd|yy|yyyy|[mk][gm]"
     "|der|die|das|er|sie|ja|und|[a-z]"
 )
+_NO_COMMAND = r"(?!\\[a-z]{1,30}[{\[])"  # of LaTeX's
 _START = r"(?<![A-Za-z0-9_.@/\\-])"
 
 PATHS = [
     # From a drive, a server or a variable, or any name that a backslash follows but `\n` doesn't.
-    rf"(?:(?<![A-Za-z0-9])(?:[A-Za-z]:|\\|\.\.?|~|{_VARIABLE})|{_START}{_NAME}(?=\\[^nrt\W])"
-    rf"|{_CHINESE_NAME}(?=\\[^nrt\W]))(?=\\[\w.*%$<{{])(?:\\{_WINDOWS_FOLDER}(?=\\)){{0,40}}\\{_LAST}?(?<!\.)",
+    rf"(?:(?<![A-Za-z0-9])(?:[A-Za-z]:|\\|\.\.?|~|{_VARIABLE})|{_START}{_NAME}(?=\\[^nrt\W]){_NO_COMMAND}"
+    rf"|{_CHINESE_NAME}(?=\\[^nrt\W]))(?=\\[\w.*%$<{{])"
+    rf"(?:\\{_WINDOWS_FOLDER}(?=\\){_NO_COMMAND}){{0,40}}\\{_LAST}?(?<!\.)",
     rf"(?:(?<![A-Za-z0-9])(?:[A-Za-z]:|~|\.\.?|{_VARIABLE})(?=/[\w.*$])"
     rf"|(?<![A-Za-z0-9/<)\]%])(?!/\d+\b(?!/))(?=/{_NAME})"
     rf"|(?<![^\s在到于从至“「：])(?=/[{_HAN}]{{1,8}}/)"
