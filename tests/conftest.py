@@ -2,6 +2,7 @@ import logging
 import os
 import shutil
 
+import huggingface_hub.constants
 import pytest
 import torch
 from hypothesis import settings
@@ -30,6 +31,13 @@ def private_cache(tmp_path_factory):
     os.environ["ZHUYI_MIRROR"] = tmp_path_factory.mktemp("mirror").as_uri()  # no real registry
     # Or whichever test came first would get the notice about a better model.
     (cache_folder("notices") / "better-model").mkdir(parents=True)
+
+
+@pytest.fixture(autouse=True)
+def hub_is_out_of_reach(request, monkeypatch):
+    if not request.node.get_closest_marker("download"):
+        monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
 
 
 @pytest.fixture(autouse=True)

@@ -168,3 +168,11 @@ def through(kind, content, translate, language="en", reorder=None):
     ]
     rendered = document.render([*map(reorder or list, translations)], language)
     return rendered.decode() if is_text else rendered
+
+
+def barriers(tab):
+    """What axe-core finds against accessibility on a browser's page."""
+    from axe_playwright_python.sync_playwright import Axe
+
+    found = Axe().run(tab).response["violations"]
+    return {each["id"]: [node["html"][:120] for node in each["nodes"][:5]] for each in found}

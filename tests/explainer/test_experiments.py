@@ -207,3 +207,31 @@ def test_a_history_needs_this_runs_snapshots(cli, trained, run_with_snapshots, t
     shutil.copytree(trained, copy / "snapshots" / "step-9999999")
     status, _, message = cli(*command, copy)
     assert status == 2 and "step-9999999" in message
+
+
+def test_with_no_text_each_experiment_shows_its_point_on_the_bundled_model():
+    """If new weights fail this, choose another first example."""
+    explanation = zhuyi.explain(layers=4)
+    assert explanation.sentences[1].source == "机器学习"
+    whole, *others = explanation.experiments[0]
+    runs = {run.without[0]: run for run in others if run.translation != whole.translation}
+    for part in ("source-positions", "scaling", "causal-mask"):
+        assert sum(runs[part].log_probs) < sum(whole.log_probs) - 1
+        assert len(runs[part].translation.split()) > 3
+    assert sum("head" in part for part in runs) > 1
+
+
+def test_without_the_sources_positions_its_order_says_nothing():
+    def log_probs(without):
+        texts, model = ["s4 s5 s6", "s6 s4 s5"], random_model()
+        explanation = explain_stored(model, texts, ["s7 s7"] * 2, without=without)
+        return [sentence.log_probs for sentence in explanation.sentences]
+
+    first, second = log_probs(["source-positions"])
+    assert first == pytest.approx(second, abs=1e-5) and first != pytest.approx(log_probs([])[0])
+    assert first != pytest.approx(log_probs(["positions"])[0])
+
+
+def test_the_direction_follows_the_text():
+    text = "The animal didn't cross the street because it was too tired."
+    assert zhuyi.explain(text, beam=1).subject.direction.target == "zh"

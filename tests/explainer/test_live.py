@@ -1,5 +1,6 @@
 """The page as the real server serves it."""
 
+import re
 import socket
 import threading
 
@@ -8,6 +9,7 @@ import uvicorn
 from playwright.sync_api import expect
 
 import zhuyi
+from helpers import barriers
 from zhuyi.server.run import configure
 from zhuyi.server.settings import ServerSettings
 
@@ -70,7 +72,49 @@ def test_a_typed_sentence_is_explained_and_any_mix_of_changes_runs(tab, run_with
     expect(tab.locator("#sentence-0")).to_contain_text("三百四十二", **PATIENCE)
 
     tab.fill("#own-text", "七，" * 200), tab.press("#own-text", "Enter")
-    expect(tab.locator("#own-status")).to_contain_text("128", **PATIENCE)
+    expect(tab.locator("#own-status")).to_contain_text(re.compile("too long|过长"), **PATIENCE)
     tab.evaluate("sessionStorage.clear()")
     tab.click("#why-positions"), tab.click("#part-scaling")
-    expect(tab.locator("#outcome .warning")).to_contain_text("key", **PATIENCE)
+    expect(tab.locator("#outcome .warning")).to_contain_text("API", **PATIENCE)
+
+
+def test_the_direction_follows_the_text_unless_it_is_chosen(tab):
+    tab.fill("#own-text", "seven hundred"), tab.press("#own-text", "Enter")
+    expect(tab.locator("#prefix-note")).to_contain_text(">>zh<<", **PATIENCE)
+    assert not tab.locator("header > .warning").count()
+    tab.select_option("#own-pair", "zh en")
+    tab.fill("#own-text", "eight hundred"), tab.press("#own-text", "Enter")
+    expect(tab.locator("header > .warning")).to_contain_text(re.compile("script|文字"), **PATIENCE)
+
+
+def test_the_form_keeps_its_progress_error_and_languages_through_other_clicks(tab):
+    held = []
+    tab.route("**/explain", lambda route: held.append(route))
+    tab.select_option("#own-pair", "en zh")
+    tab.fill("#own-text", "seven"), tab.press("#own-text", "Enter")
+    tab.click("#view-model")
+    expect(tab.locator("#own-status")).to_contain_text(re.compile("running|运行"))
+    held[0].abort()
+    expect(tab.locator("#own-status")).to_contain_text(re.compile("answer|响应"))
+    tab.click("#view-heads")
+    expect(tab.locator("#own-status")).to_contain_text(re.compile("answer|响应"))
+    assert (tab.input_value("#own-text"), tab.input_value("#own-pair")) == ("seven", "en zh")
+
+
+def test_the_address_is_a_bookmark_that_shows_progress_and_never_another_sentence(tab):
+    bookmark, held = tab.url, []
+    tab.fill("#own-text", "七百"), tab.press("#own-text", "Enter")
+    expect(tab.locator("#sentence-0")).to_contain_text("七百", **PATIENCE)
+    tab.route("**/explain", lambda r: held.append(r) if r.request.post_data else r.continue_())
+    for come_again, sentence in ((tab.reload, "七百"), (tab.go_back, "三百四十二")):
+        with tab.expect_request(lambda request: request.method == "POST"):
+            come_again()
+        expect(tab.locator("#own-status")).to_contain_text(re.compile("running|运行"))
+        assert tab.input_value("#own-text") == sentence and not tab.locator("#sentence-0").count()
+        held.pop().continue_()
+        expect(tab.locator("#sentence-0")).to_contain_text(sentence, **PATIENCE)
+    tab.unroute("**/explain")
+    tab.goto(tab.url.replace("explain", "health"))
+    tab.goto(bookmark)
+    expect(tab.locator("#sentence-0")).to_contain_text("三百四十二", **PATIENCE)
+    assert not barriers(tab)

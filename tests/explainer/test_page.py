@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 
 import zhuyi
 from foreign_checkpoints import FAMILIES
-from helpers import ROOT, VARIANTS, explain_stored, random_model
+from helpers import ROOT, VARIANTS, barriers, explain_stored, random_model
 from zhuyi.explainer.parts import ATTENTION_KINDS
 
 VIEWS = "answer experiments history model positions attention heads prediction decoding".split()  # noqa: SIM905
@@ -261,7 +261,7 @@ def test_taking_a_part_away_shows_its_run_and_heads_are_ranked(reader, learned):
     costs = {part: sum(whole.log_probs) - sum(run.log_probs) for part, run in runs.items()}
     heads = sorted((part for part in runs if "head" in part), key=costs.get, reverse=True)
     for control, part in (
-        ("why-positions", "positions"),
+        ("why-positions", "source-positions"),
         ("part-causal-mask", "causal-mask"),
         ("part-decoder-layer-2", "decoder-layer-2"),
         (f"rank-{heads[0]}", heads[0]),
@@ -279,6 +279,93 @@ def test_taking_a_part_away_shows_its_run_and_heads_are_ranked(reader, learned):
     assert page.text_content("#new-translation") == whole.translation
 
 
+def test_each_cards_words_follow_from_its_numbers_and_the_grid_marks_what_matters(page, learned):
+    explanation, path = learned
+    whole, *others = explanation.experiments[0]
+    reader, runs = Reader(page, DESKTOP, "en", "light"), {run.without[0]: run for run in others}
+    changed = {part for part, run in runs.items() if run.translation != whole.translation}
+    reader.open(path)
+    cards = {"scaling": "scaling", "positions": "source-positions", "causal-mask": "causal-mask"}
+    for card, part in cards.items():
+        words, cost = (
+            page.inner_text(f"#why-{card}"),
+            sum(whole.log_probs) - sum(runs[part].log_probs),
+        )
+        assert ("stay the same" not in words) == (part in changed)
+        assert ("less likely" in words, "likelier" in words) == (cost >= 0.1, cost <= -0.1)
+    assert f"for {sum('head' in part for part in changed)} of" in page.inner_text("#why-heads")
+    reader.choose("view-experiments")
+    marked = page.locator(".matters").evaluate_all("all => all.map(each => each.id.slice(5))")
+    assert set(marked) == {part for part in changed if "layer" in part} != set()
+
+
+def test_a_given_translation_is_not_mistaken_for_the_searchs(page, random_pages):
+    explanation, path = random_pages["paper"]
+    reader, own = Reader(page, DESKTOP, "en", "light"), explanation.experiments[0][0].translation
+    reader.open(path, view="experiments")
+    assert reader.texts("#new-translation") == [explanation.sentences[0].translation] != [own]
+    assert own in page.inner_text("#own-search")
+    for head in page.locator(".head-grid td button").all():
+        head.click()
+        assert "The translation stays the same" not in page.inner_text("#outcome")
+
+
+def test_a_pressed_head_stays_where_it_is(reader, learned):
+    page = reader.open(learned[1], view="experiments")
+    for head in page.locator(".head-grid button").all()[::3]:
+        head.evaluate("head => head.scrollIntoView({block: 'center'})")
+        before = head.bounding_box()["y"]
+        head.click()
+        expect(head).to_have_attribute("aria-pressed", "true")
+        assert head.bounding_box()["y"] == pytest.approx(before, abs=1)
+    side_by_side = page.locator("#outcome").bounding_box()["x"] > reader.width / 2
+    assert side_by_side == (reader.width == DESKTOP)
+
+
+def test_controls_in_two_rows_leave_a_heading_uncovered(page, learned):
+    reader = Reader(page, 810, "en", "light")
+    reader.open(learned[1], view="model")
+    page.add_style_tag(content=".picker { width: 100% }")
+    reader.choose("block-decoder-1-feed-forward")
+    controls, heading = (
+        page.locator(each).bounding_box() for each in (".controls", "#feed-forward h3")
+    )
+    assert controls["height"] > 80 and heading["y"] >= controls["y"] + controls["height"]
+
+
+def test_labels_of_usual_words_are_whole(reader, tmp_path):
+    text, target = "老师笑了。", "Yesterday the students laughed together."
+    zhuyi.explain(text, target=target, layers=1, heads=1, beam=1).save(tmp_path / "page.html")
+    page = reader.open(tmp_path / "page.html", view="heads", kind="decoder")
+    page.add_style_tag(content=".frame { content-visibility: visible }")
+    cut = "all => all.filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.textContent)"
+    assert page.locator(".token > span").evaluate_all(cut) == []
+
+
+def test_axe_finds_no_barrier_in_any_view(reader, learned):
+    page = reader.open(learned[1])
+    for view in VIEWS:
+        reader.choose(f"view-{view}")
+        assert not barriers(page), view
+
+
+def test_an_ssru_shows_its_gate_where_self_attention_would_be(reader, tmp_path):
+    model = random_model(ssru=True, positions="marian", max_length=8)
+    explanation = explain_stored(model, ["s4 s5"], ["s7 s8"])
+    explanation.save(path := tmp_path / "page.html")
+    views = [view for view in VIEWS if view != "history"]
+    assert_every_view_fits_and_is_worded(reader, path, reader.language, views)
+    reader.choose("view-model", "block-decoder-1-decoder")
+    assert reader.pin("decoder.1.ssru.gate", 1, 2)[0] == shown(
+        explanation["decoder.1.ssru.gate"][0, 1, 2]
+    )
+    assert_adds_up(*reader.pin("decoder.1.ssru.state", 1, 2))
+    reader.choose("view-heads")
+    assert_adds_up(*reader.pin("decoder.1.ssru.sum", 1, 2))
+    parts = {part for run in explanation.experiments[0] for part in run.without}
+    assert "decoder-layer-1" in parts and not {"decoder-layer-1-head-1", "causal-mask"} & parts
+
+
 def test_a_prediction_forms_layer_by_layer(reader, learned):
     explanation, path = learned
     reader.open(path, view="prediction")
@@ -294,6 +381,7 @@ def test_the_slider_moves_through_training(reader, learned):
     page, marks = reader.open(path, view="history"), set()
     for snapshot in explanation.history.snapshots[::2]:
         assert reader.texts("#snapshot-translation") == snapshot.translations
+        assert explanation.sentences[0].translation in reader.texts(".grows h4")[1]
         assert str(snapshot.step) in page.inner_text(".timeline output")
         assert reader.numbers(".grows .chip small") == shown_as_percent(
             np.exp(snapshot.log_probs[0])
@@ -423,7 +511,7 @@ def test_the_page_works_in_a_notebooks_frame(page, learned):
     page.set_content(learned[0]._repr_html_())
     frame = page.frame_locator("iframe")
     frame.locator("#why-positions").click()
-    expect(frame.locator("#part-positions")).to_have_attribute("aria-pressed", "true")
+    expect(frame.locator("#part-source-positions")).to_have_attribute("aria-pressed", "true")
 
 
 def test_both_languages_have_the_same_keys_and_slots():

@@ -1,15 +1,18 @@
 import logging
+import tempfile
+import webbrowser
 from pathlib import Path
 
 from zhuyi.cli.options import Flag, Numbers, Text, as_typed, given_texts, imported
 from zhuyi.documents.formats import require_fitting_name
+from zhuyi.errors import require
 from zhuyi.files import check_output
 from zhuyi.system import require_extra
 
 
 def explain(
     *text: Text,
-    output: Path,
+    output: Path | None = None,
     model: str | None = None,
     module: str | None = None,
     target: tuple[str, ...] = (),
@@ -20,12 +23,13 @@ def explain(
     heads: Numbers = (),
     without: tuple[str, ...] = (),
     history: Flag = False,
+    threads: int | None = None,
 ) -> None:
     """Write an offline page that walks through a real translation and takes the model apart.
 
     Args:
-        text: The sentences to explain, one an argument.
-        output: The HTML file to write.
+        text: The sentences to explain, one an argument. With none, it takes two examples.
+        output: The HTML file to write. Without it, a temporary one opens in your browser.
         model: A model folder or a hub name.
         module: The class that the model was trained as, written package.module:Class.
         target: Explain this translation instead of the model's own. Repeat it for each text.
@@ -34,18 +38,23 @@ def explain(
         beam: Hypotheses kept at each step of the search.
         layers: Show only these layers, counted from 1.
         heads: Show only these heads, counted from 1.
-        without: Take a part of the model away first: positions, scaling, causal-mask, a layer
-            such as encoder-layer-2, or a head such as cross-layer-1-head-3. Repeat it for several.
+        without: Take a part of the model away first: positions, source-positions, scaling,
+            causal-mask, a layer such as encoder-layer-2, or a head such as cross-layer-1-head-3.
+            Repeat it for several.
         history: Also show the model learning. It must have been trained with --keep-snapshots.
+        threads: CPU threads (all cores).
     """
     texts = given_texts(text, explain, "Give the sentences themselves as arguments.")
-    require_fitting_name(output, "html")
-    check_output(output, Path(model) if model else None)
+    require(threads is None or 1 <= threads <= 1024, "--threads must be from 1 to 1,024.")
+    if output:
+        require_fitting_name(output, "html")
+        check_output(output, Path(model) if model else None)
     require_extra("torch", "torch", "The explainer")
-    from zhuyi.explainer import explanation
+    from zhuyi.explainer import explanation, subject
 
-    explanation.explain(
-        texts,
+    subject.use_threads(threads)
+    explained = explanation.explain(
+        texts or None,
         model,
         target=[as_typed(each) for each in target],
         source_lang=source_lang,
@@ -56,5 +65,9 @@ def explain(
         without=without,
         history=history,
         module=imported(module),
-    ).save(output)
-    logging.getLogger(__name__).info("Wrote %s. Open it in a browser.", output)
+    )
+    explained.save(path := output or Path(tempfile.mkdtemp(prefix="zhuyi-"), "explanation.html"))
+    is_open = not output and webbrowser.open(path.as_uri())
+    logging.getLogger(__name__).info(
+        "Wrote %s.%s", path, "" if is_open else " Open it in a browser."
+    )

@@ -12,7 +12,16 @@ import torch
 from torch import Tensor, nn
 
 from zhuyi.engines.torch_engine import TorchEngine
-from zhuyi.explainer.parts import ATTENTION_KINDS, CAUSAL_MASK, POSITIONS, SCALING, Part, Parts
+from zhuyi.explainer.parts import (
+    ATTENTION_KINDS,
+    CAUSAL_MASK,
+    POSITIONS,
+    SCALING,
+    SOURCE_POSITIONS,
+    Part,
+    Parts,
+)
+from zhuyi.models.shortlist import Listed
 from zhuyi.nn import MultiHeadAttention, Transformer
 from zhuyi.nn.positions import Positions
 from zhuyi.nn.variants import RelativeBias
@@ -31,20 +40,20 @@ class AblatedEngine:
     The parts of the whole model must be the same for all rows.
     """
 
-    def __init__(self, network: Transformer, removed: Sequence[Parts]) -> None:
+    def __init__(
+        self, network: Transformer, removed: Sequence[Parts], shortlist: Listed | None = None
+    ) -> None:
         [everywhere] = set(map(whole_model_parts, removed))
         weights = {id(each): each for each in chain(network.parameters(), network.buffers())}
         self.network = copy.deepcopy(network, weights)  # new modules round the same weights
-        self.plain = TorchEngine(self.network)
+        self.plain = TorchEngine(self.network, shortlist=shortlist)
         self.vocab_size, self.is_causal = self.plain.vocab_size, CAUSAL_MASK not in everywhere
         self.rows = _Rows(len(removed))
 
+        if {POSITIONS, SOURCE_POSITIONS} & everywhere:
+            _remove_positions(self.network if POSITIONS in everywhere else self.network.encoder)
         for module in self.network.modules():
-            if POSITIONS in everywhere and isinstance(module, Positions | RelativeBias):
-                module.register_forward_hook(lambda _, __, output: torch.zeros_like(output))
             if isinstance(module, MultiHeadAttention):
-                if POSITIONS in everywhere:  # a subclass may apply them there
-                    module.register_forward_pre_hook(_zero_positions, with_kwargs=True)
                 if SCALING in everywhere:
                     module.scale = 1.0
                 if CAUSAL_MASK in everywhere:
@@ -99,6 +108,14 @@ def _skip_layer(
     rows: _Rows, skipped: Tensor, _: nn.Module, inputs: tuple[Tensor, ...], output: Tensor
 ) -> Tensor:
     return torch.where(skipped[rows.owners, None, None], inputs[0], output)
+
+
+def _remove_positions(network: nn.Module) -> None:
+    for module in network.modules():
+        if isinstance(module, Positions | RelativeBias):
+            module.register_forward_hook(lambda _, __, output: torch.zeros_like(output))
+        elif isinstance(module, MultiHeadAttention):  # a subclass may apply them there
+            module.register_forward_pre_hook(_zero_positions, with_kwargs=True)
 
 
 def _zero_positions(_: nn.Module, inputs: Any, keywords: dict[str, Any]) -> tuple[Any, Any]:

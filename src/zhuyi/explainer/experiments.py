@@ -76,7 +76,7 @@ def _batches(
         for start in range(0, len(group), size):
             check_cancelled()
             indices = group[start : start + size]
-            yield AblatedEngine(subject.network, [trials[i].without for i in indices]), indices
+            yield subject.engine([trials[i].without for i in indices]), indices
 
 
 def affordable_parts(

@@ -18,17 +18,17 @@ from zhuyi.explainer.page_facts import page_facts
 from zhuyi.explainer.parts import read_parts
 from zhuyi.explainer.subject import Subject, own_module
 from zhuyi.explainer.traced_run import TracedRun
-from zhuyi.explainer.tracing import trace_sentences
+from zhuyi.explainer.tracing import examples_for, trace_sentences
 from zhuyi.files import write_atomically
 from zhuyi.keywords import text_list
 from zhuyi.loading import default_model
-from zhuyi.models.directions import Direction, choose
+from zhuyi.models.directions import choose
 from zhuyi.models.locate import open_model
 from zhuyi.nn.loading import Module
 from zhuyi.search.settings import SearchSettings
 from zhuyi.settings import build, user_path
-from zhuyi.translation.checking.detector import letters_of
-from zhuyi.translation.detection import with_source
+from zhuyi.translation.detection import direction_for, with_source
+from zhuyi.translation.routing import translator_for
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -82,7 +82,7 @@ class Explanation(TracedRun):
 
 
 def explain(
-    text: str | Sequence[str],
+    text: str | Sequence[str] | None = None,
     model: str | os.PathLike[str] | Translator | None = None,
     *,
     target: str | Sequence[str] | None = None,
@@ -97,12 +97,13 @@ def explain(
 ) -> Explanation:
     """Trace the model's own translation of each text, or the given `target`s.
 
-    `without` takes parts of the model away first: "positions", "scaling", "causal-mask", a layer
-    such as "encoder-layer-2", or a head such as "cross-layer-1-head-3". `history` adds the
-    snapshots of the model's training run to the page. `module` is as in `zhuyi.load`; a
-    translator brings its own.
+    With no text, it takes examples in the model's source language.
+
+    `without` takes parts of the model away first: "positions", "source-positions", "scaling",
+    "causal-mask", a layer such as "encoder-layer-2", or a head such as "cross-layer-1-head-3".
+    `history` adds the snapshots of the model's training run to the page. `module` is as in
+    `zhuyi.load`; a translator brings its own.
     """
-    texts = text_list(text, "text")
     targets = () if target is None else text_list(target, "target")
     beam = build(SearchSettings, {"beam": beam}).beam
     layers, heads = _numbers(layers, "layers"), _numbers(heads, "heads")
@@ -111,14 +112,16 @@ def explain(
         isinstance(history, bool),
         "'history' must be True or False. The training run is the folder given as 'model'.",
     )
+    texts = [] if text is None else text_list(text, "text")
     if isinstance(model, Translator):
+        translator = translator_for(model._texts, texts, source_lang, target_lang)
         require(
-            len(model._texts.members) == 1,
+            len(translator.members) == 1,
             "Explain one model, not an ensemble or a pair that goes through English.",
         )
-        stored, module = model._texts.model, module or own_module(model._texts)
+        stored, module = translator.model, module or own_module(translator)
     else:
-        name = default_model(source_lang, target_lang) if model is None else model
+        name = default_model(source_lang, target_lang, texts) if model is None else model
         stored = open_model(name, as_subclass=module is not None)
     folders = snapshot_folders(stored) if history else []
 
@@ -128,7 +131,9 @@ def explain(
     for name, chosen, most in (("layers", layers, depth), ("heads", heads, config.heads)):
         require(all(1 <= n <= most for n in chosen), f"This model has {name} 1 to {most}.")
     parts = read_parts(text_list(names, "without"), config)
-    direction = choose(stored.directions, source_lang, target_lang, stored.name)
+    if text is None:
+        texts = [*examples_for(choose(stored.directions, source_lang, target_lang, stored.name))]
+    direction = direction_for(stored, texts, source_lang, target_lang)
     detected = with_source(stored, direction, texts) or [direction]
     require(
         len(set(detected)) == 1,
@@ -137,7 +142,7 @@ def explain(
     )
     subject = Subject(stored, detected[0], beam, module)
     sentences, arrays = trace_sentences(subject, texts, targets, parts)
-    _warn_of_another_language(subject.direction, texts)
+    _warn_of_another_language(subject, texts)
     explanation = Explanation(subject, sentences, arrays, parts, layers, heads)
     return replace(explanation, history=replay(explanation, folders)) if history else explanation
 
@@ -148,10 +153,10 @@ def _numbers(values: int | Iterable[int], name: str) -> tuple[int, ...]:
     return tuple(sorted({int(number) for number in numbers}))
 
 
-def _warn_of_another_language(direction: Direction, texts: Sequence[str]) -> None:
-    """A two-way model takes its usual direction unless it is told otherwise."""
+def _warn_of_another_language(subject: Subject, texts: Sequence[str]) -> None:
     for number, text in enumerate(texts, 1):
-        has_letters = any(map(str.isalpha, text))
-        if direction.source and has_letters and not letters_of(direction.source).search(text):
-            problem = f"Text {number} is explained as {direction}, but is in another script."
+        if subject.is_in_another_script(text):
+            problem = (
+                f"Text {number} is explained as {subject.direction}, but is in another script."
+            )
             log.warning(Message(problem, "{source_lang} and {target_lang} choose the direction."))

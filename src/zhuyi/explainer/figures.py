@@ -10,7 +10,7 @@ from matplotlib import font_manager
 from matplotlib.figure import Figure
 
 from zhuyi.errors import require
-from zhuyi.explainer.parts import ATTENTION_KINDS, depth_of
+from zhuyi.explainer.parts import ATTENTION_KINDS, attention_kinds, depth_of
 from zhuyi.explainer.traced_run import TracedRun
 
 log = logging.getLogger(__name__)
@@ -25,10 +25,8 @@ class _NotebookFigure(Figure):
 
 
 def plot_attention(run: TracedRun, kind: str, layer: int | None, sentence: int) -> Figure:
-    require(
-        kind in ATTENTION_KINDS,
-        f"Unknown kind '{kind}'. Choose one of {', '.join(ATTENTION_KINDS)}.",
-    )
+    kinds = attention_kinds(run.config)
+    require(kind in kinds, f"Unknown kind '{kind}'. This model has: {', '.join(kinds)}.")
     stack, block = ATTENTION_KINDS[kind]
     depth, count = depth_of(run.config, stack), len(run.sentences)
     layer = depth if layer is None else layer

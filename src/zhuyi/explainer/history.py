@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 
 from zhuyi.errors import require
-from zhuyi.explainer.ablation import AblatedEngine
 from zhuyi.explainer.experiments import translate
 from zhuyi.explainer.traced_run import TracedRun
 from zhuyi.models.locate import open_model
@@ -58,7 +57,7 @@ def replay(run: TracedRun, folders: list[Path]) -> History:
             f"{folder} has another shape than {model.name}, so it is not from this run.",
         )
         subject = replace(run.subject, stored=stored, loaded=None)
-        forced = AblatedEngine(subject.network, [run.without]).force(sources, targets, True)
+        forced = subject.engine([run.without]).force(sources, targets, True)
         log_probs = [subject.scores(each) for each in forced]
         attention = [np.asarray(each.attention) for each in forced]
         snapshots.append(

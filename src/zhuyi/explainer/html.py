@@ -4,11 +4,13 @@ import base64
 import hashlib
 import json
 import re
+import zlib
 from collections.abc import Mapping
 from importlib.resources import files
 from typing import Any
 
-from zhuyi.explainer.page_arrays import pack
+import numpy as np
+
 from zhuyi.models.tensors import Array
 
 _FOLDER = files("zhuyi.explainer") / "page"
@@ -29,6 +31,28 @@ def page(facts: Mapping[str, Any], arrays: Mapping[str, Array]) -> str:
     }
     template = (_FOLDER / "index.html").read_text("utf-8")
     return re.sub(r"/\*@([\w-]+)\*/", lambda match: parts[match[1]], template)
+
+
+def empty_page(source: str, target: str) -> str:
+    """A live page that asks its server for the sentence in its address. It needs no PyTorch."""
+    return page({"sentences": [], "without": [], "live": {"directions": [(source, target)]}}, {})
+
+
+def pack(arrays: Mapping[str, Array]) -> tuple[dict[str, Any], bytes]:
+    """Each float32 is rounded to its top three bytes, or five digits. Twins are kept once."""
+    index, starts, chunks, total = {}, {}, [], 0
+    for name, array in arrays.items():
+        bits = np.ascontiguousarray(array, "<f4").view("<u4")
+        content = (bits + 0x80).astype("<u4").tobytes()
+        if content not in starts:
+            starts[content] = total
+            chunks.append(content)
+            total += array.size
+        index[name] = {"shape": array.shape, "start": starts[content]}
+    # All low bytes, then all middle ones, then all high ones, which compress well on their own.
+    planes = np.frombuffer(b"".join(chunks), np.uint8).reshape(-1, 4).T[1:]
+    packer = zlib.compressobj(1, strategy=zlib.Z_RLE)
+    return index, packer.compress(planes.tobytes()) + packer.flush()
 
 
 def _joined_script(name: str, done: set[str]) -> str:

@@ -5,7 +5,6 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from zhuyi.errors import UserError, require
-from zhuyi.explainer.ablation import AblatedEngine
 from zhuyi.explainer.experiments import Trial, affordable_parts, one_part_at_a_time, run_experiments
 from zhuyi.explainer.html import page
 from zhuyi.explainer.page_arrays import page_arrays
@@ -63,7 +62,7 @@ class LiveExplainer:
         without, tokenizer = read_parts(names, self._stored.config), self._stored.tokenizer
 
         if (target := request.get("target_ids")) is None:
-            whole = AblatedEngine(self._network, [frozenset()])
+            whole = subject.engine([frozenset()])
             ids, _ = search_with_tree(whole, tokenizer, subject.request(source), subject.search)
             target = [*ids, tokenizer.eos_id]
         size = self._stored.config.vocab_size

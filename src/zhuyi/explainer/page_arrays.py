@@ -1,10 +1,6 @@
 """The arrays that go into a page: one set for each sentence, with most of its padding cut off."""
 
-import zlib
-from collections.abc import Iterator, Mapping
-from typing import Any
-
-import numpy as np
+from collections.abc import Iterator
 
 from zhuyi.errors import require
 from zhuyi.explainer.history import History
@@ -57,20 +53,3 @@ def _sentence_arrays(run: TracedRun, row: int) -> Iterator[tuple[str, Array]]:
         if path[-1] in _BY_KEY:
             array = array[..., : shown[keys]]
         yield name, array[..., : shown[keys if path[-1] in ("k", "v") else stack], :]
-
-
-def pack(arrays: Mapping[str, Array]) -> tuple[dict[str, Any], bytes]:
-    """Each float32 is rounded to its top three bytes, or five digits. Twins are kept once."""
-    index, starts, chunks, total = {}, {}, [], 0
-    for name, array in arrays.items():
-        bits = np.ascontiguousarray(array, "<f4").view("<u4")
-        content = (bits + 0x80).astype("<u4").tobytes()
-        if content not in starts:
-            starts[content] = total
-            chunks.append(content)
-            total += array.size
-        index[name] = {"shape": array.shape, "start": starts[content]}
-    # All low bytes, then all middle ones, then all high ones, which compress well on their own.
-    planes = np.frombuffer(b"".join(chunks), np.uint8).reshape(-1, 4).T[1:]
-    packer = zlib.compressobj(1, strategy=zlib.Z_RLE)
-    return index, packer.compress(planes.tobytes()) + packer.flush()

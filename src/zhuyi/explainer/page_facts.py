@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from zhuyi.engines.torch_engine import TorchEngine
 from zhuyi.explainer.experiments import Experiment
 from zhuyi.explainer.history import History
 from zhuyi.explainer.page_arrays import PADDING_SHOWN
@@ -52,6 +51,7 @@ def _sentence_facts(run: TracedRun, row: int) -> dict[str, Any]:
     return facts | {
         "source_words": words_of(source, before),
         "target_words": words_of(target, len(run.subject.forced_ids)),
+        "is_in_another_script": run.subject.is_in_another_script(sentence.source),
         "clearest_layer": _clearest_layer(run, row, slice(before, len(sentence.source_ids) - 1)),
         "predictions": None if sentence.added else predictions(run, row),
     }
@@ -82,14 +82,18 @@ def predictions(run: TracedRun, row: int) -> list[list[list[dict[str, Any]]]]:
     By layer and position: the likeliest tokens, then the one written if it isn't among them.
     """
     config, network, written = run.config, run.subject.network, run.sentences[row].target_ids
-    pieces, engine = run.subject.stored.tokenizer.target_pieces, TorchEngine(network)
-    x, layers = run["decoder.0.self_attention.residual"], []
+    pieces, engine = (
+        run.subject.stored.tokenizer.target_pieces,
+        run.subject.engine([frozenset()]).plain,
+    )
+    listed = engine.listed([run.sentences[row].source_ids])  # the shortlist, if there is one
+    x, layers = run[f"decoder.0.{'ssru' if config.ssru else 'self_attention'}.residual"], []
     for layer in range(config.decoder_layers):
         if Part("decoder", layer + 1) not in run.without:
             x = run[f"decoder.{layer}.feed_forward.{'sum' if config.norm == 'pre' else 'normed'}"]
         states = network.decoder.final_norm(torch.tensor(x[row, : len(written)]))  # (T, d_model)
         scale = config.d_model**-0.5 if config.scale_output else 1
-        chances = engine.log_probs([states * scale]).exp()  # (T, V)
+        chances = engine.log_probs([states * scale], listed).exp()  # (T, V)
         likeliest = chances.topk(min(_CANDIDATES, config.vocab_size)).indices.tolist()
         layers.append(
             [

@@ -29,18 +29,26 @@ class Part(NamedTuple):
 
 Parts = frozenset[Part]
 POSITIONS, SCALING, CAUSAL_MASK = Part("positions"), Part("scaling"), Part("causal-mask")
+SOURCE_POSITIONS = Part("source-positions")
 
 
 def depth_of(config: ModelConfig, stack: str) -> int:
     return config.encoder_layers if stack == "encoder" else config.decoder_layers
 
 
+def attention_kinds(config: ModelConfig) -> list[str]:
+    """A decoder with an SSRU has no self-attention."""
+    return [kind for kind in ATTENTION_KINDS if not (config.ssru and kind == "decoder")]
+
+
 def all_parts(config: ModelConfig) -> list[Part]:
-    parts = [POSITIONS, SCALING, CAUSAL_MASK] if config.scale_scores else [POSITIONS, CAUSAL_MASK]
+    parts = [POSITIONS, SOURCE_POSITIONS, *([SCALING] if config.scale_scores else [])]
+    parts += [] if config.ssru else [CAUSAL_MASK]
     for kind, (stack, _) in ATTENTION_KINDS.items():
+        heads = range(1, config.heads + 1) if kind in attention_kinds(config) else ()
         for layer in range(1, depth_of(config, stack) + 1):
             parts += [Part(kind, layer)] if kind == stack else []
-            parts += [Part(kind, layer, head) for head in range(1, config.heads + 1)]
+            parts += [Part(kind, layer, head) for head in heads]
     return parts
 
 

@@ -2,10 +2,16 @@
 
 import copy
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import torch
+
+from zhuyi.engines.torch_engine import shortlist_of
 from zhuyi.errors import require
+from zhuyi.explainer.ablation import AblatedEngine
+from zhuyi.explainer.parts import Parts
 from zhuyi.models.directions import Direction
 from zhuyi.models.stored import StoredModel
 from zhuyi.nn import Transformer
@@ -13,6 +19,8 @@ from zhuyi.nn.loading import Module, load_transformer
 from zhuyi.search.engine import Forced
 from zhuyi.search.rules import Request
 from zhuyi.search.settings import SearchSettings
+from zhuyi.system import usable_cores
+from zhuyi.translation.checking.detector import letters_of
 from zhuyi.translation.translator import TextTranslator
 
 MAX_TOKENS = 128
@@ -21,6 +29,11 @@ MAX_TOKENS = 128
 def shown_name(model: StoredModel) -> str:
     """A page is shared, and a path isn't."""
     return re.sub(r"^.*[/\\](?=.)", "", model.name.rstrip("/\\"))
+
+
+def use_threads(threads: int | None) -> None:
+    """PyTorch's own count ignores a container's CPU quota."""
+    torch.set_num_threads(threads or usable_cores())
 
 
 def load_network(model: StoredModel, module: Module | None = None) -> Transformer:
@@ -56,6 +69,13 @@ class Subject:
     @cached_property
     def network(self) -> Transformer:
         return self.loaded or load_network(self.stored, self.module)
+
+    def engine(self, removed: Sequence[Parts]) -> AblatedEngine:
+        return AblatedEngine(self.network, removed, shortlist_of(self.stored))
+
+    def is_in_another_script(self, text: str) -> bool:
+        source = self.direction.source
+        return bool(source and any(map(str.isalpha, text)) and not letters_of(source).search(text))
 
     @property
     def token_limit(self) -> int:

@@ -13,6 +13,7 @@ from zhuyi.explainer.search_tree import search_with_tree
 from zhuyi.explainer.subject import MAX_TOKENS, Subject
 from zhuyi.explainer.traced_run import Sentence, label
 from zhuyi.languages import base_code
+from zhuyi.models.directions import Direction
 from zhuyi.models.tensors import Array
 from zhuyi.nn import Trace
 from zhuyi.nn.layers import Residual
@@ -28,9 +29,19 @@ _COMPANIONS = {
     "fr": ("Deux enfants jouent avec un chien dans le parc.", "Il pleut."),
     "es": ("Dos niños juegan con un perro en el parque.", "Hace frío."),
 }
+# With the bundled model, each of the first screen's experiments shows its point on the first.
+_CHINESE_EXAMPLES = ("老师给学生讲了一个故事，学生们都笑了。", "机器学习")
 _COMPANION_EXTRA_TOKENS = 12  # it is only there for its length, so rambling is cut short
 
 log = logging.getLogger(__name__)
+
+
+def examples_for(direction: Direction) -> Sequence[str]:
+    language = base_code(direction.source or "und")
+    require(
+        language in _COMPANIONS, "Give a sentence to explain: there are no examples for this model."
+    )
+    return _CHINESE_EXAMPLES if language == "zh" else _COMPANIONS[language]
 
 
 def trace_sentences(
@@ -50,7 +61,7 @@ def trace_sentences(
         texts = [*texts, companion]
         requests.append(subject.request(subject.source_ids(companion), _COMPANION_EXTRA_TOKENS))
 
-    engine, target_ids, trees = AblatedEngine(subject.network, [without]), [], []
+    engine, target_ids, trees = subject.engine([without]), [], []
     for index, request in enumerate(requests):
         ids, tree = search_with_tree(engine, tokenizer, request, subject.search)
         is_own = index >= len(targets) or targets[index] == tokenizer.decode_line(ids)

@@ -1,7 +1,7 @@
 // The reader's choices, as the fragment of the page's address.
 //
-// It is set through `location`, and never through `history.pushState`: a server gives this page
-// in answer to a POST, which the history API would turn into a GET, and a reload would then fail.
+// It is set through `location`, and not through `history.pushState`, which would turn the POST that
+// a served page came from into a GET even where the address doesn't hold the page's sentences.
 
 const HAS_ADDRESS = location.protocol !== "about:"; // a notebook's frame has none
 const focusByAddress = new Map(); // for each address that the reader has moved on from
@@ -30,10 +30,14 @@ export function writeAddress(choices, defaults, isNewEntry) {
   if (writtenAddress !== location.hash) location[isNewEntry ? "assign" : "replace"](writtenAddress);
 }
 
+// From now on a reload asks with GET, for a page that loads the sentence in the address.
+export const forgetThePost = () => history.replaceState(null, "", location.href);
+
 // For Back, Forward and an edited address. On a way back, `follow` gets the id that had the focus.
 export function onAddressChange(follow) {
-  addEventListener(
-    "popstate",
-    () => location.hash !== writtenAddress && follow(focusByAddress.get(location.hash)),
-  );
+  addEventListener("popstate", () => {
+    if (location.hash === writtenAddress) return;
+    writtenAddress = location.hash;
+    follow(focusByAddress.get(location.hash));
+  });
 }

@@ -4,7 +4,7 @@ import { linesPicker, link } from "./controls.js";
 import { facts } from "./data.js";
 import { el, prose, section, subscripted } from "./dom.js";
 import { meanOfMatrices, percent, total } from "./numbers.js";
-import { experimentFor, partTitle, rankedHeads, typicalChances } from "./parts.js";
+import { experimentFor, partTitle, rankedHeads, verdictOf } from "./parts.js";
 import { current, linesLayer, state, t, update } from "./state.js";
 import { tokenNotes } from "./tokens.js";
 import { translationLines } from "./word-lines.js";
@@ -24,7 +24,7 @@ function chosenWord() {
   );
 }
 
-function question(name, part) {
+function question(name, part, more) {
   if (!facts.parts.includes(part)) return null;
   const run = experimentFor([part]);
   const onclick = () => update({ view: "experiments", without: [part] }, "view");
@@ -34,14 +34,18 @@ function question(name, part) {
     el("b", {}, subscripted(t(`why-${name}`))),
     el("small", {}, subscripted(t("without", partTitle(part)))),
     run && el("span", { class: "translation" }, run.translation),
-    run && el("small", {}, t("chance-moves", ...typicalChances(run))),
+    run && el("small", {}, verdictOf(run)),
+    more && el("small", {}, more),
   );
 }
 
 export function answerView() {
   const heads = facts.heads.map((_, head) => realWeights("cross", linesLayer(), head));
   const choose = (word) => update({ word });
-  const costliest = rankedHeads()[0]?.part ?? facts.parts.findLast((part) => part.includes("-head-"));
+  const ranked = rankedHeads();
+  const mattering = ranked.filter((head) => head.matters);
+  const costliest =
+    (mattering[0] ?? ranked[0])?.part ?? facts.parts.findLast((part) => part.includes("-head-"));
   return [
     section(
       "answer",
@@ -64,8 +68,14 @@ export function answerView() {
       el(
         "div",
         { class: "cards" },
-        question("heads", costliest),
-        ["scaling", "positions", "causal-mask"].map((part) => question(part, part)),
+        question(
+          "heads",
+          costliest,
+          ranked.length > 0 && t("heads-that-matter", mattering.length, ranked.length),
+        ),
+        question("scaling", "scaling"),
+        question("positions", "source-positions"),
+        question("causal-mask", "causal-mask"),
       ),
     ),
   ];

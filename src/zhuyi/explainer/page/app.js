@@ -1,5 +1,5 @@
 // The frame around the views: the header, the tour, and redrawing.
-import { onAddressChange, readAddress } from "./address.js";
+import { forgetThePost, onAddressChange, readAddress } from "./address.js";
 import { answerView } from "./answer-view.js";
 import { attentionView } from "./attention-view.js";
 import { facts } from "./data.js";
@@ -8,9 +8,10 @@ import { el, prose } from "./dom.js";
 import { experimentsView } from "./experiments-view.js";
 import { headsView } from "./heads-view.js";
 import { historyView } from "./history-view.js";
-import { loadSentence, sentenceForm } from "./live.js";
+import { addressOf, loadAddress, sentenceForm } from "./live.js";
 import { modelView } from "./model-view.js";
 import { partTitles } from "./parts.js";
+import { keepingPlace } from "./place.js";
 import { positionsView } from "./positions-view.js";
 import { predictionView } from "./prediction-view.js";
 import { clearReadout } from "./readout.js";
@@ -47,7 +48,7 @@ function sentenceButton(sentence, index) {
 // The added example waits below the tour, so that the tour stays in one place in every view.
 const isAside = (sentence) => sentence.added && sentence !== current();
 
-function header(problem) {
+function header() {
   const language = state.language === "en" ? "zh" : "en";
   const theme = state.theme === "dark" ? "light" : "dark";
   return el(
@@ -60,12 +61,13 @@ function header(problem) {
       el("button", { id: "language", onclick: () => update({ language }) }, t("other-language")),
       el("button", { id: "theme", onclick: () => update({ theme }) }, t(theme)),
     ),
-    facts.live && sentenceForm(problem),
+    facts.live && sentenceForm(),
     el(
       "div",
       { class: "sentences", role: "group", "aria-label": t("sentence") },
       facts.sentences.map((sentence, index) => !isAside(sentence) && sentenceButton(sentence, index)),
     ),
+    current()?.is_in_another_script && prose(t("another-script"), "warning"),
     facts.without.length > 0 && prose(t("made-without", partTitles(facts.without)), "warning"),
   );
 }
@@ -102,40 +104,33 @@ const byId = (id) => document.getElementById(id);
 const sideScrollers = () => [...document.querySelectorAll("main .scrolls:not(#tree)")];
 let drawnView;
 
-// The reader keeps their place: the focus, what they have typed, and how far things are scrolled.
-function render({ anchor, focus = document.activeElement.id, problem } = {}) {
-  const scrolled = window.scrollY;
-  const sideways = drawnView === state.view ? sideScrollers().map((each) => each.scrollLeft) : [];
-  const typing = byId("own-text")?.value;
+// The reader keeps their place: the focus, and how far things are scrolled.
+function render({ anchor, focus = document.activeElement.id } = {}) {
+  const isSameView = drawnView === state.view;
+  const sideways = isSameView ? sideScrollers().map((each) => each.scrollLeft) : [];
   drawnView = state.view;
   document.documentElement.lang = state.language === "zh" ? "zh-Hans" : "en";
   document.documentElement.style.colorScheme = state.theme;
   clearReadout();
-  const footer = el("footer", {}, t("footer", facts.model));
-  byId("app").replaceChildren(header(problem), tour(), viewInUse(), footer);
-  if (typing) byId("own-text").value = typing;
+  const body = current() ? [tour(), viewInUse(), el("footer", {}, t("footer", facts.model))] : [];
+  keepingPlace(() => byId("app").replaceChildren(header(), ...body), isSameView);
   for (const [index, each] of sideScrollers().entries())
     if (sideways[index]) each.scrollLeft = sideways[index];
+  const controls = document.querySelector("main > .controls"); // they may stick, in several rows
+  document.documentElement.style.setProperty("--controls-height", `${controls?.offsetHeight ?? 0}px`);
   byId(anchor ?? focus)?.focus({ preventScroll: true });
   if (anchor) byId(anchor === "view" ? "tour" : anchor).scrollIntoView();
-  else window.scrollTo(0, scrolled);
 }
 
 // Back and Forward change the view, but not the language or the theme.
 async function followAddress(focus) {
   const look = { language: state.language, theme: state.theme };
-  const wanted = { ...readAddress({ ...DEFAULTS, ...look }), ...(focus !== undefined && look) };
-  let problem;
-  try {
-    if (!(await loadSentence(wanted))) return;
-  } catch (error) {
-    problem = error.message;
-    Object.assign(wanted, { typed: state.typed, pair: state.pair });
-  }
-  Object.assign(state, wanted);
+  Object.assign(state, readAddress({ ...DEFAULTS, ...look }), focus !== undefined && look);
+  if (!(await loadAddress(state))) return;
+  Object.assign(state, addressOf(facts));
   settle();
   keepAddress();
-  render({ focus, problem });
+  render({ focus });
 }
 
 let drawnWidth = innerWidth;
@@ -144,5 +139,6 @@ addEventListener("resize", () => {
   drawnWidth = innerWidth;
 });
 onAddressChange(followAddress);
-document.addEventListener("render", (event) => render(event.detail));
+document.addEventListener("render", (event) => render(event.detail ?? {}));
 await followAddress();
+if (state.typed) forgetThePost();

@@ -6,7 +6,8 @@ import { config, facts, isRemoved, isTraced } from "./data.js";
 import { el, formula, prose, section, sideBySide } from "./dom.js";
 import { matrix } from "./matrix.js";
 import { added, softmax, total } from "./numbers.js";
-import { joinSentences, stackOf, state, t, update } from "./state.js";
+import { recurrentSteps } from "./recurrent-view.js";
+import { isRecurrent, joinSentences, stackOf, state, t, update } from "./state.js";
 
 // Whether this run has the thing that a switch turns off.
 function hasSwitch(name) {
@@ -185,6 +186,7 @@ function mixingStep(block, steps) {
 
 export function attentionView() {
   const block = blockInView();
+  if (isRecurrent(state.kind)) return [blockPickers(), blockNotes(), recurrentSteps(block)];
   const steps = stepsOf(block);
   return [
     blockPickers(),

@@ -2,11 +2,13 @@
 import { facts, isRemoved, rowsOf } from "./data.js";
 import { prose } from "./dom.js";
 import { matrix } from "./matrix.js";
-import { stackOf, state, t } from "./state.js";
+import { isRecurrent, stackOf, state, t } from "./state.js";
 import { batchLength, paddedTokens, positionLegend, realTokens } from "./tokens.js";
 
-export const pathOf = (kind, layer) =>
-  `${stackOf(kind)}.${layer}.${kind === "cross" ? "cross" : "self"}_attention`;
+export function pathOf(kind, layer) {
+  const attention = kind === "cross" ? "cross_attention" : "self_attention";
+  return `${stackOf(kind)}.${layer}.${isRecurrent(kind) ? "ssru" : attention}`;
+}
 
 export const keyStackOf = (kind) => (kind === "decoder" ? "decoder" : "encoder");
 

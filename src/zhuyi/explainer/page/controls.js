@@ -1,7 +1,7 @@
 // The buttons and sliders that change the state.
 import { facts } from "./data.js";
 import { el, subscripted } from "./dom.js";
-import { keepAddress, linesLayer, stackOf, state, t, update } from "./state.js";
+import { isRecurrent, keepAddress, kindName, linesLayer, stackOf, state, t, update } from "./state.js";
 
 export const controls = (...items) => el("div", { class: "controls" }, items);
 
@@ -39,10 +39,10 @@ export const blockPickers = () =>
   controls(
     picker(
       "kind",
-      ["encoder", "decoder", "cross"].map((kind) => [kind, t(`kind-${kind}`)]),
+      ["encoder", "decoder", "cross"].map((kind) => [kind, kindName(kind)]),
     ),
     layerPicker("layer", stackOf(state.kind)),
-    headPicker(),
+    !isRecurrent(state.kind) && headPicker(),
   );
 
 // The slider itself stays in place while `draw` runs, so that it can be dragged.

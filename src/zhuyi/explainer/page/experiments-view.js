@@ -6,6 +6,7 @@ import { runLive } from "./live.js";
 import { decimals, percent } from "./numbers.js";
 import {
   baseline,
+  changesTheWords,
   costOf,
   experimentFor,
   partTitle,
@@ -14,10 +15,11 @@ import {
   singleRuns,
   typicalChances,
 } from "./parts.js";
+import { keepingPlace } from "./place.js";
 import { say } from "./readout.js";
-import { current, state, t, update } from "./state.js";
+import { current, isRecurrent, kindName, state, t, update } from "./state.js";
 
-const WHOLE_MODEL_PARTS = ["positions", "scaling", "causal-mask"];
+const WHOLE_MODEL_PARTS = ["source-positions", "positions", "scaling", "causal-mask"];
 const RANKS_SHOWN = 8;
 let showsAllRanks = false;
 
@@ -50,14 +52,17 @@ const wholeModelSwitches = (runs) =>
 // A row for each layer, and in it a button for each head, shaded by its cost.
 function headGrid(kind, stack, runs, highestCost) {
   const partCell = (part, content, style) => {
-    const label = [partTitle(part), runs.has(part) && `${t("cost")} ${decimals(costOf(runs.get(part)))}`];
+    const run = runs.get(part);
+    const matters = run && changesTheWords(run);
+    const label = [partTitle(part), run && `${t("cost")} ${decimals(costOf(run))}`, matters && t("matters")];
     const title = label.filter(Boolean).join(t("separator"));
     const disabled = canRun(part, runs) ? undefined : "";
-    return partSwitch(`part-${part}`, part, { title, "aria-label": title, style, disabled }, content);
+    const look = { style, class: matters ? "matters" : undefined };
+    return partSwitch(`part-${part}`, part, { title, "aria-label": title, ...look, disabled }, content);
   };
   const rows = facts.layers[stack].map((layer) => {
     const name = t("layer-n", layer + 1);
-    const heads = facts.heads.map((head) => {
+    const heads = (isRecurrent(kind) ? [] : facts.heads).map((head) => {
       const part = `${kind}-layer-${layer + 1}-head-${head + 1}`;
       const cost = runs.has(part) ? Math.max(0, costOf(runs.get(part))) : 0;
       return el("td", {}, partCell(part, head + 1, shaded(Math.sqrt(cost / highestCost))));
@@ -72,7 +77,7 @@ function headGrid(kind, stack, runs, highestCost) {
   return el(
     "div",
     { class: "scrolls" },
-    el("h4", {}, t(`kind-${kind}`)),
+    el("h4", {}, kindName(kind)),
     el("table", { class: "head-grid" }, rows),
   );
 }
@@ -125,12 +130,18 @@ function probabilityTable(run) {
   );
 }
 
+// The page's translation may have been given. The experiments can only change the model's own.
 function outcomeOf(run) {
-  const isSame = run.translation === baseline().translation;
+  const isOwn = baseline().translation === current().translation;
+  const isChanged = state.without.length > 0;
+  const shown = isChanged ? run.translation : current().translation;
   return [
-    el("p", { id: "new-translation", class: "translation" }, run.translation),
-    state.without.length > 0 &&
-      el("p", { class: "hint" }, isSame ? t("unchanged") : t("was", baseline().translation)),
+    el("p", { id: "new-translation", class: "translation" }, shown),
+    !isOwn && el("p", { id: "own-search", class: "hint" }, t("own-search", baseline().translation)),
+    isChanged &&
+      !changesTheWords(run) &&
+      el("p", { class: "hint" }, t(isOwn ? "unchanged" : "own-unchanged")),
+    isOwn && changesTheWords(run) && el("p", { class: "hint" }, t("was", baseline().translation)),
     el("h4", {}, t("probabilities-title")),
     el("p", { class: "hint" }, t("probabilities-intro", current().translation)),
     probabilityTable(run),
@@ -147,7 +158,7 @@ function outcome() {
   // Where the outcome is out of sight, as on a phone, the readout gives the gist.
   function show(content, gist) {
     if (!body.isConnected) return;
-    fill(body, content);
+    keepingPlace(() => fill(body, content));
     const { top } = body.getBoundingClientRect();
     if (isChanged && (top < 0 || top > innerHeight - 60)) say(document.activeElement, title(), gist);
   }
@@ -178,7 +189,7 @@ export function experimentsView() {
     prose(t(facts.live ? "experiments-live" : "experiments-offline"), "lead"),
     el(
       "div",
-      { class: "explainer" },
+      { class: "experiments" },
       el("div", { class: "cards" }, wholeModelSwitches(runs)),
       outcome(),
       el(

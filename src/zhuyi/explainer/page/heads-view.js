@@ -5,7 +5,8 @@ import { blockPickers } from "./controls.js";
 import { config, facts } from "./data.js";
 import { el, formula, prose, section, sideBySide } from "./dom.js";
 import { heatMap, matrix } from "./matrix.js";
-import { joinSentences, stackOf, state, t, update } from "./state.js";
+import { recurrentSteps } from "./recurrent-view.js";
+import { isRecurrent, joinSentences, stackOf, state, t, update } from "./state.js";
 import { realTokens } from "./tokens.js";
 import { wordLines } from "./word-lines.js";
 
@@ -134,9 +135,7 @@ export function headsView() {
   return [
     blockPickers(),
     blockNotes(),
-    allHeads(block),
-    overview(),
-    joinedHeads(block),
+    isRecurrent(state.kind) ? recurrentSteps(block) : [allHeads(block), overview(), joinedHeads(block)],
     residual("attention-residual", block.path, block.queries),
     state.kind === "decoder" && prose(t("cross-comes-between"), "aside"),
     feedForward(feed, block.queries),

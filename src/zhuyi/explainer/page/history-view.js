@@ -61,7 +61,7 @@ function snapshotTranslation({ translations, log_probs }) {
     { class: "grows" },
     el("h4", {}, t("snapshot-translation")),
     el("p", { id: "snapshot-translation", class: "translation" }, translations[state.sentence]),
-    el("h4", {}, t("snapshot-chances")),
+    el("h4", {}, t("snapshot-chances", current().translation)),
     chips.slice(facts.forced),
   );
 }

@@ -2,7 +2,7 @@
 import { config, facts, isRemoved, isTraced } from "./data.js";
 import { classes, el, section } from "./dom.js";
 import { range } from "./numbers.js";
-import { current, joinSentences, t, update } from "./state.js";
+import { current, joinSentences, kindName, t, update } from "./state.js";
 
 function blockButton(id, kind, text, changes, anchor, shown = true) {
   const onclick = () => update(changes, anchor);
@@ -30,7 +30,7 @@ function sublayer(stack, layer, kind) {
       `${isAttention ? "attention" : kind}-residual`,
     ),
     isAttention
-      ? open("block", "attention", t(`kind-${kind}`), view, "view")
+      ? open("block", "attention", kindName(kind), view, "view")
       : open("block", kind, t(kind), view, kind),
     normFirst && open("norm", "add", t("norm"), view, normAnchor),
   );

@@ -107,6 +107,9 @@ function firstInput(stack, tokens) {
   return sideBySide(show("embeddings"), "+", show("positions", places), "=", result, normed);
 }
 
+const lacksPositions = (stack) =>
+  isRemoved("positions") || (stack === "encoder" && isRemoved("source-positions"));
+
 export function positionsView() {
   const { stack } = state;
   const tokens = paddedTokens(stack);
@@ -116,7 +119,7 @@ export function positionsView() {
   const intro = joinSentences(
     t("embeddings-intro", config.d_model),
     config.scale_embeddings && t("embeddings-scaled", config.d_model),
-    addsPositions && t(`positions-${config.positions}`),
+    addsPositions && t(`positions-${config.positions === "marian" ? "fairseq" : config.positions}`),
     config.embedding_norm && t("embedding-norm"),
   );
   const sides = ["encoder", "decoder"].map((each) => [each, t(each)]);
@@ -130,7 +133,7 @@ export function positionsView() {
       tokenTable(stack),
       tokenNotes(),
     ),
-    isRemoved("positions") && prose(t("positions-removed"), "warning"),
+    lacksPositions(stack) && prose(t("positions-removed"), "warning"),
     section(
       "embeddings",
       t(addsPositions ? "embeddings-positions" : "embeddings"),
@@ -139,6 +142,6 @@ export function positionsView() {
       paddingNote(stack),
     ),
     isRelative && relativePositions(stack, tokens),
-    addsPositions && config.positions === "sinusoidal" && !isRemoved("positions") && rotation(stack),
+    addsPositions && config.positions === "sinusoidal" && !lacksPositions(stack) && rotation(stack),
   ];
 }

@@ -8,8 +8,9 @@ export const DEFAULTS = {
   view: "answer",
   language: navigator.language.startsWith("zh") ? "zh" : "en",
   theme: matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light",
-  typed: "", // on a live page, the reader's own sentence
-  pair: "", // and its languages, as "zh en"
+  typed: "", // on a live page, the sentence
+  pair: "", // its languages, as "zh en"
+  translation: "", // and its translation, if that isn't the plain search's
   sentence: 0,
   kind: "encoder", // which attention: encoder, decoder or cross
   layer: 0,
@@ -46,6 +47,10 @@ export const linesLayer = () => (state.lines < 0 ? current().clearest_layer : st
 
 export const stackOf = (kind) => (kind === "encoder" ? "encoder" : "decoder");
 
+export const isRecurrent = (kind) => kind === "decoder" && facts.config.ssru;
+
+export const kindName = (kind) => t(isRecurrent(kind) ? "kind-ssru" : `kind-${kind}`);
+
 export function t(key, ...values) {
   const text = (state.language === "zh" ? CHINESE : ENGLISH)[key];
   return text.replace(/\{(\d)\}/g, (_, index) => values[index]);
@@ -65,6 +70,7 @@ export function settle() {
   allow("view", views());
   allow("language", ["en", "zh"]);
   allow("theme", ["light", "dark"]);
+  if (!facts.sentences.length) return; // a live page that has yet to get one
   allow("kind", ["encoder", "decoder", "cross"]);
   allow("stack", ["encoder", "decoder"]);
   if (!current() || !isOffered(current())) state.sentence = 0;
@@ -88,5 +94,7 @@ export function update(changes, anchor) {
   Object.assign(state, changes);
   settle();
   keepAddress(movesOn);
-  document.dispatchEvent(new CustomEvent("render", { detail: { anchor } }));
+  redraw({ anchor });
 }
+
+export const redraw = (detail) => document.dispatchEvent(new CustomEvent("render", { detail }));
