@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from helpers import barriers
+
 ANSWER = "three hundred forty two"
 RUSSIAN = "Привет, как дела?"
 DESKTOP = {"locale": "en-US", "viewport": {"width": 1280, "height": 800}}
@@ -153,6 +155,9 @@ def test_a_server_that_comes_back_with_a_key(serve, tab):
     drop(tab, "a.txt", "七")
     expect(tab.locator("#files .failed")).to_be_visible()
     expect(tab.locator("#key")).to_be_in_viewport()
+    tab.fill("#key", "barley")
+    tab.press("#key", "Enter")
+    expect(tab.locator("#error")).to_contain_text(tab.says("key is wrong", "密钥不正确"))
     tab.fill("#key", "sesame")
     tab.press("#key", "Enter")
     expect(tab.locator("#result")).to_have_text("seven")
@@ -171,9 +176,16 @@ def test_errors_are_on_screen_and_in_plain_words(serve, tab):
     translate(tab, RUSSIAN)
     assert tab.says("looks like Russian", "似乎是俄语") in tab.inner_text("#error")
     drop(tab, "a.txt", "a" * 1001)
-    drop(tab, "a.pdf", "a")
+    drop(tab, "a.exe", "a")
     expected = [tab.says("up to 1 kB", "最多接受 1 kB"), tab.says("kind of file", "这种文件")]
+    drop(tab, "a.docx", "not an archive")
+    drop(tab, "a.json", "{")
+    drop(tab, "a.txt", "a\0\0\1\2\3")
+    expected += [tab.says("is damaged", "已损坏")] * 2 + [tab.says("encoding", "编码")]
     expect(tab.locator("#files p")).to_contain_text(expected)
+    assert tab.says(
+        True, not re.search("[a-z]{4}", "".join(tab.locator("#files p").all_inner_texts()[2:]))
+    )
 
 
 def test_languages_are_detected_swapped_and_remembered(server, tab, two_way):
@@ -182,22 +194,114 @@ def test_languages_are_detected_swapped_and_remembered(server, tab, two_way):
     tab.press("#swap", "Enter")
     back = two_way.translate(ANSWER, target_lang="zh")
     expect(tab.locator("#result")).to_have_text(back)
-    assert (pair_of(tab), tab.input_value("#text")) == (("en", "zh"), ANSWER)
-    tab.select_option("#target", "zt")
+    assert (pair_of(tab), tab.input_value("#text")) == (("en", "zh-Hans"), ANSWER)
+    tab.select_option("#target", "zh-Hant")
     tab.click("nav a")
     expect(tab.locator("#viewer")).to_contain_text("/translate_file")
     assert all(url.startswith((server.url, "data:")) for url in tab.requested)  # no CDN
     for come_again in (tab.go_back, tab.reload, lambda: tab.goto(server.url)):
         come_again()
         expect(tab.locator("#copy")).to_be_enabled()
-        assert (pair_of(tab), tab.input_value("#text")) == (("en", "zt"), ANSWER)
+        assert (pair_of(tab), tab.input_value("#text")) == (("en", "zh-Hant"), ANSWER)
 
 
 def test_the_target_gives_way_to_a_text_in_it_unless_it_was_chosen(server, tab):
     visit(tab, server, "Thank you for your patience.", query="source=auto&target=en")
-    assert pair_of(tab) == ("auto", "zh")
+    assert pair_of(tab) == ("auto", "zh-Hans")
     tab.select_option("#target", "en")
     expect(tab.locator("#status")).to_have_text("Already in English")
+
+
+def test_swap_waits_for_the_translation_and_a_double_click_swaps_once(server, tab, hold):
+    visit(tab, server)
+    tab.fill("#glossary", "等 = wait")
+    tab.fill("#text", "等")
+    server.wait_until(lambda: hold.waiting)
+    tab.click("#swap")
+    assert pair_of(tab) == ("zh-Hans", "en")
+    hold.released.set()
+    expect(tab.locator("#text")).to_have_value("wait")
+    assert pair_of(tab) == ("en", "zh-Hans")
+    visit(tab, server, "七")
+    tab.dblclick("#swap", delay=150)
+    expect(tab.locator("#copy")).to_be_enabled()
+    assert (pair_of(tab), tab.input_value("#text")) == (("en", "zh-Hans"), "seven")
+
+
+@on_both
+def test_swap_and_clear_can_be_undone(server, tab):
+    visit(tab, server, "七")
+    tab.click("#swap")
+    tab.click("#clear")
+    tab.click("#undo")
+    assert tab.input_value("#text") == "seven"
+    tab.press("#swap", "Control+z")
+    expect(tab.locator("#result")).to_have_text("seven")
+    assert (pair_of(tab), tab.input_value("#text")) == (("zh-Hans", "en"), "七")
+    assert not tab.is_visible("#undo")
+
+
+def test_an_alternative_keeps_its_warnings(server, tab):
+    visit(tab, server, f"三百四十二\n{RUSSIAN}")
+    tab.locator("#alternatives button").first.click()
+    expect(tab.locator("#warnings")).to_contain_text("Russian")
+    assert RUSSIAN in "".join(tab.locator("#result .flagged").all_text_contents())
+
+
+def test_a_file_keeps_the_languages_that_it_was_given_with(server, tab, hold):
+    visit(tab, server)
+    drop(tab, "first.txt", "等")
+    drop(tab, "second.txt", "七")
+    tab.click("#swap")
+    drop(tab, "third.txt", "我昨天在图书馆读了一本新书。")
+    hold.released.set()
+    expected = ["into English", "into English", "already in Simplified Chinese"]
+    expect(tab.locator("#files p")).to_contain_text(expected)
+
+
+def test_a_file_in_the_target_language_goes_the_other_way_alone(server, tab):
+    visit(tab, server, query="source=auto&target=en")
+    drop(tab, "a.txt", "Thank you for your patience.")
+    expect(tab.locator("#files p")).to_contain_text("into Simplified Chinese")
+    assert pair_of(tab) == ("auto", "en")
+
+
+def test_a_reload_asks_before_it_drops_a_file_that_is_not_saved(server, tab):
+    asked = []
+    tab.on("dialog", lambda dialog: asked.append(dialog.type) or dialog.dismiss())
+    visit(tab, server)
+    tab.click("#text")
+    drop(tab, "a.txt", "七")
+    expect(tab.locator("#files a")).to_be_visible()
+    with tab.expect_event("dialog"):
+        tab.evaluate("setTimeout(() => location.reload())")
+    with tab.expect_download():
+        tab.click("#files a")
+    tab.reload()
+    assert asked == ["beforeunload"]
+
+
+def test_slow_work_is_waited_for_but_a_frozen_server_is_not(server, tab, hold):
+    tab.clock.install()
+    visit(tab, server)
+    tab.fill("#text", "等")
+    server.wait_until(lambda: hold.waiting)
+    with tab.expect_response("**/health"):
+        tab.clock.run_for(10_000)
+    assert tab.inner_text("#status") == "Translating…"
+    tab.route("**/health", lambda route: None)  # never answered
+    tab.clock.run_for(21_000)
+    expect(tab.locator("#error")).to_contain_text("stopped answering")
+    assert tab.is_visible("#retry") and tab.inner_text("#status") == ""
+
+
+@on_both
+def test_axe_finds_no_barrier(server, tab):
+    visit(tab, server, f"三百四十二\n{RUSSIAN}")
+    drop(tab, "a.txt", RUSSIAN + "\n七")
+    drop(tab, "a.exe", "a")
+    expect(tab.locator("#files .failed")).to_be_visible()
+    assert not barriers(tab)
 
 
 def test_a_model_can_be_chosen(server, tab, two_way):

@@ -1,12 +1,17 @@
 // Requests to the server. Each one gives its reply, or throws a Problem.
 import { tabMemory } from "./dom.js";
 
-const NEEDS_A_CHANGE = /^(key|too_long|too_large|file_too_long|format|unreadable|no_text)$/;
+const NEEDS_A_CHANGE = /(key|too_long|too_large|over_limit|format|unreadable|damaged|encoding|no_text|password|scan|font)$/;
+const PATIENCE_MILLISECONDS = 10_000;
 
 export class Problem extends Error {
   constructor(code, details = {}) {
     super(code);
-    Object.assign(this, details, { code });
+    Object.assign(this, details, { code: code === "key" && apiKey() ? "wrong_key" : code });
+  }
+
+  get isAboutTheKey() {
+    return this.code.endsWith("key");
   }
 
   get isWorthRetrying() {
@@ -22,14 +27,28 @@ export function asProblem(error) {
 
 const PROXY_CODES = { 413: "too_large", 429: "busy", 500: "failed", 504: "timed_out" };
 
+// Long work is no fault, so a server is given up only when it doesn't answer /health either.
+function watchServer(onSilence) {
+  const ask = () =>
+    fetch("health", { cache: "no-store", signal: AbortSignal.timeout(PATIENCE_MILLISECONDS) }).catch(
+      onSilence,
+    );
+  return setInterval(ask, PATIENCE_MILLISECONDS);
+}
+
 async function request(path, options, read) {
+  const silence = new AbortController();
+  const watch = watchServer(() => silence.abort());
   try {
-    const response = await fetch(path, options);
+    const signal = AbortSignal.any([silence.signal, options.signal].filter(Boolean));
+    const response = await fetch(path, { ...options, signal });
     if (response.ok) return await read(response);
     const reply = await response.json().catch(() => ({}));
     throw new Problem(reply.code ?? PROXY_CODES[response.status] ?? "unreachable", reply);
   } catch (error) {
-    throw error instanceof Problem ? error : new Problem("unreachable");
+    throw error instanceof Problem ? error : new Problem(silence.signal.aborted ? "silent" : "unreachable");
+  } finally {
+    clearInterval(watch);
   }
 }
 

@@ -9,11 +9,17 @@ class FileRow {
   #queue;
   #removed = new AbortController();
   #state = {}; // one of { progress }, { problem } and { reply, target }; empty while it waits
+  #isSaved = false;
 
   constructor(file, queue) {
     this.#file = file;
     this.#queue = queue;
     this.#part(".again").onclick = () => queue.enqueue(this);
+    for (const type of ["click", "auxclick", "contextmenu"]) {
+      this.#part("a").addEventListener(type, () => {
+        this.#isSaved = true;
+      });
+    }
     this.#part(".remove").onclick = () => {
       this.#removed.abort();
       URL.revokeObjectURL(this.#part("a").href);
@@ -25,32 +31,41 @@ class FileRow {
     return this.#state.problem;
   }
 
+  get wouldBeLost() {
+    return !this.problem && !this.#isSaved;
+  }
+
   show(state) {
     this.#state = state;
     this.render();
   }
 
-  async translate(page, mayTurn = true) {
+  // `choices` is a promise of the languages and the glossary, as they were when the file was given.
+  async translate(page, choices) {
     const { signal } = this.#removed;
     try {
-      const { fileByteLimit: limit } = await page.requireSettings();
+      const { fields, otherTarget, limit } = await choices;
       if (this.#file.size > limit) throw new Problem("too_large", { limit });
-      const fields = page.commonFields();
       this.show({ progress: { done: 0, total: 0 } });
       await this.#requireReadable();
-      const reply = await translateFile(this.#file, fields, signal, (progress) => this.show({ progress }));
-      Object.assign(this.#part("a"), { href: URL.createObjectURL(reply.content), download: reply.name });
-      this.show({ reply, target: fields.target });
+      await this.#send(fields).catch((error) => {
+        if (error.code !== "same_language" || fields.source !== "auto" || !otherTarget) throw error;
+        return this.#send({ ...fields, target: otherTarget, model: "" });
+      });
     } catch (error) {
       if (signal.aborted) return;
       const problem = asProblem(error);
-      if (mayTurn && problem.code === "same_language" && page.turnAwayFrom(problem.language)) {
-        return this.translate(page, false);
-      }
-      if (problem.code === "key") page.showProblem(problem);
+      if (problem.isAboutTheKey) page.showProblem(problem);
       this.show({ problem });
       this.node.scrollIntoView({ block: "nearest" });
     }
+  }
+
+  async #send(fields) {
+    const onProgress = (progress) => this.show({ progress });
+    const reply = await translateFile(this.#file, fields, this.#removed.signal, onProgress);
+    Object.assign(this.#part("a"), { href: URL.createObjectURL(reply.content), download: reply.name });
+    this.show({ reply, target: fields.target });
   }
 
   render() {
@@ -68,7 +83,8 @@ class FileRow {
     let status = words.waiting;
     if (progress) status = progress.total ? words.percent(bar.value) : words.reading;
     if (problem) status = errorText(problem);
-    if (reply) status = words.translatedInto(this.#queue.nameOf(target));
+    if (reply)
+      status = words[reply.mostlyInTarget ? "mostlyIn" : "translatedInto"](this.#queue.nameOf(target));
     if (this.#part("p").textContent !== status) this.#part("p").textContent = status;
     this.#renderWarnings(reply ?? {});
   }
@@ -114,6 +130,9 @@ export class FileQueue {
         byId("dropping").hidden = type === "drop" || (type === "dragleave" && !event.relatedTarget);
         handle?.(event.dataTransfer.files);
       });
+    addEventListener("beforeunload", (event) => {
+      if ([...this.#rows].some((row) => row.wouldBeLost)) event.preventDefault();
+    });
     onFileDrag("dragover");
     onFileDrag("dragleave");
     onFileDrag("drop", (files) => this.#add(files));
@@ -125,7 +144,9 @@ export class FileQueue {
 
   enqueue(row) {
     row.show({});
-    this.#last = this.#last.then(() => row.translate(this.#page)).catch(reportError);
+    const choices = this.#presentChoices();
+    choices.catch(() => {}); // the row shows the problem when its turn comes
+    this.#last = this.#last.then(() => row.translate(this.#page, choices)).catch(reportError);
   }
 
   remove(row) {
@@ -135,11 +156,17 @@ export class FileQueue {
   }
 
   retryWithKey() {
-    for (const row of this.#rows) if (row.problem?.code === "key") this.enqueue(row);
+    for (const row of this.#rows) if (row.problem?.isAboutTheKey) this.enqueue(row);
   }
 
   render() {
     for (const row of this.#rows) row.render();
+  }
+
+  async #presentChoices() {
+    const { fileByteLimit: limit } = await this.#page.requireSettings();
+    const fields = this.#page.commonFields();
+    return { fields, otherTarget: this.#page.pair.targetOtherThan(fields.target), limit };
   }
 
   #add(files) {

@@ -30,11 +30,6 @@ class Page {
       this.text.translateSoon();
     });
     byId("retry").onclick = () => this.connect();
-    byId("swap").onclick = () => {
-      const text = this.text.translation ?? byId("text").value;
-      this.pair.swap();
-      this.text.replace(text);
-    };
     byId("locale").onclick = () => {
       switchLocale();
       this.render();
@@ -50,12 +45,11 @@ class Page {
   }
 
   async #readSettings() {
-    const [settings, models] = await Promise.all([getJson("frontend/settings"), getJson("models")]).catch(
-      () => [],
-    );
+    const paths = ["frontend/settings", "languages", "models"];
+    const [settings, languages, models] = await Promise.all(paths.map(getJson)).catch(() => []);
     if (settings) {
       this.settings = settings;
-      this.pair.offer(models, settings.language);
+      this.pair.offer(languages, models, settings.language);
       byId("key-row").hidden = !settings.keyRequired;
       byId("file").accept = settings.supportedFilesFormat.join();
     }
@@ -71,18 +65,12 @@ class Page {
     return { ...this.pair.fields, glossary: parseGlossary(byId("glossary").value) };
   }
 
-  turnAwayFrom(language) {
-    const hasTurned = this.pair.turnAwayFrom(language);
-    if (hasTurned) this.text.translate(false);
-    return hasTurned;
-  }
-
   showProblem(problem) {
     this.#problem = problem;
     byId("problem").hidden = !problem;
     byId("error").textContent = problem ? errorText(problem) : "";
     byId("retry").hidden = !problem?.isWorthRetrying || /^(detected|glossary)/.test(problem.code);
-    if (problem?.code === "key") byId("key-row").hidden = false;
+    if (problem?.isAboutTheKey) byId("key-row").hidden = false;
     byId("notices").classList.toggle("pinned", Boolean(problem));
   }
 

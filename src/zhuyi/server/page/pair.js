@@ -3,12 +3,14 @@ import { byId, lastingMemory } from "./dom.js";
 import { languageName, languageOf, words } from "./words.js";
 
 const FIELDS = ["source", "target", "model"];
+const SHORT_CODES = { zh: "zh-Hans", zt: "zh-Hant", pb: "pt-BR" }; // which an address may have
 const targetsOf = (model, source) => model.languages.find((each) => each.code === source)?.targets ?? [];
 
 export class Pair {
   source = "";
   target = "";
   model = "";
+  #server = { languages: [] }; // with the pairs that go through English
   #models = [];
   #names = new Map();
   #detected = null;
@@ -17,7 +19,8 @@ export class Pair {
   constructor(onChange) {
     const remembered = new URLSearchParams(location.search || lastingMemory.get("pair") || "");
     for (const name of FIELDS) {
-      this[name] = remembered.get(name) ?? "";
+      const value = remembered.get(name) ?? "";
+      this[name] = name !== "model" && Object.hasOwn(SHORT_CODES, value) ? SHORT_CODES[value] : value;
       byId(name).addEventListener("change", () => {
         this[name] = byId(name).value;
         this.#isTargetChosen ||= name === "target";
@@ -36,13 +39,18 @@ export class Pair {
     return this.source === "auto" ? this.#detected : this.source;
   }
 
+  get canSwap() {
+    return this.#targets(this.target).includes(this.knownSource);
+  }
+
   nameOf(code) {
     return languageName(code, this.#names.get(code));
   }
 
-  offer(models, defaults) {
+  offer(languages, models, defaults) {
+    this.#server = { languages };
     this.#models = models;
-    this.#names = new Map(models.flatMap((model) => model.languages.map(({ code, name }) => [code, name])));
+    this.#names = new Map(languages.map(({ code, name }) => [code, name]));
     if (!this.#sources().includes(this.source)) this.source = defaults.source.code;
     if (!this.#targets(this.source).includes(this.target)) this.target = defaults.target.code;
     this.#settle();
@@ -53,19 +61,21 @@ export class Pair {
     this.render();
   }
 
-  // For a text that is in the target language already. A target that the reader chose stays.
-  turnAwayFrom(language) {
-    const targets = this.#targets(language).filter((code) => languageOf(code) !== language);
-    if (this.#isTargetChosen || !targets.length) return false;
-    const familiar = [...navigator.languages.map((tag) => tag.split("-")[0]), "en", "zh"];
-    this.target = familiar.find((code) => targets.includes(code)) ?? targets[0];
+  // The target for a text that is in the present one already. One that the reader chose stays.
+  targetOtherThan(language) {
+    const targets = this.#targets(language).filter((code) => languageOf(code) !== languageOf(language));
+    if (this.#isTargetChosen) return undefined;
+    const familiar = [...navigator.languages.map(languageOf), "en", "zh"];
+    return familiar.flatMap((each) => targets.filter((code) => languageOf(code) === each))[0] ?? targets[0];
+  }
+
+  choose(fields) {
+    Object.assign(this, fields);
     this.#settle();
-    return true;
   }
 
   swap() {
-    [this.source, this.target] = [this.target, this.knownSource];
-    this.#settle();
+    this.choose({ source: this.target, target: this.knownSource });
   }
 
   render() {
@@ -80,7 +90,7 @@ export class Pair {
     this.#fill("target", sorted(this.#targets(this.source)));
     this.#fill("model", models);
     byId("model-row").hidden = models.length < 2;
-    byId("swap").disabled = !this.#targets(this.target).includes(this.knownSource);
+    byId("swap").disabled = !this.canSwap;
   }
 
   #fill(name, options) {
@@ -102,21 +112,17 @@ export class Pair {
   }
 
   #sources() {
-    const languages = this.#models.flatMap((model) => model.languages);
-    return ["auto", ...new Set(languages.filter((each) => each.targets.length).map((each) => each.code))];
+    return ["auto", ...this.#server.languages.filter((each) => each.targets.length).map((each) => each.code)];
   }
 
   #targets(source) {
-    const all = this.#models.flatMap((model) =>
-      source === "auto" ? model.languages.flatMap((each) => each.targets) : targetsOf(model, source),
-    );
-    return [...new Set(all)];
+    if (source !== "auto") return targetsOf(this.#server, source);
+    return [...new Set(this.#server.languages.flatMap((each) => each.targets))];
   }
 
   #fittingModels() {
     const sourcesOf = (model) => model.languages.filter((each) => each.targets.includes(this.target));
-    const sources =
-      this.source === "auto" ? this.#models.flatMap(sourcesOf).map(({ code }) => code) : [this.source];
+    const sources = this.source === "auto" ? sourcesOf(this.#server).map(({ code }) => code) : [this.source];
     const fits = (model) => sources.every((source) => targetsOf(model, source).includes(this.target));
     return this.#models.filter(fits).map((model) => model.name);
   }

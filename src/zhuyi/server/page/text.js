@@ -2,7 +2,7 @@
 import { asForm, asProblem, Problem, translateText } from "./api.js";
 import { byId, element, onTyped, tabMemory } from "./dom.js";
 import { draw, forget } from "./marks.js";
-import { languageOf, languageTag, words } from "./words.js";
+import { languageOf, words } from "./words.js";
 
 const MAX_CHARACTERS_FOR_ALTERNATIVES = 120;
 const MAX_CHARACTERS_FOR_ALIGNMENT = 5000;
@@ -13,11 +13,16 @@ export class TextPanes {
   #isComposing = false;
   #asking = null; // the AbortController of the request that is under way
   #shown = null; // { fields, reply, translation }, while that is of the present text
+  #isSwapWaiting = false; // for the translation, which becomes the text
+  #replacements = []; // { before, after, pair } for each Swap and Clear, to undo it
 
   constructor(page) {
     this.#page = page;
     byId("text").value ||= tabMemory.get("text") ?? "";
-    byId("text").addEventListener("input", () => this.#outdate());
+    byId("text").addEventListener("input", () => {
+      this.#isSwapWaiting = false;
+      this.#outdate();
+    });
     for (const type of ["compositionstart", "compositionend"]) {
       byId("text").addEventListener(type, () => {
         this.#isComposing = type === "compositionstart";
@@ -25,9 +30,15 @@ export class TextPanes {
     }
     onTyped(byId("text"), () => this.translateSoon());
     byId("clear").onclick = () => {
-      this.replace("");
+      this.#replace("");
       byId("text").focus();
     };
+    byId("swap").onclick = (event) => event.detail < 2 && this.#swap(); // a double click is one
+    byId("undo").onclick = () => {
+      this.#undo();
+      byId("text").focus();
+    };
+    addEventListener("keydown", (event) => this.#onUndoKey(event));
     byId("copy").onclick = () => this.#copy();
     byId("result").addEventListener("keydown", (event) => this.#onResultKey(event));
     byId("explaining").addEventListener("formdata", ({ formData }) => {
@@ -38,11 +49,6 @@ export class TextPanes {
 
   get translation() {
     return this.#shown?.translation;
-  }
-
-  replace(text) {
-    byId("text").value = text;
-    this.translate();
   }
 
   translateSoon() {
@@ -61,7 +67,11 @@ export class TextPanes {
       const reply = fields && (await translateText(fields, asking.signal));
       if (asking.signal.aborted) return;
       const detected = reply?.detectedLanguage?.confidence ? reply.detectedLanguage.language : null;
-      if (mayTurn && detected === fields?.target && pair.turnAwayFrom(detected)) return this.translate(false);
+      const target = mayTurn && detected === fields?.target && pair.targetOtherThan(detected);
+      if (target) {
+        pair.choose({ target });
+        return this.translate(false);
+      }
       pair.showDetected(detected);
       this.#page.showProblem(null);
       this.#shown = reply && { fields, reply, translation: reply.translatedText };
@@ -73,22 +83,61 @@ export class TextPanes {
     this.#asking = null;
     byId("result").ariaBusy = "false";
     this.render();
+    if (this.#isSwapWaiting) this.#swap();
   }
 
   render() {
     this.#renderTools();
     if (byId("result").ariaBusy === "true") return;
     const { fields, reply, translation = "" } = this.#shown ?? {};
-    // The warnings and the alignment are those of the best translation.
+    const rank = reply?.alternatives?.indexOf(translation) ?? -1; // only the best is aligned
     draw(
       { source: byId("text").value, target: translation },
-      translation === reply?.translatedText ? reply : {},
+      rank < 0 ? (reply ?? {}) : { warnings: reply.alternativeWarnings?.[rank] },
     );
-    byId("result").lang = fields ? languageTag(fields.target) : "";
+    byId("result").lang = fields?.target ?? "";
     const others = reply ? [reply.translatedText, ...(reply.alternatives ?? [])] : [];
     const rows = others.filter((text) => text !== translation).map((text) => this.#alternativeRow(text));
     byId("alternatives").replaceChildren(...rows);
     byId("others").hidden = !rows.length;
+  }
+
+  #swap() {
+    const { pair } = this.#page;
+    this.#isSwapWaiting = byId("result").ariaBusy === "true";
+    if (this.#isSwapWaiting || !pair.canSwap) return;
+    this.#replace(this.translation ?? byId("text").value, () => pair.swap());
+  }
+
+  #replace(text, changePair) {
+    const pair = changePair && this.#page.pair.fields;
+    this.#replacements.push({ before: byId("text").value, after: text, pair });
+    changePair?.();
+    this.#setText(text);
+  }
+
+  // What was typed since then is the browser's to undo first.
+  get #canUndo() {
+    return this.#replacements.at(-1)?.after === byId("text").value;
+  }
+
+  #undo() {
+    const { before, pair } = this.#replacements.pop();
+    if (pair) this.#page.pair.choose(pair);
+    this.#setText(before);
+  }
+
+  #onUndoKey(event) {
+    const isUndo = (event.ctrlKey || event.metaKey) && !event.shiftKey && event.key === "z";
+    if (!isUndo || !this.#canUndo || event.target.matches("#glossary, #key")) return;
+    event.preventDefault();
+    this.#undo();
+  }
+
+  #setText(text) {
+    this.#isSwapWaiting = false;
+    byId("text").value = text;
+    this.translate();
   }
 
   #fields(settings) {
@@ -121,6 +170,7 @@ export class TextPanes {
     byId("count").textContent = length ? counts.join(" / ") : "";
     byId("count").classList.toggle("over", length > settings?.charLimit);
     byId("clear").hidden = !length;
+    byId("undo").hidden = !this.#canUndo;
     byId("explaining").hidden = !settings?.explainer;
     byId("copy").disabled = !this.#shown;
     const isOneLanguage = this.#shown && languageOf(pair.knownSource) === languageOf(pair.target);

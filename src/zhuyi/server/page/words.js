@@ -3,7 +3,6 @@ import { chinese } from "./chinese.js";
 import { lastingMemory } from "./dom.js";
 import { english } from "./english.js";
 
-const TAGS = { zt: "zh-Hant", pb: "pt-BR" }; // for LibreTranslate's own codes
 const wanted = [lastingMemory.get("locale"), ...navigator.languages].find((tag) => /^(en|zh)\b/i.test(tag));
 
 export let words = /^zh/i.test(wanted) ? chinese : english;
@@ -23,17 +22,15 @@ export function applyWords(root = document) {
   }
 }
 
-export const languageTag = (code) => TAGS[code] ?? code;
-
 // Without its script or region.
-export const languageOf = (code) => languageTag(code)?.split("-")[0];
+export const languageOf = (code) => code?.split("-")[0];
 
 // `fallback` is the server's English name, for the languages that the browser has no name for.
 export function languageName(code, fallback = code) {
   if (code === "und") return words.unnamed;
   try {
     const names = new Intl.DisplayNames(words.tag, { type: "language", fallback: "none" });
-    return names.of(languageTag(code)) ?? fallback;
+    return names.of(code) ?? fallback;
   } catch {
     return fallback;
   }
