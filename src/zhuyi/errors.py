@@ -87,4 +87,4 @@ def require_settings(condition: object, sentence: str) -> None:
 
 def require_within(name: object, count: float, limit: int, unit: str) -> None:
     if count > limit:
-        raise UserError(f"{name} is over the limit of {limit:,} {unit}.")
+        raise UserError(f"{name} is over the limit of {limit:,} {unit}.", code="over_limit")

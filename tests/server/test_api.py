@@ -46,7 +46,7 @@ def test_the_reply_is_shaped_like_the_question(server, numbers):
     texts = ["三百四十二 👍\n{0}", "", "This one is in English already."]
     reply = server.ask(texts, source="auto", target="EN", alternatives=2, api_key=None).json()
     assert reply["translatedText"] == [numbers.translate(texts[0]), *texts[1:]]
-    assert [each["language"] for each in reply["detectedLanguage"][::2]] == ["zh", "en"]
+    assert [each["language"] for each in reply["detectedLanguage"][::2]] == ["zh-Hans", "en"]
     assert len(reply["alternatives"][0]) == 2
     assert reply["translatedText"][0] not in reply["alternatives"][0]
     reply = server.ask("<p title=七>三百四十二</p>", format="html", source="zh-Hans").json()
@@ -92,7 +92,7 @@ def test_libretranslatepy_works(server):
     client = LibreTranslateAPI(server.url)
     assert client.translate(ASK["q"], "zh", "en") == ANSWER
     assert client.detect("Das ist ein ganz normaler deutscher Satz.")[0]["language"] == "de"
-    assert {"code": "zh", "name": "Chinese", "targets": ["en"]} in client.languages()
+    assert {"code": "zh-Hans", "name": "Chinese", "targets": ["en"]} in client.languages()
 
 
 def test_concurrent_requests_get_their_own_answers(server, numbers):
@@ -106,11 +106,12 @@ def test_concurrent_requests_get_their_own_answers(server, numbers):
 @pytest.mark.parametrize(
     ("text", "language"),
     [
-        ("你好", "zh"),
-        ("我用 Thunderbird 发邮件。", "zh"),
-        ("请看 https://example.com/the/quick/brown/fox/jumps/over/the/lazy/dog", "zh"),
-        ("这个 function 返回 a list of strings", "zh"),
+        ("你好", "zh-Hans"),
+        ("我用 Thunderbird 发邮件。", "zh-Hans"),
+        ("请看 https://example.com/the/quick/brown/fox/jumps/over/the/lazy/dog", "zh-Hans"),
+        ("这个 function 返回 a list of strings", "zh-Hans"),
         ("The word 你好 means hello", "en"),
+        ("這個問題很難回答。", "zh-Hant"),
         ("Hello", "en"),
         ("OK", "en"),
         ("I like cats.", "en"),
@@ -129,9 +130,20 @@ def test_languages_are_detected(server, text, language):
     [("Привет, как дела?", "Russian"), ("J'aime les chats.", "French"), ("こんにちは", "Japanese")],
 )
 def test_auto_refuses_a_language_that_is_not_loaded(server, text, name):
-    for q in (text, ["七", text]):
+    for q in (text, ["12", text]):
         reply = server.ask(q, source="auto")
         assert reply.status_code == 400 and name in reply.json()["error"]
+
+
+@pytest.mark.parametrize("odd", ["Lorem ipsum dolor sit amet, consectetur.", "Привет, как дела?"])
+def test_one_odd_text_comes_back_with_a_warning_and_the_rest_are_translated(server, odd):
+    reply = server.ask(["七", odd, ASK["q"]], source="auto").json()
+    assert reply["translatedText"] == ["seven", odd, ANSWER]
+    assert [[each["kind"] for each in found] for found in reply["warnings"]] == [
+        [],
+        ["language"],
+        [],
+    ]
 
 
 def test_auto_is_not_misled_by_short_or_mixed_texts(server):
@@ -160,27 +172,35 @@ def test_the_field_model_reaches_each_model_of_a_pair(server, serve, numbers, tw
     assert listed == ["a/model", "b/model", "b/model-2"]
 
 
-def test_zt_is_traditional_chinese(server, two_way):
+def test_chinese_is_listed_by_its_scripts_and_asked_for_by_either_code(server, two_way):
     listed = {each["code"]: each for each in server.get("/languages").json()}
-    assert listed["en"]["targets"] == ["zh", "zt"] and listed["zt"]["targets"] == ["en"]
-    assert listed["zt"]["name"] == "Chinese (Traditional)"
+    assert listed["en"]["targets"] == ["zh-Hans", "zh-Hant"] and listed["zh-Hant"]["targets"] == [
+        "en"
+    ]
+    assert listed["zh-Hant"]["name"] == "Chinese (Traditional)"
     fields = {"source": "en", "glossary": {"one": "一"}}
     simplified = server.ask("ten thousand", target="zh", **fields).json()["translatedText"]
     traditional = server.ask("ten thousand", target="ZT", **fields).json()["translatedText"]
     assert traditional == to_traditional(simplified)
+    for code, expected in (("zh-Hans", simplified), ("zh-Hant", traditional)):
+        assert (
+            server.ask("ten thousand", target=code, **fields).json()["translatedText"] == expected
+        )
     assert server.ask(source="zt").json()["translatedText"] == ANSWER
     assert server.ask("两万", target="zt").json()["translatedText"] == "兩萬"
     reply = server.ask("<b title=x>兩萬</b>", source="auto", target="zh", format="html").json()
     assert reply["translatedText"] == "<b title=x>两万</b>"
 
 
-def test_pb_is_brazilian_portuguese(serve, numbers, two_way):
+def test_brazilian_portuguese_has_its_own_code(serve, numbers, two_way):
     european = relabelled(two_way, directions=(Direction("zh", "pt"),))
     server = serve(european, relabelled(numbers, directions=(Direction("zh", "pt-BR"),)))
     listed = {each["code"]: each for each in server.get("/languages").json()}
-    assert listed["zh"]["targets"] == ["pb", "pt"] and "Brazil" in listed["pb"]["name"]
-    found = [server.ask("七", target=code).json()["translatedText"] for code in ("pb", "pt")]
-    assert found[0] == "seven" != found[1]
+    assert listed["zh-Hans"]["targets"] == ["pt", "pt-BR"] and "Brazil" in listed["pt-BR"]["name"]
+    found = [
+        server.ask("七", target=code).json()["translatedText"] for code in ("pb", "pt-BR", "pt")
+    ]
+    assert found[0] == found[1] == "seven" != found[2]
 
 
 def test_a_many_to_many_model_offers_each_of_its_pairs(serve, tmp_path):
@@ -188,7 +208,7 @@ def test_a_many_to_many_model_offers_each_of_its_pairs(serve, tmp_path):
     nllb = zhuyi.load(tmp_path / "nllb", threads=1)
     server = serve(nllb, beam=1)
     listed = {each["code"]: each["targets"] for each in server.get("/languages").json()}
-    assert {"en", "zh", "zt", "ja"} <= listed.keys() and "und" not in listed
+    assert {"en", "zh-Hans", "zh-Hant", "ja"} <= listed.keys() and "und" not in listed
     assert listed["en"] == sorted(listed.keys() - {"en"})
     defaults = server.get("/frontend/settings").json()["language"]
     assert (defaults["source"]["code"], defaults["target"]["code"]) == ("auto", "en")
@@ -197,9 +217,47 @@ def test_a_many_to_many_model_offers_each_of_its_pairs(serve, tmp_path):
     for source in ("de", "auto"):
         assert server.ask(text, source=source, target="ja").json()["translatedText"] == expected
     for chinese in ("你好", "我喜欢猫。" * 500):  # though it has Cantonese too
-        assert server.ask(chinese, "/detect").json()[0]["language"] == "zh"
+        assert server.ask(chinese, "/detect").json()[0]["language"] == "zh-Hans"
     for target in ("tlh", "ja-Latn"):
         assert server.ask(text, source="de", target=target).json()["code"] == "pair"
+
+
+def test_two_models_that_meet_in_english_serve_the_pair_between_them(serve, numbers, two_way):
+    [onward] = [each for each in two_way._texts.model.directions if each.source == "en"]
+    german = relabelled(two_way, name="german", directions=(replace(onward, target="de"),))
+    server = serve(numbers, german)
+    listed = {each["code"]: each["targets"] for each in server.get("/languages").json()}
+    assert listed["zh-Hans"] == listed["zh-Hant"] == ["de", "en"] and listed["de"] == []
+    expected = server.ask(ANSWER, source="en", target="de").json()["translatedText"]
+    for source in ("zh", "auto"):
+        reply = server.ask(source=source, target="de", alignment=True, alternatives=1).json()
+        assert reply["translatedText"] == expected != ANSWER
+    assert server.upload("a.txt", ASK["q"], target="de").json()["name"] == "a.de.txt"
+    assert server.ask(target="de", model="german").json()["code"] == "pair"
+
+
+def test_the_servers_own_tables_serve_the_pairs_that_they_name(serve, numbers, two_way, saved):
+    german = relabelled(numbers, name="german", directions=(Direction("zh", "de"),))
+    glossary = saved("zh,en,de\n七,VII,sieben\n八,VIII,acht\n", "terms.csv")
+    server = serve(numbers, german, glossary=glossary, memory=saved("zh,en\n九,IX\n", "memory.csv"))
+    assert server.ask(["七", "九"]).json()["translatedText"] == ["VII", "IX"]
+    assert server.ask(["七", "九"], target="de").json()["translatedText"] == ["sieben", "nine"]
+    assert server.ask(["七", "八"], glossary={"七": "7"}).json()["translatedText"] == ["7", "VIII"]
+    link = server.upload("a.txt", "七\n九").json()["translatedFileUrl"]
+    assert requests.get(link).text == "VII\nIX"
+    nameless = saved("七\tVII\n", "terms.tsv")
+    assert serve(numbers, glossary=nameless).ask("七").json()["translatedText"] == "VII"
+    with pytest.raises(zhuyi.UserError, match="doesn't name its languages"):
+        serve(numbers, german, glossary=nameless)
+
+
+def test_each_alternative_has_its_own_warnings(server):
+    text = "三百四十二"
+    reply = server.ask([text, f"{text}\nПривет, как дела?"], alternatives=2).json()
+    assert [len(each) for each in reply["alternativeWarnings"]] == [2, 2]
+    for other, found in zip(reply["alternatives"][1], reply["alternativeWarnings"][1], strict=True):
+        [russian] = [each for each in found if each["kind"] == "language"]
+        assert other[slice(*russian["target"])] == "Привет, как дела?"
 
 
 def test_a_model_from_a_language_to_itself_is_asked(serve, numbers):

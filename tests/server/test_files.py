@@ -9,7 +9,7 @@ import docx
 import pytest
 import requests
 
-from zhuyi.documents.formats import Format, known_format
+from zhuyi.documents.formats import BY_EXTENSION, Format
 
 ANSWER = "three hundred forty two"
 NDJSON = {"Accept": "application/x-ndjson"}
@@ -29,6 +29,9 @@ FILES = {
     "a.srt": "1\n00:00:01,000 --> 00:00:02,000\n三百四十二\n".encode(),
     "a.json": '{"七": "三百四十二"}'.encode(),
     "strings.xml": '<resources><string name="a">三百四十二</string></resources>'.encode(),
+    "a.csv": "id,title\n七,三百四十二\n".encode(),
+    "zh.yml": "zh:\n  items:\n    other: 三百四十二\n".encode(),
+    "plurals.json": '{"item_other": "三百四十二"}'.encode(),
     "a.txt.gz": gzip.compress("三百四十二".encode(), mtime=0),
     "A.DOCX": word_file(),
 }
@@ -48,22 +51,34 @@ def test_a_file_comes_back_as_from_the_command(server, numbers, saved, tmp_path,
     download = requests.get(reply["translatedFileUrl"])
     numbers.translate_file(saved(FILES[name], name), tmp_path / "out")
     assert download.content == (tmp_path / "out").read_bytes() != FILES[name]
-    assert reply["detectedLanguage"]["language"] == "zh" and ".en." in reply["name"]
+    assert reply["detectedLanguage"]["language"] == "zh-Hans" and ".en." in reply["name"]
     assert download.headers["content-type"] == "application/octet-stream"
     assert download.headers["content-disposition"].startswith("attachment;")
     assert not list(scratch.iterdir())
 
 
-def test_every_format_is_offered(server, saved):
+def test_a_large_upload_needs_no_temporary_file(server, scratch):
+    scratch.rmdir()
+    assert server.upload("a.html", f"<p>七</p><!--{'x' * 2_000_000}-->").ok
+
+
+def test_every_format_is_offered(server):
     offered = server.get("/frontend/settings").json()["supportedFilesFormat"]
-    formats = {known_format(saved("<resources>", f"a{extension}")) for extension in offered}
-    assert formats == set(Format.__args__)
+    assert {BY_EXTENSION.get(each, "android") for each in offered} == set(Format.__args__)
+
+
+def test_a_tables_columns_can_be_named(server):
+    for columns, expected in (("a", "seven,八,九"), (["a", "3"], "seven,八,nine")):
+        link = server.upload("a.csv", "a,b,c\n七,八,九", columns=columns).json()[
+            "translatedFileUrl"
+        ]
+        assert requests.get(link).text == f"a,b,c\n{expected}"
 
 
 @pytest.mark.parametrize(
     ("name", "content", "fields", "message"),
     [
-        ("a.pdf", b"%PDF-1.4", {}, "a.pdf is not in a format that this server reads"),
+        ("a.rtf", b"{}", {}, "a.rtf is not in a format that this server reads"),
         ("a.txt", b"%PDF-1.4", {}, "a.txt is a PDF"),
         ("package.json", b"{}", {}, "package.json is a program's configuration"),
         ("a.docx", b"junk", {}, "a.docx is"),
@@ -149,4 +164,16 @@ def test_progress_is_streamed_and_a_hang_up_stops_the_file(server, hold):
     hold.released.set()
     last = json.loads(server.upload("a.txt", content, NDJSON).text.splitlines()[-1])
     assert requests.get(last["translatedFileUrl"]).text.count(ANSWER) == 1000
-    assert json.loads(server.upload("a.pdf", b"", NDJSON).text.splitlines()[-1])["code"] == "format"
+    assert json.loads(server.upload("a.rtf", b"", NDJSON).text.splitlines()[-1])["code"] == "format"
+
+
+@pytest.mark.parametrize("name", ["İzmir", "a.txt.b"])
+def test_a_name_keeps_its_stem(server, name):
+    assert server.upload(f"{name}.TXT", "七").json()["name"] == f"{name}.en.txt"
+
+
+def test_a_file_that_was_in_the_target_language_is_not_called_translated(server):
+    chinese, pair = "我昨天在图书馆读了一本新书。\n" * 5, {"source": "en", "target": "zh"}
+    assert server.upload("a.txt", chinese, **pair).json()["code"] == "same_language"
+    assert server.upload("a.txt", f"{chinese}seven hundred", **pair).json()["mostlyInTarget"]
+    assert "mostlyInTarget" not in server.upload("a.txt", "seven hundred", **pair).json()

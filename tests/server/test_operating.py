@@ -21,7 +21,7 @@ def settings_of(cli, trained, monkeypatch):
         for name, value in ({"model": trained} | variables).items():
             monkeypatch.setenv(f"ZHUYI_{name.upper()}", str(value))
         found = []
-        monkeypatch.setattr(run, "run", lambda *given: found.extend(given))
+        monkeypatch.setattr(run, "run", lambda *given: found.extend(given[:2]))
         status, _, message = cli("serve", *arguments)
         return found if status == 0 else (status, message)
 
@@ -124,7 +124,7 @@ def test_the_request_log_holds_nothing_of_the_users(serve, caplog):
     fields = {"q": "secret", "source": "zh", "target": "en", "api_key": "secret-key"}
     server.post("/translate", params=fields)
     server.ask(target="secret", api_key="first")
-    link = server.upload("secret.txt", b"secret", api_key="first").json()["translatedFileUrl"]
+    link = server.upload("secret.txt", "七 secret", api_key="first").json()["translatedFileUrl"]
     requests.get(link)
     server.get("/secret")
     server.stop()

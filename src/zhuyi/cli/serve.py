@@ -31,7 +31,8 @@ def _serve(
     model: Model = DEFAULT_MODEL,
     server: Annotated[ServerSettings, Parameter(name="*", group="Server")] = _DEFAULT,
 ) -> None:
-    """Serve the LibreTranslate API and a page. Each --model is served on its own."""
+    """Serve LibreTranslate's and DeepL's APIs, and a page. Each --model is served on its own."""
     from zhuyi.server.run import run
 
-    run([replace(model, model=(name,)).load() for name in model.model] or model.load_each(), server)
+    translators = [replace(model, model=(name,)).load() for name in model.model]
+    run(translators or model.load_each(), server, model.threads)

@@ -13,14 +13,17 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.middleware.exceptions import ExceptionMiddleware
 
 from zhuyi import __version__, languages
-from zhuyi.server import progress, replies
+from zhuyi.server import deepl, progress, replies
 from zhuyi.server.catalogue import Catalogue
 from zhuyi.server.detection import detect
 from zhuyi.server.downloads import Downloads
 from zhuyi.server.explaining import Explainer
 from zhuyi.server.fields import (
+    DeepLFields,
+    DeepLLanguageFields,
     ExperimentFields,
     ExplainFields,
+    Fields,
     FileFields,
     PairFields,
     TextFields,
@@ -32,7 +35,8 @@ from zhuyi.server.openapi import DOWNLOAD_RESPONSES, described, described_errors
 from zhuyi.server.pages import add_pages, error_page
 from zhuyi.server.refusals import Refusal, as_refusal, json_response, refuse
 from zhuyi.server.settings import ServerSettings
-from zhuyi.server.texts import translation_reply
+from zhuyi.server.tables import Tables
+from zhuyi.server.texts import Texts
 from zhuyi.server.uploads import EXTENSIONS, Upload
 from zhuyi.translation.scheduling.cancellation import run_cancellable
 from zhuyi.translation.translator import TextTranslator
@@ -40,10 +44,14 @@ from zhuyi.translation.translator import TextTranslator
 _TYPING_PAUSE_MILLISECONDS = 250
 
 
-def create_app(translators: Sequence[TextTranslator], settings: ServerSettings) -> FastAPI:
+def create_app(
+    translators: Sequence[TextTranslator], settings: ServerSettings, threads: int | None = None
+) -> FastAPI:
+    """`threads` is for the explainer. The translators have their own."""
     catalogue, gate, metrics = Catalogue(translators), Gate(settings), CollectorRegistry()
     downloads = Downloads(settings.max_stored_bytes, settings.file_lifetime)
-    explainer = Explainer(catalogue, settings)
+    texts = Texts(catalogue, Tables(catalogue, settings))
+    explainer = Explainer(texts, settings, threads)
     app = FastAPI(title="Zhuyi", version=__version__, docs_url=None, redoc_url=None)
     app.state.gate = gate
     app.add_exception_handler(HTTPException, refuse)
@@ -65,8 +73,9 @@ def create_app(translators: Sequence[TextTranslator], settings: ServerSettings) 
     )
     app.add_middleware(Recorder, metrics, readings, logs=settings.request_log)
 
-    _add_text_routes(app, gate, catalogue, settings)
-    _add_file_routes(app, gate, catalogue, downloads, settings)
+    _add_text_routes(app, gate, texts)
+    _add_deepl_routes(app, gate, texts, metrics)
+    _add_file_routes(app, gate, texts, downloads, settings)
     _add_explainer_routes(app, gate, explainer, len(translators))
     _add_descriptions(app, catalogue, explainer, settings)
     _add_checks(app, gate, metrics)
@@ -74,17 +83,23 @@ def create_app(translators: Sequence[TextTranslator], settings: ServerSettings) 
     return app
 
 
-def _add_text_routes(
-    app: FastAPI, gate: Gate, catalogue: Catalogue, settings: ServerSettings
-) -> None:
-    either_shape = replies.Translation | replies.Translations
+def _add_text_routes(app: FastAPI, gate: Gate, texts: Texts) -> None:
+    catalogue = texts.catalogue
+    any_shape = replies.Translation | replies.Translations | replies.DeepLXTranslation
 
-    @app.post("/translate", **described(TranslateFields, either_shape))
+    @app.post("/translate", **described(TranslateFields, any_shape))
     async def translate(request: Request) -> Response:
-        """Translate a text, or a list of texts. The reply is shaped like `q`."""
-        fields = await gate.read(request, TranslateFields)
-        work = partial(translation_reply, fields, catalogue, settings.beam)
-        return await gate.answer_queued(request, fields, work)
+        """Translate a text, or a list of texts. The reply is shaped like `q`.
+
+        DeepLX's requests, which have `text` and `target_lang`, get DeepLX's reply.
+        """
+        fields: Fields = await gate.read(request, TranslateFields, DeepLFields)
+        if isinstance(fields, DeepLFields):
+            return await gate.answer_queued(
+                request, fields, partial(deepl.deeplx_reply, fields, texts)
+            )
+        assert isinstance(fields, TranslateFields)
+        return await gate.answer_queued(request, fields, partial(texts.reply, fields))
 
     @app.post("/detect", **described(TextFields, list[replies.Detection]))
     async def detect_language(request: Request) -> Response:
@@ -99,8 +114,32 @@ def _add_text_routes(
         return await gate.answer_queued(request, fields, work)
 
 
+def _add_deepl_routes(app: FastAPI, gate: Gate, texts: Texts, metrics: CollectorRegistry) -> None:
+    @app.post("/v2/translate", **described(DeepLFields, replies.DeepLTranslations))
+    async def deepl_translate(request: Request) -> Response:
+        """DeepL's way to translate texts. The key may come as `Authorization: DeepL-Auth-Key`."""
+        fields = await gate.read(request, DeepLFields)
+        work = partial(deepl.translation_reply, fields, texts)
+        return await gate.answer_queued(request, fields, work)
+
+    @app.get("/v2/languages", include_in_schema=False)
+    @app.post("/v2/languages", **described(DeepLLanguageFields, list[replies.DeepLLanguage]))
+    async def deepl_languages(request: Request) -> Response:
+        """The source or the target languages, by DeepL's codes. GET serves too."""
+        fields = await gate.read(request, DeepLLanguageFields)
+        return json_response(deepl.listed_languages(fields.type, texts.catalogue))
+
+    @app.get("/v2/usage", include_in_schema=False)
+    @app.post("/v2/usage", **described(Fields, replies.DeepLUsage))
+    async def deepl_usage(request: Request) -> Response:
+        """Clients ask this to check their key. GET serves too."""
+        await gate.read(request, Fields)
+        count = int(metrics.get_sample_value("zhuyi_characters_total") or 0)
+        return json_response({"character_count": count, "character_limit": deepl.NO_LIMIT})
+
+
 def _add_file_routes(
-    app: FastAPI, gate: Gate, catalogue: Catalogue, downloads: Downloads, settings: ServerSettings
+    app: FastAPI, gate: Gate, texts: Texts, downloads: Downloads, settings: ServerSettings
 ) -> None:
     @app.post("/translate_file", **described(FileFields, replies.TranslatedFile))
     async def translate_file(request: Request) -> Response:
@@ -109,7 +148,7 @@ def _add_file_routes(
         With `Accept: application/x-ndjson`, lines of `{"progress": {"done", "total"}}` come first.
         """
         fields = await gate.read(request, FileFields)
-        upload = Upload(fields, catalogue, settings)
+        upload = Upload(fields, texts.catalogue, texts.tables, settings)
 
         async def work() -> replies.TranslatedFile:
             with gate.requests.holding(1), gate.upload_bytes.holding(len(fields.file)):
@@ -137,6 +176,11 @@ def _add_explainer_routes(app: FastAPI, gate: Gate, explainer: Explainer, model_
         explainer.admit(fields)
         with gate.explanations.holding(1):
             return await gate.answer(request, partial(run_cancellable, work))
+
+    @app.get("/explain", include_in_schema=False)
+    def explain_from_the_address() -> Response:
+        """For a bookmark or a reload. The sentence is in the fragment, which no log sees."""
+        return HTMLResponse(explainer.empty_page())
 
     @app.post("/explain", response_class=HTMLResponse, **described(ExplainFields, None, 404))
     async def explain(request: Request) -> Response:

@@ -1,7 +1,7 @@
 """Read a request's fields, whether they came as JSON, as a form or in the query string."""
 
 import json
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
@@ -20,15 +20,18 @@ Pairs = list[tuple[str, Any]]
 _MAX_FORM_FIELDS = MAX_TEXTS + 100
 
 
-async def parse_fields(request: Request, body: bytes, kind: type[Kind]) -> Kind:
+async def parse_fields(request: Request, body: bytes, kinds: Sequence[type[Kind]]) -> Kind:
+    """Of several kinds, the first whose required fields are all there."""
     try:
-        pairs = _url_pairs(request.scope["query_string"]) + await _body_pairs(request, body, kind)
+        pairs = _url_pairs(request.scope["query_string"])
+        pairs += await _body_pairs(request, body, has_file=FileFields in kinds)
         values = dict(pairs)
-        for repeatable in ("q", "translation"):
+        for repeatable in ("q", "translation", "text", "columns"):
             if len(texts := [value for name, value in pairs if name == repeatable]) > 1:
                 values[repeatable] = texts
-        optional = {name for name, field in kind.model_fields.items() if not field.is_required()}
-        given = {k: v for k, v in values.items() if k not in optional or v not in (None, "")}
+        kind = next((each for each in kinds if _required(each) <= values.keys()), kinds[0])
+        required = _required(kind)
+        given = {k: v for k, v in values.items() if k in required or v not in (None, "")}
         return kind.model_validate(given)
     except ValidationError as error:
         first = error.errors()[0]
@@ -44,6 +47,10 @@ async def parse_fields(request: Request, body: bytes, kind: type[Kind]) -> Kind:
     raise Refusal(400, "invalid", message)
 
 
+def _required(kind: type[Fields]) -> set[str]:
+    return {name for name, field in kind.model_fields.items() if field.is_required()}
+
+
 def _url_pairs(encoded: bytes) -> Pairs:
     """Takes raw UTF-8 too, as curl sends it."""
     if encoded.count(b"&") > _MAX_FORM_FIELDS:
@@ -51,7 +58,7 @@ def _url_pairs(encoded: bytes) -> Pairs:
     return parse_qsl(encoded.decode(), keep_blank_values=True, errors="strict")
 
 
-async def _body_pairs(request: Request, body: bytes, kind: type[Fields]) -> Pairs:
+async def _body_pairs(request: Request, body: bytes, has_file: bool) -> Pairs:
     if not body:
         return []
     media_type = request.headers.get("content-type", "").lower()
@@ -63,13 +70,15 @@ async def _body_pairs(request: Request, body: bytes, kind: type[Fields]) -> Pair
     async def chunks() -> AsyncGenerator[bytes]:
         yield body
 
-    form = await MultiPartParser(
+    parser = MultiPartParser(
         request.headers,
         chunks(),
-        max_files=int(kind is FileFields),
+        max_files=int(has_file),
         max_fields=_MAX_FORM_FIELDS,
         max_part_size=len(body),
-    ).parse()
+    )
+    parser.spool_max_size = len(body)  # so that no user's file reaches the disk
+    form = await parser.parse()
     pairs: Pairs = []
     try:
         for name, value in form.multi_items():

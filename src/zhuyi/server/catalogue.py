@@ -11,11 +11,13 @@ from zhuyi.server.monitoring import note
 from zhuyi.server.refusals import Refusal
 from zhuyi.server.replies import DefaultLanguages, Language, Model, NamedLanguage
 from zhuyi.translation.checking.detector import known_languages
+from zhuyi.translation.pivot import PIVOT, PivotTranslator
 from zhuyi.translation.translator import TextTranslator
 
 UNNAMED = "und"  # the standard code for a language that isn't stated
+SIMPLIFIED, TRADITIONAL, BRAZILIAN = "zh-Hans", "zh-Hant", "pt-BR"  # as LibreTranslate lists them
 
-_CODES = {"zh-hant": "zt", "pt-br": "pb"}  # LibreTranslate's own
+_CODES = {"zh": SIMPLIFIED, "zh-hant": TRADITIONAL, "pt-br": BRAZILIAN}
 _MAX_LISTED_PAIRS = 12  # in a message
 
 
@@ -45,7 +47,7 @@ class Catalogue:
 
     @cached_property
     def languages(self) -> list[Language]:
-        return _languages(self._directions(None))
+        return _languages(self._directions(None), through_english=True)
 
     @cached_property
     def models(self) -> list[Model]:
@@ -80,6 +82,11 @@ class Catalogue:
             for each in self._directions(model)
         )
 
+    def reads(self, source: str, target: str, model: str | None) -> bool:
+        """Whether a detected language is the target, or can be translated into it."""
+        sources, base = self.detectable_sources(target, model), languages.base_code(source)
+        return sources is None or base in sources or base == languages.base_code(target)
+
     def route(self, source: str, target: str, model: str | None) -> Route:
         route = self._route(source, target, model)
         note(model=route.name)
@@ -92,12 +99,22 @@ class Catalogue:
         return Refusal(400, "pair", f"{Direction(source, target)} is not supported. {offer}")
 
     def _find_route(self, source: str, target: str, model: str | None) -> Route:
+        if route := self._direct_route(source, target, model):
+            return route
+        if model is None and _can_pivot(source, target):
+            first = self._direct_route(source, PIVOT, None)
+            if first and (second := self._direct_route(PIVOT, target, None)):
+                both = PivotTranslator(first.translator, second.translator, target, source)
+                return Route(f"{first.name}, then {second.name}", both, source, target)
+        raise self.unsupported(source, target, model)
+
+    def _direct_route(self, source: str, target: str, model: str | None) -> Route | None:
         """A model that names the pair comes before one that names no languages."""
         directions = self._directions(model)
         named = [each for each in directions if all(each.sources) and each.target]
         best = matching(named, source, target) or matching(directions, source, target)
         if not best or _lacks_the_script(best[0], target):
-            raise self.unsupported(source, target, model)
+            return None
         return next(
             Route(name, translator, source, target)
             for name, translator in self._chosen(model).items()
@@ -109,7 +126,13 @@ class Catalogue:
         directions = self._directions(model)
         if not all(all(each.sources) for each in matching(directions, None, target)):
             return None
-        return frozenset(code for code in known_languages() if matching(directions, code, target))
+        may_pivot = model is None and matching(directions, PIVOT, target)
+        return frozenset(
+            code
+            for code in known_languages()
+            if matching(directions, code, target)
+            or (may_pivot and _can_pivot(code, target) and matching(directions, code, PIVOT))
+        )
 
     def _directions(self, model: str | None) -> list[Direction]:
         return [each for one in self._chosen(model).values() for each in one.model.directions]
@@ -124,10 +147,14 @@ class Catalogue:
         raise Refusal(400, "model", f"There is no model '{model}'. This server has: {offered}.")
 
 
+def _can_pivot(source: str, target: str) -> bool:
+    return len({languages.base_code(source), languages.base_code(target), PIVOT}) == 3
+
+
 def _lacks_the_script(direction: Direction, target: str) -> bool:
     """Whether a script is asked for by name, which the model neither writes nor is converted to."""
     is_other = languages.distance(direction.target or target, target) == languages.OTHER_SCRIPT
-    return is_other and "-" in language_code(target)
+    return is_other and "-" in language_code(target) and languages.base_code(target) != "zh"
 
 
 def _short_names(names: Sequence[str]) -> list[str]:
@@ -143,7 +170,7 @@ def _short_names(names: Sequence[str]) -> list[str]:
     return short
 
 
-def _languages(directions: Iterable[Direction]) -> list[Language]:
+def _languages(directions: Iterable[Direction], through_english: bool = False) -> list[Language]:
     targets: dict[str, set[str]] = {}
     for direction in directions:
         target = language_code(direction.target)
@@ -151,14 +178,18 @@ def _languages(directions: Iterable[Direction]) -> list[Language]:
             if source != target or not direction.source_tags:
                 targets.setdefault(source, set()).add(target)
         targets.setdefault(target, set())
-    # Chinese is converted from one script to the other on its way in and out.
     for source, offered in targets.items():
-        if "zh" in offered and source not in ("zh", "zt"):
-            offered.add("zt")
-    if "zh" in targets:
-        targets["zt"] = targets.get("zt") or targets["zh"] - {"zh", "zt"}
-    if "pb" in targets:  # a model that reads Portuguese reads it from any country
-        targets["pb"] = targets["pb"] or targets.get("pt", set()) - {"pt", "pb"}
+        if through_english and PIVOT in offered:
+            offered |= {target for target in targets[PIVOT] if _can_pivot(source, target)}
+    # Chinese is converted from one script to the other on its way in and out.
+    chinese = {SIMPLIFIED, TRADITIONAL}
+    for source, offered in targets.items():
+        if SIMPLIFIED in offered and source not in chinese:
+            offered.add(TRADITIONAL)
+    if SIMPLIFIED in targets:
+        targets[TRADITIONAL] = targets.get(TRADITIONAL) or targets[SIMPLIFIED] - chinese
+    if BRAZILIAN in targets:  # a model that reads Portuguese reads it from any country
+        targets[BRAZILIAN] = targets[BRAZILIAN] or targets.get("pt", set()) - {"pt", BRAZILIAN}
     return [
         Language(code=code, name=languages.name_with_variety(code), targets=sorted(offered))
         for code, offered in targets.items()

@@ -5,13 +5,14 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from zhuyi.errors import require
-from zhuyi.server.catalogue import Catalogue, Route
-from zhuyi.server.detection import detect_sources
+from zhuyi.languages import base_code
+from zhuyi.server.catalogue import UNNAMED, Route
+from zhuyi.server.detection import detect, detect_sources
 from zhuyi.server.fields import ExperimentFields, ExplainFields, PairFields
 from zhuyi.server.queues import OneAtATime
 from zhuyi.server.refusals import Refusal
 from zhuyi.server.settings import ServerSettings
-from zhuyi.server.texts import translate_texts
+from zhuyi.server.texts import Texts
 from zhuyi.system import installed
 
 if TYPE_CHECKING:
@@ -22,8 +23,9 @@ _MAX_CHARACTERS = 2000
 
 
 class Explainer:
-    def __init__(self, catalogue: Catalogue, settings: ServerSettings) -> None:
-        self._catalogue, self._settings = catalogue, settings
+    def __init__(self, texts: Texts, settings: ServerSettings, threads: int | None) -> None:
+        self._texts, self._catalogue, self._settings = texts, texts.catalogue, settings
+        self._threads = threads
         self._turn = OneAtATime()
         self._loaded: dict[str, LiveExplainer] = {}  # one at most, since it is a model in float32
         self.is_on = settings.explainer and installed("torch")
@@ -45,12 +47,19 @@ class Explainer:
             source = detected["language"]
         return self._catalogue.route(source, fields.target, fields.model)
 
+    def empty_page(self) -> str:
+        from zhuyi.explainer.html import empty_page
+
+        usual = self._catalogue.default_languages
+        return empty_page(usual["source"]["code"], usual["target"]["code"])
+
     def page(self, fields: ExplainFields) -> str:
+        fields = self._turned_to_the_text(fields) if fields.either_way else fields
         route, texts = self.route(fields), [*map(_as_typed, fields.texts)]
         translations, is_own = [*map(_as_typed, fields.translations)], False
         is_paired = len(translations) in (0, len(texts))
         require(is_paired, "Give one 'translation' for each text, or none.")
-        if translations or fields.glossary:
+        if translations or fields.glossary or self._settings.glossary or self._settings.memory:
             own = self._own_translations(texts, fields)
             translations = translations or [versions[0] for versions in own]
             is_own = all(each in versions for each, versions in zip(translations, own, strict=True))
@@ -63,18 +72,30 @@ class Explainer:
         with self._explainer(route) as explainer:
             return explainer.run(fields.model_dump() | pair)
 
+    def _turned_to_the_text(self, fields: ExplainFields) -> ExplainFields:
+        text, target = "\n".join(fields.texts), base_code(fields.target)
+        sources = self._catalogue.detectable_sources(fields.target, fields.model) or ()
+        found = detect(text, {target, *sources})
+        if not found or base_code(found["language"]) != target:
+            return fields
+        source = min(sources, default=UNNAMED) if fields.detects else fields.source
+        if target not in (self._catalogue.detectable_sources(source, fields.model) or ()):
+            return fields
+        return fields.model_copy(update={"source": fields.target, "target": source})
+
     def _own_translations(self, texts: list[str], fields: ExplainFields) -> list[list[str]]:
         """What `/translate` gives for each text, best first."""
-        asked = fields.model_copy(update={"q": texts, "format": "text", "alignment": False})
-        translated = translate_texts(asked, self._catalogue, self._settings.beam)
-        return [[*map(_as_typed, text.versions)] for text in translated]
+        asked = fields.model_copy(update={"q": texts, "alignment": False})
+        translated = self._texts.translate(asked, "text")
+        return [[_as_typed(version.text) for version in text.versions] for text in translated]
 
     @contextmanager
     def _explainer(self, route: Route) -> Iterator["LiveExplainer"]:
         with self._turn:
             from zhuyi.explainer.live import LiveExplainer
-            from zhuyi.explainer.subject import own_module
+            from zhuyi.explainer.subject import own_module, use_threads
 
+            use_threads(self._threads)
             if route.name not in self._loaded:
                 self._loaded.clear()
                 module = own_module(route.translator)

@@ -3,7 +3,7 @@
 import json
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, field_validator
 
 from zhuyi.server.catalogue import UNNAMED
 from zhuyi.server.settings import MAX_ALTERNATIVES
@@ -15,7 +15,11 @@ _Translation = Annotated[str, Field(max_length=10_000)]
 class Fields(BaseModel):
     media_types: ClassVar[tuple[str, ...]] = ("application/json", _FORM)
 
-    api_key: str | None = Field(None, description="Or send it as `Authorization: Bearer KEY`.")
+    api_key: str | None = Field(
+        None,
+        validation_alias=AliasChoices("api_key", "auth_key", "token"),
+        description="Or send it as `Authorization: Bearer KEY`.",
+    )
 
     @property
     def texts(self) -> list[str]:
@@ -78,6 +82,7 @@ class FileFields(GlossaryFields):
     file: bytes = Field(strict=True, json_schema_extra={"format": "binary"})
     name: str = Field(max_length=1000, description="By default, the uploaded file's own.")
     encoding: str | None = Field(None, max_length=40, description="By default, it is detected.")
+    columns: str | list[str] = Field([], description="Of a table. Repeat the field for several.")
 
     model_config = ConfigDict(json_schema_extra=lambda schema: schema["required"].remove("name"))
 
@@ -86,6 +91,7 @@ class ExplainFields(TranslateFields):
     translation: _Translation | list[_Translation] = Field(
         [], description="The one to explain, shaped like `q`. By default, the model's own."
     )
+    either_way: bool = Field(False, description="Turn the pair round if `q` is in the target.")
 
     @property
     def translations(self) -> list[str]:
@@ -105,3 +111,29 @@ class ExperimentFields(PairFields):
     @property
     def texts(self) -> list[str]:
         return [self.q]
+
+
+class DeepLFields(Fields):
+    """DeepL's other fields only tune its own models, and are ignored."""
+
+    text: Annotated[str, Field(min_length=1)] | Annotated[list[str], Field(min_length=1)]
+    target_lang: str = Field(min_length=1, max_length=40)
+    source_lang: str = Field("auto", max_length=40)
+    tag_handling: Literal["html", "xml"] | None = None
+    ignore_tags: list[str] = Field([], max_length=1000, description="In a form, with commas.")
+    # To ignore these would give other words than those that were asked for.
+    glossary_id: None = Field(None, description="Not supported. The server may have a glossary.")
+    formality: Literal["default", "prefer_more", "prefer_less"] = "default"
+
+    @field_validator("ignore_tags", mode="before")
+    @classmethod
+    def _from_a_form(cls, value: object) -> object:
+        return [tag.strip() for tag in value.split(",")] if isinstance(value, str) else value
+
+    @property
+    def texts(self) -> list[str]:
+        return [self.text] if isinstance(self.text, str) else self.text
+
+
+class DeepLLanguageFields(Fields):
+    type: Literal["source", "target"] = "source"

@@ -11,7 +11,7 @@ from starlette.responses import Response
 
 from zhuyi.server.bodies import Kind, parse_fields
 from zhuyi.server.deadlines import Deadline, Deadlines
-from zhuyi.server.fields import FileFields, TextFields
+from zhuyi.server.fields import Fields, FileFields
 from zhuyi.server.monitoring import note
 from zhuyi.server.queues import Quota, UnadmittedUploads
 from zhuyi.server.refusals import Refusal, hung_up, json_response, too_large, too_slow
@@ -42,18 +42,18 @@ class Gate:
         self._arriving.close(min(seconds, _LAST_UPLOAD_SECONDS))
         self._working.close(seconds)
 
-    async def read(self, request: Request, kind: type[Kind]) -> Kind:
+    async def read(self, request: Request, *kinds: type[Kind]) -> Kind:
         """The request's fields, if it may be served."""
         settings = self._settings
         self._check_origin(request)
         if len(request.scope["query_string"]) > settings.max_body_bytes:
             raise too_large(settings.max_body_bytes)
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        if has_header_key := scheme.lower() == "bearer":
+        if has_header_key := scheme.lower() in ("bearer", "deepl-auth-key"):
             self._check_key(token.encode("latin-1"))  # the header's own bytes again
         is_admitted = has_header_key or not self._keys
-        body = await self._body(request, kind is FileFields, is_admitted)
-        fields = await parse_fields(request, body, kind)
+        body = await self._body(request, FileFields in kinds, is_admitted)
+        fields = await parse_fields(request, body, kinds)
         if not is_admitted:
             self._check_key((fields.api_key or "").encode("utf-8", "replace"))
         if isinstance(fields, FileFields) and len(fields.file) > settings.max_file_bytes:
@@ -64,7 +64,7 @@ class Gate:
         return fields
 
     async def answer_queued(
-        self, request: Request, fields: TextFields, work: Callable[[], object]
+        self, request: Request, fields: Fields, work: Callable[[], object]
     ) -> Response:
         """`work` blocks, so it runs in a thread."""
         with self.requests.holding(1), self.holding_text(sum(map(len, fields.texts))):

@@ -46,14 +46,16 @@ def warning(concern: Concern, source: _Place = None, target: _Place = None) -> T
     return found
 
 
-def placed_warnings(text: str, result: Result) -> list[TextWarning]:
+def placed_warnings(text: str, result: Result, rank: int) -> list[TextWarning]:
     """A warning with no words of its own concerns its whole sentence."""
-    if not result.concerns:
+    if not result.concerns_of(rank):
         return []
-    whole = _Sentence(text, 0), _Sentence(as_text(result.runs()), 0)
-    warnings = [warning(c, *_places(c, *whole)) for c in dict.fromkeys(result.layout.concerns)]
-    for task, (source, target) in zip(result.tasks, _sentences(text, result), strict=True):
-        for concern in dict.fromkeys(task.concerns):
+    whole = _Sentence(text, 0), _Sentence(as_text(result.runs(rank)), 0)
+    general = [*(result.earlier.concerns if result.earlier else ()), *result.layout.concerns]
+    warnings = [warning(concern, *_places(concern, *whole)) for concern in dict.fromkeys(general)]
+    sentences = _sentences(text, result, rank)
+    for answer, (source, target) in zip(result.answers(rank), sentences, strict=True):
+        for concern in dict.fromkeys(answer.concerns):
             if not any(places := _places(concern, source, target)):
                 places = source.find(source.text), target.find(target.text)
             warnings.append(warning(concern, *places))
@@ -61,9 +63,9 @@ def placed_warnings(text: str, result: Result) -> list[TextWarning]:
 
 
 def _places(concern: Concern, source: _Sentence, target: _Sentence) -> tuple[_Place, _Place]:
-    """A loop is only in the translation, and a lost number only in the source."""
+    """A loop is only in the translation. A number was either lost or added."""
     in_source = None if concern.kind == "loop" else source.find(concern.text)
-    return in_source, None if concern.kind == "number" else target.find(concern.text)
+    return in_source, None if concern.kind == "number" and in_source else target.find(concern.text)
 
 
 def alignment(text: str, result: Result, route: Route) -> list[Link]:
@@ -87,10 +89,10 @@ def _links(pairs: Sequence[Pair], route: Route) -> list[Links]:
     return [_links([pair], route)[0] for pair in pairs] if len(pairs) > 1 else [[]]
 
 
-def _sentences(text: str, result: Result) -> Iterator[tuple[_Sentence, _Sentence]]:
-    pairs = result.sentences()
+def _sentences(text: str, result: Result, rank: int = 0) -> Iterator[tuple[_Sentence, _Sentence]]:
+    pairs = result.sentences(rank)
     sources = _located([source for source, _ in pairs], text)
-    targets = _located([target for _, target in pairs], as_text(result.runs()))
+    targets = _located([target for _, target in pairs], as_text(result.runs(rank)))
     return zip(sources, targets, strict=True)
 
 

@@ -44,16 +44,18 @@ class UnadmittedUploads:
 
     def __init__(self, limit: int) -> None:
         self._limit, self._sizes = limit, dict[Deadline, int]()
+        self._total = 0
 
     def update(self, upload: Deadline, size: int) -> None:
         self.remove(upload)
         self._sizes[upload] = size
-        while sum(self._sizes.values()) > self._limit:
+        self._total += size
+        while self._total > self._limit:
             self.remove(stalled := next(iter(self._sizes)))
             stalled.cut(0, partial(busy, "Too many uploads are under way."))
 
     def remove(self, upload: Deadline) -> None:
-        self._sizes.pop(upload, None)
+        self._total -= self._sizes.pop(upload, 0)
 
 
 class OneAtATime:

@@ -11,7 +11,12 @@ from starlette.responses import Response
 
 from zhuyi.errors import UserError, worded
 
-_FIELDS = {"encoding": "encoding", "source_lang": "source", "target_lang": "target"}
+_FIELDS = {
+    "columns": "columns",
+    "encoding": "encoding",
+    "source_lang": "source",
+    "target_lang": "target",
+}
 
 log = logging.getLogger(__name__)
 
@@ -62,12 +67,15 @@ def as_refusal(error: Exception) -> Refusal:
     return Refusal(500, "failed", "The server failed. Its log says where.")
 
 
-async def refuse(_: Request, error: Exception) -> Response:
+async def refuse(request: Request, error: Exception) -> Response:
     """The handler of every error. Starlette would log its message, which may quote a user."""
     if isinstance(error, HTTPException):  # there is no such route, or no such method
         body = {"error": error.detail, "code": "route"}
         return json_response(body, error.status_code, error.headers)
-    return as_refusal(error).response()
+    refusal = as_refusal(error)
+    if request.url.path.startswith("/v2/"):  # where DeepL's clients look for it
+        refusal.body["message"] = str(refusal)
+    return refusal.response()
 
 
 def for_clients(message: object) -> str:

@@ -13,6 +13,7 @@ Span = Annotated[tuple[int, int], Field(description="A start and an end, in code
 class Error(TypedDict):
     error: str
     code: str
+    message: NotRequired[Annotated[str, Field(description="`error` again, for DeepL's clients.")]]
     limit: NotRequired[int]
     language: NotRequired[str]
 
@@ -38,12 +39,13 @@ class Link(TypedDict):
 
 
 class Translation(TypedDict):
-    """The reply when `q` is a text. `warnings` is left out if there are none."""
+    """The reply when `q` is a text. Warnings are left out if there are none."""
 
     translatedText: str
     detectedLanguage: NotRequired[Detection]
     alternatives: NotRequired[list[str]]
     warnings: NotRequired[list[TextWarning]]
+    alternativeWarnings: NotRequired[list[list[TextWarning]]]
     alignment: NotRequired[list[Link]]
 
 
@@ -54,6 +56,7 @@ class Translations(TypedDict):
     detectedLanguage: NotRequired[list[Detection]]
     alternatives: NotRequired[list[list[str]]]
     warnings: NotRequired[list[list[TextWarning]]]
+    alternativeWarnings: NotRequired[list[list[list[TextWarning]]]]
     alignment: NotRequired[list[list[Link]]]
 
 
@@ -61,6 +64,7 @@ class FileWarning(TypedDict):
     """The kind `file` is about the file as a whole, and has no place."""
 
     kind: str
+    code: NotRequired[Annotated[str, Field(description="For the kind `file`, what it is about.")]]
     message: str
     text: str
     place: str
@@ -70,6 +74,7 @@ class TranslatedFile(TypedDict):
     translatedFileUrl: str
     name: str
     detectedLanguage: NotRequired[Detection]
+    mostlyInTarget: NotRequired[Annotated[bool, Field(description="Little needed translating.")]]
     warnings: NotRequired[list[FileWarning]]
     warningCount: NotRequired[Annotated[int, Field(description="Also those that aren't listed.")]]
 
@@ -115,3 +120,35 @@ class FrontendSettings(TypedDict):
 
 class Status(TypedDict):
     status: str
+
+
+class DeepLTranslation(TypedDict):
+    text: str
+    detected_source_language: str
+    billed_characters: int
+
+
+class DeepLTranslations(TypedDict):
+    translations: list[DeepLTranslation]
+
+
+class DeepLLanguage(TypedDict):
+    language: str
+    name: str
+    supports_formality: bool
+
+
+class DeepLUsage(TypedDict):
+    character_count: Annotated[int, Field(description="Of all clients, since the server started.")]
+    character_limit: int
+
+
+class DeepLXTranslation(TypedDict):
+    """The reply to a request with `text` and `target_lang` in place of `q` and `target`."""
+
+    code: int
+    id: int
+    data: str
+    alternatives: list[str]
+    source_lang: str
+    target_lang: str

@@ -26,9 +26,11 @@ _UNREAD_MILLISECONDS = 60_000
 log = logging.getLogger(__name__)
 
 
-def configure(translators: Sequence[TextTranslator], settings: ServerSettings) -> uvicorn.Config:
+def configure(
+    translators: Sequence[TextTranslator], settings: ServerSettings, threads: int | None = None
+) -> uvicorn.Config:
     return uvicorn.Config(
-        create_app(translators, settings),
+        create_app(translators, settings, threads),
         http=partial(Connection, settings),  # type: ignore[arg-type]
         ws="none",
         access_log=False,  # some clients put their text in the query string
@@ -51,12 +53,14 @@ class _Server(uvicorn.Server):
         await super().shutdown(sockets)
 
 
-def run(translators: Sequence[TextTranslator], settings: ServerSettings) -> None:
+def run(
+    translators: Sequence[TextTranslator], settings: ServerSettings, threads: int | None
+) -> None:
     listener = _listen(settings)
     for translator in translators:
         log.info("%s: %s", translator.model.name, translator.engine.description)
     known_languages()  # loads the detector now, so that no request waits for it
-    server = _Server(configure(translators, settings), settings.grace_period)
+    server = _Server(configure(translators, settings, threads), settings.grace_period)
     # uvicorn raises the signal again once it has drained; that must not count as a failure.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, server.handle_exit)

@@ -39,6 +39,10 @@ class ServerSettings:
     """Let pages from this origin call the server, or from any with *. Repeat it for several."""
     beam: int = 4
     """Hypotheses kept at each step of the search."""
+    glossary: Path | None = None
+    """A table of terms for every request. A request's own terms overrule them."""
+    memory: Path | None = None
+    """A translation memory for every request."""
     max_body_bytes: int = 1_000_000
     """The largest request, other than a file."""
     max_characters: int = 100_000

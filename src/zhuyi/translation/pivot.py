@@ -21,9 +21,16 @@ PIVOT = "en"
 class PivotTranslator(TextTranslator):
     """Its results are the second translator's, each with the first one's as `earlier`."""
 
-    def __init__(self, first: TextTranslator, second: TextTranslator, target_lang: str) -> None:
-        self._first, self._second = first, second
-        direction = replace(second.direction(None, None), source=first.direction(None, None).source)
+    def __init__(
+        self,
+        first: TextTranslator,
+        second: TextTranslator,
+        target_lang: str,
+        source_lang: str | None = None,
+    ) -> None:
+        self._first, self._second, self._source_lang = first, second, source_lang
+        source = first.direction(source_lang, PIVOT).source
+        direction = replace(second.direction(PIVOT, target_lang), source=source)
         name = f"{first.model.name}, then {second.model.name}"
         front = replace(second.model, name=name, directions=(direction,), read=self._refuse)
         super().__init__(front, second.engine, target_lang, [first.model, second.model])
@@ -31,12 +38,13 @@ class PivotTranslator(TextTranslator):
 
     def run(self, texts: Sequence[Runs], options: Options, first_line: int = 0) -> list[Result]:
         self.direction(options.source_lang, options.target_lang)  # refuses any other pair
-        options = replace(options, source_lang=None, target_lang=None)
         best_only = replace(options, n_best=1, prefix="", min_length=None)
+        best_only = replace(best_only, source_lang=self._source_lang, target_lang=PIVOT)
         english = self._first.run(texts, best_only, first_line)
         # What the tables have settled is already in the target language, and passes through.
         memory = options.memory and options.memory.keeping_targets
         onward = replace(options, glossary=None, memory=memory)
+        onward = replace(onward, source_lang=PIVOT, target_lang=self._target_lang)
         results = self._second.run([*map(_as_a_source, english)], onward, first_line)
         for before, after in zip(english, results, strict=True):
             after.layout.source, after.earlier = before.layout.source, before
