@@ -39,7 +39,8 @@ class Rebuilt:
         self.vocab_size, self.causal = model.config.vocab_size, "causal-mask" not in without
         config, weights = model.config, self.network.state_dict(keep_vars=True)
         for name, tensor in [*weights.items(), *self.network.named_buffers()]:
-            if "positions" in without and name.endswith(".table"):
+            in_source = "source-positions" in without and name.startswith("encoder.")
+            if ("positions" in without or in_source) and name.endswith(".table"):
                 tensor.zero_()
             if "scaling" in without and ".w_q." in name:
                 tensor *= config.d_k**0.5
@@ -82,15 +83,16 @@ class Rebuilt:
         np.testing.assert_allclose(log_probs, expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("variant", sorted(VARIANTS.keys() - {"firefox"}))
+@pytest.mark.parametrize("variant", VARIANTS)
 def test_each_precomputed_change_equals_an_independent_run(variant, monkeypatch):
     monkeypatch.setattr(experiments, "_CACHE_BYTES_PER_BATCH", 80_000)  # several batches
     model = random_model(**VARIANTS[variant], max_length=6)
     explained = explain_stored(model, ["s4 s5 s6"], ["s7 s8 s9"])
     [found], config = explained.experiments, model.config
-    heads = config.heads * (config.encoder_layers + 2 * config.decoder_layers)
     layers = config.encoder_layers + config.decoder_layers
-    assert len({tuple(each.without) for each in found}) == 3 + config.scale_scores + layers + heads
+    heads = config.heads * (layers if config.ssru else layers + config.decoder_layers)
+    others = 3 + config.scale_scores + (not config.ssru)
+    assert len({tuple(each.without) for each in found}) == others + layers + heads
     for each in found:
         Rebuilt(model, each.without).check(
             each.translation, each.log_probs, [4, 5, 6, 0], [7, 8, 9, 0]
@@ -137,7 +139,7 @@ def test_experiments_that_would_take_too_long_are_left_out_with_a_notice(monkeyp
     model = random_model(max_length=6)
     monkeypatch.setattr(explanation, "MAX_OPERATIONS", 10 * 2 * model.parameter_count * 12)
     [found] = explain_stored(model, ["s4"], ["s5"]).experiments
-    assert len(found) == 8 and "Leaving out 12 of 19" in caplog.text
+    assert len(found) == 9 and "Leaving out 12 of 20" in caplog.text
     [found] = explain_stored(model, ["s4"], ["s5"], layers=[2], heads=[1]).experiments
     assert ["cross-layer-2-head-1"] in [each.without for each in found]
 
