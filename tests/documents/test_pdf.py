@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import threading
+import zlib
 from concurrent.futures import CancelledError, Future
 from io import BytesIO
 
@@ -196,6 +197,12 @@ def type_3_font(names, extra=""):
         f"<< /Type /Font /Subtype /Type3 /FontMatrix [0.001 0 0 0.001 0 0] /CharProcs << >> {extra} "
         f"/Encoding << /Differences [{names}] >> /FirstChar 0 /LastChar 127 /Widths [{'500 ' * 128}] >>"
     )
+
+
+def test_a_chinese_label_that_is_spread_out_is_one_word():
+    font = type_3_font("97 /uni59D3 /uni540D /uniFF1A", "/FontBBox [0 0 1 1]")
+    page = text(20, 300, "a", font="T") + text(45, 300, "bc", font="T")
+    assert passages(make_pdf(page, fonts=f"/T {font}")) == ["姓名："]
 
 
 def test_the_bitmap_fonts_of_tex_are_read_despite_a_mapping_to_dingbats():
@@ -430,8 +437,10 @@ def test_the_text_alone_has_headings_lists_code_and_exponents():
 
 
 def test_a_recognised_scan_gives_its_text_alone():
-    content = make_pdf(PICTURE + " 3 Tr " + text(20, 300, "Words from a scan"))
-    assert result_of(content, text_as="text") == b"WORDS FROM A SCAN\n"
+    first = text(20, 300, "Words from a scan, whose lines are each of a size that")
+    second = text(20, 288, "differs", 9) + "400 Tz " + text(43.5, 288, " ", 9) + "100 Tz "
+    content = make_pdf(PICTURE + "3 Tr " + first + second + text(56, 288, "a little.", 9))
+    assert result_of(content, text_as="text").endswith(b"SIZE THAT DIFFERS A LITTLE.\n")
 
 
 # Notices and refusals
@@ -498,6 +507,17 @@ def test_a_file_with_nothing_to_translate_is_refused(content, message, code):
     with pytest.raises(UserError, match=message) as refusal:
         pdf.read(Source("in.pdf", content))
     assert refusal.value.message.code == code
+
+
+def test_a_damaged_page_is_named():
+    packed = zlib.compress(text(20, 300, PARAGRAPH).encode())[:20] + b"\xff" * 200
+    content = make_pdf(
+        text(20, 300, "Hello"),
+        "",
+        objects=[stream(packed.decode("latin-1"), "/Filter /FlateDecode")],
+    )
+    content = content.replace(b"/Contents 103 0 R", b"/Contents   4 0 R")
+    assert "damaged on page 2" in translated(content)[1]
 
 
 def test_too_many_pages_are_refused(monkeypatch):

@@ -1,5 +1,6 @@
 """Open a PDF with pypdf, or say why that can't be done."""
 
+import zlib
 from collections.abc import Iterator
 from io import BytesIO
 from typing import Any
@@ -46,13 +47,28 @@ def syntax(value: Any) -> bytes:
 
 
 def page_content(page: DictionaryObject) -> bytes:
+    return b"\n".join(stream.get_data() for stream in _content_streams(page))
+
+
+def is_damaged(page: DictionaryObject) -> bool:
+    """pypdf unpacks what it can of a damaged stream, as viewers do, and says nothing."""
+    try:
+        for stream in _content_streams(page):
+            if entry(stream, "/Filter") in ("/FlateDecode", ["/FlateDecode"]):
+                zlib.decompressobj().decompress(stream._data)
+    except zlib.error:
+        return True
+    return False
+
+
+def _content_streams(page: DictionaryObject) -> list[Any]:
     if "/Contents" not in page:
-        return b""
+        return []
     contents = entry(page, "/Contents")
     streams = [each.get_object() for each in contents] if isinstance(contents, list) else [contents]
     if not all(isinstance(stream, StreamObject) for stream in streams):
         raise PdfReadError("the content of a page is missing")
-    return b"\n".join(stream.get_data() for stream in streams)
+    return streams
 
 
 def outline_items(root: DictionaryObject) -> Iterator[DictionaryObject]:

@@ -105,7 +105,7 @@ def serve() -> None:
         ]
     except Exception as failure:  # a damaged file can make the libraries raise anything
         cause = f"{type(failure).__name__}: {failure}"[:200]
-        error = ["invalid", f"{name} is a damaged PDF ({cause}). Save it again from a PDF viewer."]
+        error = ["invalid", f"{name} is a damaged PDF ({cause}). Download or save it again."]
     pickle.dump((result, error), replies)
     replies.flush()
     os._exit(0)  # freeing a long file's objects one by one would only take time

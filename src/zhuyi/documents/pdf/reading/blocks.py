@@ -43,9 +43,8 @@ def marker_length(line: Line) -> int:
             text = text_of(glyphs[:length])
             is_symbol = length == 1 and line.roles[0] == "formula" and not text.isalnum()
             is_number = _LABEL.fullmatch(text) or SECTION_NUMBER.fullmatch(text)
-            if ((is_symbol or is_number) and gap > 0.42) or 0 < list_marker(
-                f"{text} a"
-            ) - 1 == length:
+            is_list_marker = list_marker(f"{text} a") == length + 1
+            if is_list_marker or ((is_symbol or is_number) and gap > 0.42):
                 return length
             if gap > 0.14:
                 break

@@ -2,7 +2,9 @@
 
 import pickle
 from collections import Counter
+from itertools import pairwise
 from math import atan2, pi
+from statistics import median
 from typing import Any
 
 from pypdf import PageObject, PdfReader
@@ -11,7 +13,7 @@ from pypdf.generic import TextStringObject
 from zhuyi.documents.pdf.content import Glyph, Link, Shape
 from zhuyi.documents.pdf.geometry import QUARTER_TURNS, Box, BoxIndex, Matrix
 from zhuyi.documents.pdf.layout import Layout, Obstacle, Page
-from zhuyi.documents.pdf.opening import entry, open_pdf, outline_items
+from zhuyi.documents.pdf.opening import entry, is_damaged, open_pdf, outline_items
 from zhuyi.documents.pdf.process import start_step
 from zhuyi.documents.pdf.reading import omissions
 from zhuyi.documents.pdf.reading.blocks import find_blocks
@@ -25,6 +27,7 @@ from zhuyi.documents.pdf.scripts import NEEDS_SHAPING
 from zhuyi.errors import UserError
 from zhuyi.translation.runs import Runs, text_run
 
+_WATERMARK_SIZE = 30  # points; slanted text this large lies behind the rest
 _MAX_STAMP_GLYPHS = 100  # a scanner may write its name or the date on each page
 
 
@@ -73,12 +76,14 @@ class _Reader:
             angles = (atan2(glyph.matrix[1], glyph.matrix[0]) for glyph, _ in drawn.turned)
             turns = Counter(round(2 * angle / pi) % 4 for angle in angles).most_common(1)[0][0]
             box, drawn = self._drawn(page, turns)
+        if is_damaged(page):
+            self.omissions.pages[omissions.DAMAGED].add(number)
         links, fields = _annotations(number, page, QUARTER_TURNS[turns])
         drawn.shapes += (Shape(field, is_field=True) for field in fields)
         if any(_shows_words(each.get_object()) for each in entry(page, "/Annots", ())):
             self.omissions.pages[omissions.ANNOTATED].add(number)
         shapes = BoxIndex((shape.box, shape) for shape in drawn.shapes)
-        lines, fixed = [], [box for _, box in drawn.turned]
+        lines, fixed = [], [box for glyph, box in drawn.turned if glyph.size < _WATERMARK_SIZE]
         for line in find_lines(self._readable_glyphs(number, box, drawn), shapes):
             if self._is_readable(number, line):
                 lines.append(line)
@@ -110,7 +115,7 @@ class _Reader:
         is_picture = drawn.picture_area > 0.6 * page.width * page.height
         if len(drawn.hidden) > (1 if is_picture else 10) * len(drawn.glyphs):
             if self._is_text_alone:
-                return drawn.hidden + drawn.glyphs
+                return _evened(drawn.hidden) + drawn.glyphs
             self.omissions.pages[omissions.RECOGNISED].add(number)
         elif not drawn.turned and all(glyph.text.isspace() for glyph in drawn.glyphs):
             self.omissions.pages[omissions.NO_TEXT].add(number)
@@ -130,6 +135,17 @@ class _Reader:
             self.omissions.pages[omissions.SHAPED].add(number)
             return False
         return True
+
+
+def _evened(recognised: list[Glyph]) -> list[Glyph]:
+    """OCR guesses each line's size, and fits a word and the space after it into the word's box."""
+    usual = median(glyph.size for glyph in recognised)
+    for glyph, after in pairwise(recognised):
+        if after.text == " " and abs(after.x - glyph.right) < 0.1:
+            glyph.right = after.right - 0.1 * glyph.size
+    for glyph in recognised:
+        glyph.size = usual if 0.8 < glyph.size / usual < 1.2 else glyph.size
+    return recognised
 
 
 def _annotations(

@@ -20,6 +20,7 @@ _ACCENTS = {"`": "\u0300", "ˆ": "\u0302", "ˇ": "\u030c"} | {
 }  # to the combining form of each
 SECTION_NUMBER = re.compile(r"\d{1,2}\.?|([A-Z]|\d{1,2})(\.\d{1,2})+\.?|([A-Z]|[IVX]{2,5})\.")
 _LABEL = re.compile(r"第.{1,5}[章节条]|(Chapter|Figure|Table|[图表]) ?[\d.-]+")
+_SPREAD = re.compile(r"[\u3400-\u9fff] [\u3400-\u9fff]([:：].*)?")  # as 摘　要, or 姓　　名：
 _LEADER = re.compile(r"[.·…_]{5,}|[.·]{2,}(?=\d+$)")
 
 
@@ -227,8 +228,9 @@ def _is_space(
         is_label and gap.width < 1.5 * size and after.text[:1].isalpha()
     ):
         return True
-    if len(before.glyphs) == len(after.glyphs) == 1 and gap.width < 1.2 * size:
-        return bool(IDEOGRAPHIC.match(before.text) and IDEOGRAPHIC.match(after.text))  # as 摘　要
+    if len(before.glyphs) == 1 and (spread := _SPREAD.fullmatch(f"{before.text} {after.text}")):
+        after.glyphs[0].follows_space = False
+        return bool(spread[1]) or gap.width < 1.2 * size
     is_between_sentences = before.text.endswith((".", "?", "!")) and before.box.width > 20 * size
     if is_between_sentences and gap.width < 1.5 * size:  # TeX stretches that space most
         start = Box(gap.right, after.baseline, gap.right + 2, after.baseline).padded(0, 3 * size)

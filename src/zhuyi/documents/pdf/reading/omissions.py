@@ -13,6 +13,7 @@ _ADD_TEXT = (
     "that to a .md or .txt file."
 )
 # Why text is left as it is. Each is a notice, or the refusal if the file has no other text.
+DAMAGED = "The PDF is damaged on {pages}, so text may be missing. Download or save it again."
 NO_TEXT = "There is no text on {pages}. " + _ADD_TEXT
 PICTURE = "A picture fills {pages}, and any text in that isn't translated. " + _ADD_TEXT
 RECOGNISED = (
@@ -29,8 +30,8 @@ SHAPED = (
 )
 TURNED = "Text that is turned or vertical, on {pages}, can't be translated."
 ANNOTATED = "Comments and the contents of a form's fields, on {pages}, aren't translated."
-_CODES = {UNMAPPED: "font", SHAPED: "invalid", RECOGNISED: "scan", PICTURE: "scan"}
-_CODES |= {TURNED: "invalid", NO_TEXT: "scan", ANNOTATED: "invalid"}
+_CODES = {DAMAGED: "invalid", UNMAPPED: "font", SHAPED: "invalid", RECOGNISED: "scan"}
+_CODES |= {PICTURE: "scan", TURNED: "invalid", NO_TEXT: "scan", ANNOTATED: "invalid"}
 
 _SENTENCE = re.compile(r"\b(?:[^\W\d_]+[,.]? ){12}")
 
