@@ -31,7 +31,8 @@ FORMULAS = [
     "sin<sup>2</sup>", "$9<sup>99</sup>", "[X9X][X14X]", r"~\ref{a}",
 ]  # fmt: skip
 PAIRS = [
-    ("**", "**"), ("*", "*"), ("_", "_"), ("~~", "~~"), ("【", "】"), ("[", "]"), ("[b]", "[/b]"),
+    ("**", "**"), ("*", "*"), ("_", "_"), ("~~", "~~"), ("<del>", "</del>"),
+    ("【", "】"), ("[", "]"), ("[b]", "[/b]"),
     ("[", "](https://a.b/c_d)"), (":ref:`", " <guide>`"), ("`", " <https://a.b>`_"),
     ("{doc}`", " <a/b>`"), (r"\emph{", "}"), ("<u>", "</u>"), ("'''", "'''"), ("`", "`__"),
     (":menuselection:`", "`"), (":abbr:`ABC (", ")`"),
@@ -66,7 +67,7 @@ def test_prose_is_shown_as_it_is(bundled, text):
 
 @pytest.mark.parametrize(("opening", "closing"), PAIRS)
 def test_the_model_sees_only_the_words_of_a_pair(bundled, opening, closing):
-    assert seen(bundled, f"It is {opening}very good{closing} now.") == ["It is very good now."]
+    assert seen(bundled, f"It is now {opening}very good{closing}.") == ["It is now very good."]
 
 
 @pytest.mark.parametrize(
@@ -82,6 +83,11 @@ def test_the_model_sees_only_the_words_of_a_pair(bundled, opening, closing):
         ("It has <b>25 m</b><sup>2</sup> now.", ["It has 25 X now."]),
         ("The <b>long war</b><sup>2</sup> ended.", ["The long war ended."]),
         (r"Copy .\a\b to .\c as here\cite{d}.", ["Copy X to Y as here Z."]),
+        (
+            "It is ~~shut~~ open on <del>Monday</del> Friday.",
+            ["shut", "Monday", "It is open on Friday."],
+        ),
+        ("It is ~~shut~~.", ["It is shut."]),
         ("__Good__ news, :name.", ["Good news, X."]),
         ("It is in the photos/winter folder.", ["It is in the X folder."]),
         ("<sub>It is a caption.</sub>", ["It is a caption."]),
@@ -134,7 +140,7 @@ def test_a_drop_cap_goes_to_the_first_letter(bundled, text):
         ("zh", "【通知】明天不上课。", r"^【[A-Za-z ]+】 ?[A-Za-z]"),
         ("zh", "【重要】请马上回家。", r"^【[A-Za-z ]+】 ?[A-Za-z]"),
         ("zh", "请**不要**开门。", r"^[^*]*\*\*\w[^*]*\*\*[^*]+$"),
-        ("zh", "商店今天~~关门~~开门。", r"^[^~]+~~\w[^~]*~~[^~]+$"),
+        ("zh", "商店今天~~关门~~开门。", r"^\w[^~]+ ~~\w[^~]*~~ [^~]*open"),
         ("en", "[Important] There is no school tomorrow.", r"^\[[^ -~]+\] ?[^ -~]"),
         ("en", "This is **very important** for us.", r"^[^*]+\*\*[^ -~]+\*\*[^*]+$"),
         ("en", "You have [X9X] new messages from [X31X].", r"^(?=.*\[X9X\])(?=.*\[X31X\])"),

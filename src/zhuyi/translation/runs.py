@@ -1,7 +1,7 @@
 """Text as typed runs, which is how it travels from a file to the model and back."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, groupby, pairwise
 from typing import Literal, NamedTuple
 
@@ -13,6 +13,7 @@ Kind = Literal["text", "word", "count", "open", "close", "point", "loose", "term
 MARKUP = ("open", "close", "point", "loose")
 BREAK = "break"  # the name of a point whose two sides are translated apart
 DROP_CAP = "drop cap"  # the name of a group of two tags, which go round the next letter
+ASIDE = "set aside"  # the name of two tags round what is translated apart, and of its place
 
 
 class Run(NamedTuple):
@@ -115,12 +116,19 @@ def grouped(kind: Kind, runs: Runs, name: str = "") -> Run:
     return Run(kind, as_text(runs), Group(runs), name)
 
 
+def set_aside(runs: Runs) -> tuple[Runs, Run]:
+    """The runs, to be translated before their sentence, and what holds their place in it."""
+    key = Group(())  # known by its identity
+    opening, closing = Run("open", "", key, ASIDE), Run("close", "", key, ASIDE)
+    return [opening, *runs, closing], Run("loose", "", key, ASIDE)
+
+
 def ungrouped(runs: Runs) -> Runs:
-    """With each group's own runs in its place, and a drop cap's tags round the first letter."""
+    """With groups' own runs and asides in their places, and a drop cap on the first letter."""
     if not any(isinstance(run.key, Group) for run in runs):
         return runs
     flat: list[Run] = []
-    for run in reversed(runs):
+    for run in reversed([*_with_asides_in_place(runs)]):
         if not isinstance(run.key, Group):
             flat.append(run)
         elif run.name == DROP_CAP:
@@ -128,6 +136,24 @@ def ungrouped(runs: Runs) -> Runs:
         else:
             flat += reversed(ungrouped(run.key))
     return merged(reversed(flat))
+
+
+def _with_asides_in_place(runs: Runs) -> Iterator[Run]:
+    asides: dict[int, list[Run]] = {}
+    aside, follows_one = None, False
+    for run in runs:
+        if run.name != ASIDE or not isinstance(run.key, Group):  # a term may have that name
+            if follows_one and run.kind == "text":  # the space that joined two translations
+                run = text_run(run.text.lstrip())
+            if aside is None:
+                yield run
+            else:
+                aside.append(run)
+        elif run.kind == "loose":
+            yield from asides.get(id(run.key), ())
+        else:
+            aside = asides.setdefault(id(run.key), []) if run.kind == "open" else None
+        follows_one = run.name == ASIDE and run.kind == "close"
 
 
 def _with_drop_cap(opening: Run, closing: Run, runs: Runs) -> list[Run]:

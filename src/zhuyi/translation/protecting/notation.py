@@ -16,11 +16,13 @@ from zhuyi.translation.runs import (
     cut,
     grouped,
     outline,
+    set_aside,
     starts,
     tag_pairs,
 )
 
 _BRACKETS = {"[": "]", "【": "】", "［": "］", "〔": "〕", "〖": "〗"}
+_STRIKING = ("~~", "s", "del", "strike", "[s]")  # as marks, and in HTML
 _LONGEST = 1000  # characters between two marks
 # A role or a link in reST or MyST. Only some roles hold prose, and the others name code.
 _ROLE = (
@@ -92,6 +94,22 @@ def split_labels(sentence: Runs) -> list[Runs]:
         if not following.islower():
             ends.append(end)
     return [*cut(sentence, ends[1:])]
+
+
+def without_struck_out(sentence: Runs) -> tuple[list[Runs], Runs]:
+    """Each struck-out phrase that words follow, and the sentence, which reads without them."""
+    if not any(run.name in _STRIKING for run in sentence):
+        return [], sentence
+    end_of_words = len(re.sub(r"\A\W*", "", outline(sentence)[::-1]))
+    asides, rest, done, places = [], list[Run](), 0, starts(sentence)
+    for opening, closing in sorted(tag_pairs(sentence).items()):
+        is_followed = places[closing] < end_of_words
+        if opening >= done and sentence[opening].name in _STRIKING and is_followed:
+            aside, place = set_aside(sentence[opening : closing + 1])
+            asides.append(aside)
+            rest += [*sentence[done:opening], place]
+            done = closing + 1
+    return asides, [*rest, *sentence[done:]]
 
 
 def _marks(text: str) -> Iterator[_Mark]:

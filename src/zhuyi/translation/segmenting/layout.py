@@ -19,7 +19,7 @@ from zhuyi.translation.protecting.copying import is_only_data
 from zhuyi.translation.protecting.formatting import with_words_whole
 from zhuyi.translation.protecting.glossary import INFLECTED
 from zhuyi.translation.protecting.icu import Message, find_messages
-from zhuyi.translation.protecting.notation import split_labels, with_notation
+from zhuyi.translation.protecting.notation import split_labels, with_notation, without_struck_out
 from zhuyi.translation.protecting.spans import find_spans
 from zhuyi.translation.remembering.memory import Memory
 from zhuyi.translation.runs import (
@@ -119,7 +119,16 @@ class Planner:
             for sentence in self._sentences(line):
                 check_cancelled()
                 if not (self._memory and self._add_remembered(ungrouped(sentence), layout)):
-                    self._add_sentence(sentence, layout)
+                    self._add_with_asides(sentence, layout)
+
+    def _add_with_asides(self, sentence: Runs, layout: Layout) -> None:
+        asides, rest = without_struck_out(sentence)
+        if asides:
+            first = rest[0].text if rest[0].kind == "text" else ""
+            space, rest = cut(rest, [len(first) - len(first.lstrip())])
+            layout.pieces += space
+        for part in (*asides, rest):
+            self._add_sentence(part, layout)
 
     def _gap(self, marker: str, words: str) -> Runs:
         """Chinese may follow `1.2` or `[x]` with no space, and its translation may not."""
