@@ -2,16 +2,19 @@
 
 import html
 import json
+import logging
 import math
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from importlib.resources import files
+from itertools import count
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from zhuyi.errors import SettingSpeller, require, require_within, worded
-from zhuyi.files import atomic_file
+from zhuyi.files import atomic_file, write_atomically
 from zhuyi.translation import review_sheet
 from zhuyi.translation.checking.checks import Concern
 from zhuyi.translation.jobs import Result
@@ -24,6 +27,8 @@ MAX_PAGE_ROWS = 5000
 Place = Mapping[str, object]  # where a text stands, such as {"line": 3}
 
 _NOT_PUT_IN = "This correction is from the earlier spreadsheet, and is not in the output."
+
+log = logging.getLogger(__name__)
 
 
 class Row(NamedTuple):
@@ -85,8 +90,16 @@ class Report:
                     raise _NothingNewError
             if self._kind == ".xlsx":
                 self._write(review_sheet.sheet(map(self._cells, self._with_corrections())))
+                self._save_reviewed_sheet()
             else:
                 self._write("" if self._kind == ".jsonl" else self._page())
+
+    def _save_reviewed_sheet(self) -> None:
+        if review_sheet.is_reviewed(self.path):
+            names = (self.path.with_stem(f"{self.path.stem}.{n}") for n in count(1))
+            copy = next(name for name in names if not os.path.lexists(name))
+            write_atomically(copy, self.path.read_bytes())
+            log.warning("%s had been edited, so it is saved as %s.", self.path, copy)
 
     def _write(self, content: str | bytes) -> None:
         self._file = self._file or self._stack.enter_context(atomic_file(self.path))

@@ -20,6 +20,7 @@ COLUMNS = {
     "Earlier edit": 36, "Near match": 36, "Status": 11, "Language": 11, "Draft": 50,
 }  # fmt: skip
 MAX_ROWS, MAX_CELL_CHARACTERS = 2**20 - 1, 32_767  # Excel's limits
+_UNTOUCHED = b"As Zhuyi wrote it"  # the archive's comment, which a spreadsheet drops on saving
 _NEEDED = {"Place", "Source", "Translation", "Draft"}
 
 
@@ -44,7 +45,17 @@ def sheet(rows: Iterable[Sequence[str | float]]) -> bytes:
         page.freeze_panes(1, 0)
         page.autofilter(0, 0, number, len(COLUMNS) - 1)  # sorting then takes the drafts along
         page.ignore_errors({"number_stored_as_text": "A:C"})
+    with zipfile.ZipFile(content, "a") as archive:
+        archive.comment = _UNTOUCHED
     return content.getvalue()
+
+
+def is_reviewed(path: Path) -> bool:
+    """Whether it is a report that has been saved again, perhaps with a reviewer's own notes."""
+    if reviewed_rows(path) is None:
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return archive.comment != _UNTOUCHED
 
 
 def _write_text(page: Any, row: int, column: int, cell: str, style: object) -> None:

@@ -29,6 +29,9 @@ class Corrections:
             rows = (memory.row(name, p.place, as_shown(p.runs)) for p in update.document.passages)
             self._of_whole_file = {row for row in rows if row and row.is_corrected}
             request.is_reviewed = bool(self._of_whole_file)
+            for _, passage, status, text, *_ in update.compared():
+                if status == "memory" and text:  # the file is made again, from the memory alone
+                    memory.keep(name, passage.place, as_shown(passage.runs), text)
         elif isinstance(memory, ReviewedMemory):
             self._files.add(PurePath(name).name)
             request.corrected = {

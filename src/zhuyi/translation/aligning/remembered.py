@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from difflib import SequenceMatcher
 from itertools import accumulate
 
 import numpy as np
@@ -21,6 +22,7 @@ from zhuyi.translation.segmenting.segments import Mark, Presenter, Segment
 from zhuyi.translation.segmenting.sentences import split_sentences
 
 _MAX_ALIGNED_CHARACTERS = 20_000  # placing tags takes the square of a passage's words
+_MAX_REPLACED_WORDS = 5  # a longer stretch says little about any one word that replaces it
 
 
 def remembered(
@@ -56,6 +58,8 @@ def remembered(
         anchors = [(places[i], places[i + 1], *span) for i, (span, _) in words.items()]
         whole = [span for span, _ in words.values()]
         attention = _attention(source, target, presenter, runner)
+        if draft := memory.drafts.get(match.source, "")[:_MAX_ALIGNED_CHARACTERS]:
+            _follow_draft(attention, target, _attention(source, draft, presenter, runner), draft)
         for place, _, placed in place_marks(segment, target, attention, whole, anchors):
             edits.append((place, place, list(placed)))
     result, done = list[Run](), 0
@@ -99,6 +103,19 @@ def _marks(runs: Runs, unplaced: Sequence[int], places: Sequence[int]) -> Iterat
             yield Mark(places[index], run.kind if index in paired else "unpaired", [run])
         else:
             yield Mark(places[index], "point", [run])
+
+
+def _follow_draft(attention: Attention, target: str, of_draft: Attention, draft: str) -> None:
+    """The model doesn't know a reviewer's words, but it knows those that they have replaced."""
+    old, new, rows = UNIT.findall(draft), UNIT.findall(target), of_draft.weights
+    changes = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+    removed = {old[i]: i for kind, a, b, _, _ in changes if kind != "equal" for i in range(a, b)}
+    for kind, a, b, c, d in changes:
+        for j in range(c, d):
+            if kind == "equal" or new[j] in removed:  # it has stayed, or been moved
+                attention.weights[j] = rows[a + j - c if kind == "equal" else removed[new[j]]]
+            elif 0 < b - a <= _MAX_REPLACED_WORDS:
+                attention.weights[j] += 4 * rows[a:b].mean(0)
 
 
 def _attention(source: str, target: str, presenter: Presenter, runner: Runner) -> Attention:

@@ -35,6 +35,7 @@ class Memory:
 
     def __init__(self, pairs: Table, name: str) -> None:
         self.targets: dict[str, str] = {}
+        self.drafts: dict[str, str] = {}  # what a reviewer has corrected, by its source
         for source, target in table_entries(pairs, name):
             self.targets[spaced(source)] = target
             if len(self.targets) > MAX_ENTRIES:
@@ -103,6 +104,7 @@ class ReviewedMemory(Memory):
         complete = (row for row in rows if row.source.strip() and row.text.strip())
         self.name, self.rows = name, sorted(complete, key=lambda row: row.is_corrected)
         super().__init__([(row.source, row.text.strip()) for row in self.rows], name)
+        self.drafts = {spaced(row.source): row.draft for row in self.rows if row.is_corrected}
         self._by_source: dict[str, list[ReviewedRow]] = defaultdict(list)
         self._by_place: dict[tuple[str, str, str], list[ReviewedRow]] = defaultdict(list)
         for row in self.rows:
@@ -116,6 +118,13 @@ class ReviewedMemory(Memory):
         rows: Sequence[ReviewedRow] = self._by_place.get((PurePath(file).name, place, source), ())
         rows = [row for row in rows if row.file == file] or rows or self._by_source.get(source, ())
         return rows[-1] if rows else None
+
+    def keep(self, file: str, place: str, source: str, text: str) -> None:
+        """Note what another review has put in a place, unless this one corrects it too."""
+        row = self.row(file, place, source)
+        if row and not row.is_corrected and spaced(text) != spaced(row.text):
+            kept = row._replace(file=file, place=place, text=text)
+            self._by_place[PurePath(file).name, place, spaced(source)].append(kept)
 
     def has_settled(self, file: str, place: str, runs: Runs) -> bool:
         row = self.row(file, place, as_shown(runs))
