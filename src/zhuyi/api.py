@@ -161,7 +161,9 @@ class Translator:
             not isinstance(output, TextIOBase) and (output is None or hasattr(output, "write")),
             "'output' must be a binary file object. `translate_file` takes paths.",
         )
-        source, format = source_in_memory(document, name and os.fspath(name), format, encoding)
+        source, format = source_in_memory(
+            document, os.fspath(name) if name else None, format, encoding
+        )
         session = open_session(self._texts, options, encoding)
         session.progress, session.summary.noun = _checked(progress), "passage"
         content = translate_source(

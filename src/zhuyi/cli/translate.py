@@ -54,7 +54,8 @@ class _Models(ModelOptions):
 
     def each(self) -> list[ModelOptions]:
         targets = dict.fromkeys(self.target_lang) or [None]
-        return [ModelOptions(**vars(self) | {"target_lang": target}) for target in targets]
+        shared = {key: value for key, value in vars(self).items() if key != "target_lang"}
+        return [ModelOptions(**shared, target_lang=target) for target in targets]
 
 
 def translate(
@@ -123,7 +124,7 @@ def translate(
         return _check(input, output, format, reading, targets)
     numbered = scores or search.n_best > 1
     is_for_lines = split is False or numbered or align or json or join_lines
-    is_text = format == "text" and not (input and output and os.path.isdir(output))  # noqa: PTH112
+    is_text = format == "text" and not columns and not (input and output and os.path.isdir(output))  # noqa: PTH112
     if is_text and input and output and not is_for_lines:
         is_text = not (has_language or is_recorded(output))
     require(
@@ -148,7 +149,7 @@ def translate(
             language = session.translator.only_target(session.options)
             if (path := report and for_language(report, language)) and path not in reports:
                 stack.enter_context(reports.setdefault(path, Report(path, as_flag)).opened())
-            tables, own_report = table_files(keywords, language), path and reports[path]
+            tables, own_report = table_files(keywords, language), reports[path] if path else None
             run = FileRun(session, tables, input, output, own_report, reading, overwrite)
             with run.opened("line" if is_text and not join_lines else "passage"):
                 if is_text:

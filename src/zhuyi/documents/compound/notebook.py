@@ -17,14 +17,15 @@ def read(source: Source) -> Patches:
     cells = (json_strings.entries(source).children or {}).get("cells")
     require(cells and cells.text == "[", f"{source.name} is not a notebook of format 4.")
     assert cells
-    found = []
+    found, patches = [], Patches(source)
     for number, cell in enumerate((cells.children or {}).values(), 1):
         fields = cell.children or {}
         if {"cell_type", "source"} <= fields.keys() and fields["cell_type"].text == '"markdown':
             found.append(_Cell(source, fields["source"], f"cell {number}"))
+        else:
+            patches.edit(*cell.span, lambda _: None)  # so that an update takes it whole
     links = (link for cell in found for link in markdown.links_to_anchors(cell.part.text))
     anchors = {*source.linked_anchors, *(anchor for file, anchor in links if not file)}
-    patches = Patches(source)
     for cell in found:
         cell.part.linked_anchors = anchors
         cell.add_to(patches)

@@ -39,6 +39,10 @@ class Block(NamedTuple):
         return digest(self.whole.replace("\r", ""))
 
     @property
+    def stamp(self) -> str:
+        return f"{len(self.whole)},{self.digest}"
+
+    @property
     def frame(self) -> str:
         if not (self.before or self.after):
             return "0,0,-"
@@ -72,6 +76,8 @@ def blocks_of(document: Patches) -> list[Block]:
             line_end = limit if limit == len(text) else _end(_CLOSING_TAGS, text, end, limit)
         done = _end(_TAIL, text, line_end, limit)
         parts = text[line_start:start], text[start:end], text[end:line_end], text[line_end:done]
+        if not passages:
+            parts = text[line_start:line_end], "", "", parts[3]
         blocks.append(Block(*parts, line_start, tuple(passages)))
     return [*blocks, *_lines(text, done, len(text))] or [Block("", "", "", "")]
 

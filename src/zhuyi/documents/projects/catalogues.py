@@ -258,7 +258,7 @@ class CatalogueUpdate(Update):
         from rapidfuzz import fuzz, process
 
         found = process.extractOne(
-            keys[-1], self._left_behind, scorer=fuzz.ratio, score_cutoff=_MIN_SIMILARITY
+            str(keys[-1]), self._left_behind, scorer=fuzz.ratio, score_cutoff=_MIN_SIMILARITY
         )
         if not found:
             return text

@@ -90,6 +90,11 @@ class FileRun:
             self._translate_folder(self.input, self.output)
 
     def translate_source(self, source: Source, format: Format) -> None:
+        require(
+            not self.reading.columns or format in ("csv", "tsv", "xlsx", "ods"),
+            f"{source.name} is not a table.",
+            "{columns} is for CSV, TSV and workbooks.",
+        )
         path, output = self.input or Path(source.name), self.output
         self._settle_languages([(self.reading.applied(source), format)])
         self.reading.applied(source)
@@ -161,7 +166,7 @@ class FileRun:
                 yield self.reading.source(path, format), format
 
     def _check_outputs(self) -> None:
-        input, output, report = self.input, self.output, self.report and self.report.path
+        input, output, report = self.input, self.output, self.report.path if self.report else None
         self._inputs = list(self.tables)
         for model in self.session.translator.members:
             if os.path.isfile(model.name):  # noqa: PTH113 (never raises)

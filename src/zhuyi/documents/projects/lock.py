@@ -22,7 +22,9 @@ NOT_WRITTEN = "-"  # in place of the digest of what Zhuyi wrote
 State = Literal["done", "stale", "kept", "outdated"]
 
 _DIGESTS = re.compile(r"\S+ \S+( \S+ \S+)?( [01]\.\d+)?")
-_BLOCK = re.compile(r"\S+ \d+ \S+ \S+ \d+ \d+,\d+,\S+ (-|memory|[01]\.\d+) (-|([0-9a-f]{4})+)")
+_BLOCK = re.compile(
+    r"\S+ \d+ \S+ \S+ \d+ \d+,\d+,\S+ (-|memory|[01]\.\d+) (-|([0-9a-f]{4})+)( \d+,\S+)?"
+)
 _CONFLICT = re.compile(
     rb"^<{7}[^\n]*\n(.*?)(?:^\|{7}.*?)?^={7}\r?\n(.*?)^>{7}[^\n]*\n", re.DOTALL | re.MULTILINE
 )
@@ -63,14 +65,15 @@ class BlockRecord(NamedTuple):
     frame: str  # the lengths of what stands before and after the passage, and their digest
     origin: str  # the model's confidence; "memory"; or "-" after a warning
     samples: str  # by which the text is recognised after an edit
+    edited: str = ""  # if a person has split it or joined it, the length and digest of that text
 
     @classmethod
     def read(cls, line: str) -> "BlockRecord":
-        key, source_size, source, written, size, frame, origin, samples = line.split()
-        return cls(key, int(source_size), source, written, int(size), frame, origin, samples)
+        key, source_size, source, written, size, *rest = line.split()
+        return cls(key, int(source_size), source, written, int(size), *rest)
 
     def __str__(self) -> str:
-        return " ".join(map(str, self))
+        return " ".join(map(str, self)).rstrip()
 
 
 @dataclass

@@ -34,7 +34,7 @@ def source_changes(
     records: Sequence[BlockRecord], blocks: Sequence[Block], keys: Sequence[str]
 ) -> SourceChanges:
     old_keys, kept = [record.key for record in records], list[Pair]()
-    anchors = _rising(_unique_pairs(old_keys, keys, blocks))
+    anchors = rising(_unique_pairs(old_keys, keys, blocks))
     for olds, news in _between(anchors, len(records), len(keys)):
         found = _common([old_keys[i] for i in olds], [keys[j] for j in news])
         kept += [(olds[i], news[j]) for i, j in found]
@@ -73,7 +73,7 @@ def _unique_pairs(old: Sequence[str], new: Sequence[str], blocks: Sequence[Block
     ]
 
 
-def _rising(pairs: Sequence[Pair]) -> list[Pair]:
+def rising(pairs: Sequence[Pair]) -> list[Pair]:
     """The most pairs that are in order on both sides."""
     ends: list[int] = []  # for each length of a chain, the index of the pair that ends the best
     previous = []
@@ -112,15 +112,24 @@ class Piece:
     records: list[int] = field(default_factory=list)  # none if added, and several if joined
     is_split: bool = False
 
+    @property
+    def is_recut(self) -> bool:
+        return self.is_split or len(self.records) > 1
+
 
 def pieces_of(records: Sequence[BlockRecord], blocks: Sequence[Block]) -> list[Piece]:
     """An edited output, in its own order. A record that no piece has was deleted by a person."""
     digests = [block.digest for block in blocks]
+    links = _known_edits(records, blocks)  # by the first block: records, and a count of blocks
+    is_linked = {old for own, _ in links.values() for old in own}
+    is_taken = {first + n for first, (_, count) in links.items() for n in range(count)}
     exact = _unique_pairs([record.written for record in records], digests, blocks)
-    links = {new: ([old], 1) for old, new in exact}  # by the first block: records, and blocks
-    is_linked = {old for old, _ in exact}
-    for olds, news in _between(_rising(exact), len(records), len(blocks)):
-        free = [i for i in olds if i not in is_linked], [j for j in news if j not in links]
+    links |= {j: ([i], 1) for i, j in exact if i not in is_linked and j not in is_taken}
+    is_linked.update(own[0] for own, _ in links.values())
+    is_taken.update(links)
+    anchors = rising([(links[j][0][0], j) for j in sorted(links)])
+    for olds, news in _between(anchors, len(records), len(blocks)):
+        free = [i for i in olds if i not in is_linked], [j for j in news if j not in is_taken]
         links |= _Aligner(records, blocks, digests, *free).links()
     pieces, index = [], 0
     while index < len(blocks):
@@ -132,6 +141,27 @@ def pieces_of(records: Sequence[BlockRecord], blocks: Sequence[Block]) -> list[P
         index += count
     _link_far_apart(records, pieces)
     return pieces
+
+
+def _known_edits(
+    records: Sequence[BlockRecord], blocks: Sequence[Block]
+) -> dict[int, tuple[list[int], int]]:
+    """Split and joined passages that an update has kept needn't be guessed at again."""
+    owners: dict[str, list[int]] = defaultdict(list)
+    for index, record in enumerate(records):
+        if record.edited:
+            owners[record.edited].append(index)
+    sizes = {int(stamp.partition(",")[0]) for stamp in owners}
+    places: dict[str, list[tuple[int, int]]] = defaultdict(list)
+    for first, block in enumerate(blocks if owners else ()):
+        for count, last in enumerate(blocks[first : first + _MAX_SPLIT], 1):
+            if last.end - block.start in sizes:
+                places[_as_one(blocks[first : first + count]).stamp].append((first, count))
+    return {
+        places[stamp][0][0]: (own, places[stamp][0][1])
+        for stamp, own in owners.items()
+        if len(places[stamp]) == 1
+    }
 
 
 def _as_one(blocks: Sequence[Block]) -> Block:

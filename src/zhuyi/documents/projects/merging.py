@@ -6,12 +6,12 @@ has changed, moved or gone.
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from zhuyi.documents.projects.blocks import Block, all_samples, samples_of
 from zhuyi.documents.projects.lock import BlockRecord
-from zhuyi.documents.projects.matching import Piece, SourceChanges, share
+from zhuyi.documents.projects.matching import Piece, SourceChanges, rising, share
 
 _SENTENCE = re.compile(r".+?(?:[.!?](?=\s)|[。！？]|\Z)\s*", re.DOTALL)
 
@@ -38,6 +38,7 @@ class Merge:
         self._new_of = {old: new for new, old in self.old_of.items()}
         self.piece_of = {old: n for n, piece in enumerate(pieces) for old in piece.records}
         self.renewed: set[int] = set()
+        self.stamps: dict[int, str] = {}  # of the split and joined pieces that `text` has kept
 
     def is_edited(self, piece: Piece) -> bool:
         return [self._records[old].written for old in piece.records] != [piece.block.digest]
@@ -126,7 +127,11 @@ class Merge:
         added = self._added_after(-1)  # what a person put after the block that was last placed
         first: list[_Placed] = []
         cursor, used = slots[added[-1]] if added else first, set[int]()
+        elsewhere = self._joined_from_elsewhere()
         for new in range(len(self._blocks)):
+            if new in elsewhere:
+                cursor += [_Placed(written[new], new, None)] if new in self.renewed else []
+                continue
             old = self._changes.staying.get(new, self._changes.changed.get(new))
             number = self.piece_of.get(self._changes.moved.get(new, -1 if old is None else old))
             is_in_place = old is not None and number is not None and number not in used
@@ -157,7 +162,24 @@ class Merge:
             else:
                 continue
             used.add(number)
-        return self._joined([*first, *(placed for slot in slots for placed in slot)], records)
+        output = [*first, *(placed for slot in slots for placed in slot)]
+        for block, _, number in output:
+            if number is not None and self.pieces[number].is_recut:
+                self.stamps |= dict.fromkeys(self._joined_in(self.pieces[number]), block.stamp)
+        return self._joined(output, records)
+
+    def _joined_from_elsewhere(self) -> set[int]:
+        """A joined piece has the place of one of its passages. These are the others."""
+        in_place = sorted((self._changes.staying | self._changes.changed).items())
+        pairs = [(self.piece_of[old], new) for new, old in in_place if old in self.piece_of]
+        firsts = [next(same) for _, same in groupby(pairs, key=lambda pair: pair[0])]
+        places = dict(rising(firsts))
+        return {
+            new
+            for number, new in pairs
+            if len(self.pieces[number].records) > 1
+            and places.get(number, None if new in self.renewed else new) != new
+        }
 
     def _added_after(self, number: int) -> list[int]:
         end = number + 1

@@ -120,7 +120,7 @@ class Outputs:
         update = open_update(source, format, target, None if is_replaced else found, record)
         asked = [*sorted(source.linked_anchors), *source.columns, *(f.name for f in source.fonts)]
         settings = digest(ascii((self._settings, format, asked)))
-        earlier_edit = partial(self._edits.of_source, target) if not self._overwrite else {}.get
+        earlier_edit = None if self._overwrite else partial(self._edits.of_source, target)
         request = Request(settings, self._language, self._try_out, earlier_edit)
         self._corrections.add_to(request, update)
         document = update.plan(request)

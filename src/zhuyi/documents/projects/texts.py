@@ -26,7 +26,8 @@ from zhuyi.documents.projects.matching import Piece, pieces_of, share, source_ch
 from zhuyi.documents.projects.merging import Merge
 from zhuyi.documents.projects.replaced import Replaced
 from zhuyi.documents.projects.update import Compared, Part, Request, Status, Update
-from zhuyi.documents.translating import FROM_MEMORY, Translated
+from zhuyi.documents.translating import ANY_TEXT, FROM_MEMORY, Translated
+from zhuyi.errors import UserError
 from zhuyi.translation.remembering.shown import as_shown
 from zhuyi.translation.runs import Runs, text_run
 
@@ -126,13 +127,13 @@ class TextUpdate(Update):
         compared = []
         for number, found_statuses in sorted(statuses.items()):
             order = ("outdated", "stale", "missing", "edited", "memory", "machine")
-            status, passage = min(found_statuses, key=order.index), passages[number]
+            status, whole = min(found_statuses, key=order.index), passages[number]
             for other in joined[number]:  # a person has made one passage of them
-                runs = [*passage.runs, text_run(" "), *passages[other].runs]
-                passage = passage._replace(runs=runs)
+                runs = [*whole.runs, text_run(" "), *passages[other].runs]
+                whole = whole._replace(runs=runs)
             origin = origins.get(number, "")
             confidence = float(origin) if origin[:1].isdigit() else None
-            compared.append(Compared(number, passage, status, " ".join(texts[number]), confidence))
+            compared.append(Compared(number, whole, status, " ".join(texts[number]), confidence))
         return compared
 
     def _texts_in(self, piece: Piece) -> list[str]:
@@ -226,7 +227,22 @@ class TextUpdate(Update):
             return block._replace(before=made[new].before, after=made[new].after)
 
         text = merge.text(written, self._new_records, reframed)
+        for new, record in enumerate(self._new_records):
+            if (edited := merge.stamps.get(new, "")) != record.edited:
+                self._new_records[new] = record._replace(edited=edited)
+        if self.is_kept and self.format not in ANY_TEXT:
+            self._require_well_formed(text)
         return (self.existing if self.output else self.source).encode(text)
+
+    def _require_well_formed(self, text: str) -> None:
+        try:
+            parse(self.existing.unheard().with_text(text), self.format)
+        except UserError:
+            raise UserError(
+                f"The source's changes don't fit the edits in {self.existing.name}, which is kept "
+                "as it is. Make the same changes in it by hand.",
+                "{overwrite} replaces it.",
+            ) from None
 
     def _record(self, new: int, made: Block) -> BlockRecord:
         """It is of what Zhuyi wrote, or would have, whatever a person has made of that."""
@@ -251,11 +267,11 @@ class TextUpdate(Update):
         """What can be kept of people's work in the blocks that have a new translation."""
         merge, texts = self._merge, dict[int, str]()
         for new, block in written.items():
-            is_new = block.passages and new not in merge.old_of
-            if is_new and (edit := self._request.earlier_edit(self._keys[new])) is not None:
+            is_new, earlier = block.passages and new not in merge.old_of, self._request.earlier_edit
+            if is_new and earlier and (edit := earlier(self._keys[new])) is not None:
                 texts[new] = edit
-        for piece, new in self._taken_out:
-            old = self._records[piece.records[0]]
+        for piece, successor in self._taken_out:
+            old, new = self._records[piece.records[0]], -1 if successor is None else successor
             if len(piece.records) > 1:
                 texts |= merge.cut_apart(piece)
             elif new in written and not piece.is_split and written[new].frame == old.frame:

@@ -36,7 +36,7 @@ class Request:
     settings: str  # a digest of the model and the options
     language: str | None
     try_out: Callable[[Source, Document], Translated]  # translates, and tells nobody
-    earlier_edit: Callable[[str], str | None]  # by the key of a block
+    earlier_edit: Callable[[str], str | None] | None  # by the key of a block
     corrected: Set[int] = frozenset()  # passages for which the memory has a person's text
     is_reviewed: bool = False  # whether a reviewer's spreadsheet corrects any passage
 
