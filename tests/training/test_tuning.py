@@ -46,6 +46,14 @@ def test_the_model_rehearses_its_own_translations_in_both_directions(run):
     assert RunFolder(run["out"]).read_plan().learning_rate == 1.5e-4
 
 
+def test_a_single_correction_is_repeated_and_not_held_out(run, monkeypatch):
+    monkeypatch.setattr(rehearsal, "_LEAST_SHARE", 10)  # there is little general text here
+    out = prepared(**run | {"corpus": NARROW[:1]})
+    dataset = Dataset(RunFolder(out).dataset)
+    assert [pair[:2] for pair in dataset.valid] == [texts(out)[0][1:]] == NARROW[:1]
+    assert dataset.sections[0].weight == 30
+
+
 @pytest.mark.parametrize(
     "case", ["turned off", "large corpus", "narrow model", "another task", "other pair", "unnamed"]
 )
@@ -74,8 +82,8 @@ def test_a_model_with_no_way_from_english_rehearses_random_words(run, tmp_path):
 def test_a_model_that_names_no_language_rehearses_if_it_writes_the_targets(
     run, tmp_path, monkeypatch, writes
 ):
-    pairs = sentences(60)
-    german = dict(pairs) | {line: pairs[n][1] for n, line in enumerate(GENERAL)}
+    pairs, others = sentences(60), sentences(63)[60:]
+    german = dict(pairs) | {line: other[1] for line, other in zip(GENERAL, others, strict=True)}
     monkeypatch.setattr(
         Synthesiser,
         "translate",

@@ -203,7 +203,7 @@ def _log_plan(
     group: ProcessGroup,
     hardware: Hardware,
 ) -> None:
-    validation = "given" if settings.validation_sets else "held out"
+    validation = "given" if settings.validation_sets else "from the corpus"
     log.info(
         "Data: %s training pairs; %s validation pairs, %s.",
         *(f"{len(dataset):,}", f"{len(dataset.valid):,}", validation),

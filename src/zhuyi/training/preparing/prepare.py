@@ -49,6 +49,7 @@ from zhuyi.training.settings import SHAPE_KEYS, CorpusSettings, TrainSettings, n
 from zhuyi.translation.checking.detector import detect, language_group
 
 _TASK_SAMPLE_PAIRS = 2000
+_MIN_PAIRS_TO_HOLD_OUT = 100  # fewer are corrections, each of which is meant to be learned
 
 log = logging.getLogger(__name__)
 
@@ -149,9 +150,15 @@ class Preparation:
         if initial and self._rehearses(model) and initial.translates is not False:
             general = rehearsal.rehearse(initial, model, corpora, synthesiser)
             rehearsed = [(corpus, Cleaner(corpus)) for corpus in general]
+            rehearsal.repeat_a_few(real, general)
         longest = min(settings.max_length or planning.DEFAULT_MAX_LENGTH, model.config.max_length)
-        valid, held_out = self.found.valid or hold_out(real or synthetic), not self.found.valid
-        encoder = DatasetEncoder(model, valid, held_out, longest, settings.clean is False)
+        valid, held_out, keeps_validation_pairs = self.found.valid, False, settings.clean is False
+        if not valid and rehearsed and 0 < sum(map(len, real)) < _MIN_PAIRS_TO_HOLD_OUT:
+            valid = [(corpus.settings, corpus.pairs(len(corpus))) for corpus in real]
+            keeps_validation_pairs = True
+        elif not valid:
+            valid, held_out = hold_out(real or synthetic), True
+        encoder = DatasetEncoder(model, valid, held_out, longest, keeps_validation_pairs)
         encoder.write(self.folder.dataset, [*cleaned, *rehearsed])
         for _, cleaner in cleaned:
             if cleaner:

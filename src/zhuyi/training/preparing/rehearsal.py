@@ -5,6 +5,7 @@ Without it, a few hundred narrow pairs make a model forget how to translate anyt
 
 import random
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from zhuyi.models.directions import Direction, matching
@@ -23,6 +24,7 @@ MIN_VOCABULARY = 2000  # a model with fewer tokens has never learned general tex
 _SENTENCES = Path(__file__).with_name("general_sentences.txt")  # English, and model-written
 _RANDOM_LINES = 1000
 _SHARE, _MAX_WEIGHT = 0.5, 4.0  # of the user's text in a pass; and how often a pass may repeat it
+_LEAST_SHARE, _MAX_REPEATS = 0.1, 30  # the same for the user's text, against the rehearsed
 
 
 def rehearse(
@@ -51,6 +53,15 @@ def rehearse(
         )
         made.append(synthesiser.corpus(lines, like, settings.init, "rehearsed") if lines else None)
     return [corpus for corpus in made if corpus]
+
+
+def repeat_a_few(own: Sequence[Corpus], rehearsed: Sequence[Corpus]) -> None:
+    """A reviewer's few corrections would otherwise be lost among the rehearsed lines."""
+    if own and all(corpus.settings.weight == 1 for corpus in own):
+        ours, general = (sum(corpus.characters for corpus in each) for each in (own, rehearsed))
+        weight = min(max(round(_LEAST_SHARE * general / ours), 1), _MAX_REPEATS)
+        for corpus in own:
+            corpus.settings = replace(corpus.settings, weight=float(weight))
 
 
 def _directions(corpus: Corpus, initial: StoredModel, tuned: StoredModel) -> list[Direction]:
