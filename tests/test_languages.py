@@ -1,4 +1,5 @@
 import pytest
+from babel import localedata
 
 from zhuyi import languages
 from zhuyi.server import detection
@@ -28,9 +29,17 @@ def test_other_words_are_no_languages(word):
     "text", ["Ciao bella", "Merci beaucoup", "Guten Morgen", "机器学习 Python"]
 )
 def test_the_checks_and_the_server_agree_on_a_language(text):
-    assert detector.detect(text) == detection.detect(text, ())["language"]
+    assert detector.detect(text) == languages.base_code(detection.detect(text, ())["language"])
 
 
 def test_varieties_are_named():
     names = map(languages.name_with_variety, ["zt", "pt-BR", "de"])
     assert list(names) == ["Chinese (Traditional)", "Portuguese (Brazil)", "German"]
+
+
+def test_gathering_names_leaves_babels_data_whole(tmp_path, monkeypatch):
+    monkeypatch.setenv("ZHUYI_CACHE", str(tmp_path))
+    monkeypatch.setattr(localedata, "_cache", {})
+    monkeypatch.setattr(localedata, "locale_identifiers", lambda: ["de"])
+    assert languages._codes_by_name.__wrapped__("languages")["deutsch"] == "de"
+    assert localedata.load("de")["number_symbols"]["latn"]["percentSign"] == "%"

@@ -2,10 +2,12 @@
 
 import difflib
 import json
+import pickle
 import re
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache, lru_cache
+from pathlib import Path
 from typing import Literal
 
 from zhuyi.errors import UserError
@@ -55,7 +57,9 @@ def _codes_by_name(kind: Literal["languages", "scripts", "territories"]) -> dict
     locales = sorted(code for code in localedata.locale_identifiers() if len(code) == 2)
     codes: dict[str, str] = {}
     for locale in ("en", "zh_Hant", *locales):  # where a name is shared, the first has it
-        for code, name in localedata.load(locale, merge_inherited=False).get(kind, {}).items():
+        # `localedata.load` would cache this for all its callers, without what the locale inherits.
+        own = pickle.loads(Path(localedata.resolve_locale_filename(locale)).read_bytes())
+        for code, name in own.get(kind, {}).items():
             codes.setdefault(name.casefold(), code)
     with suppress(OSError, UserError):
         path.parent.mkdir(parents=True, exist_ok=True)
