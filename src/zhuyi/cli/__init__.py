@@ -1,11 +1,13 @@
 """The `zhuyi` command: arguments in, results out."""
 
+import errno
 import gc
 import importlib
 import io
 import logging
 import os
 import signal
+import stat
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -58,6 +60,12 @@ def _offline_process() -> Iterator[None]:
         os.environ["ZHUYI_OFFLINE"] = before
 
 
+def _is_closed_pipe(error: OSError) -> bool:
+    if sys.platform == "win32" and error.errno == errno.EINVAL and not error.filename:
+        return stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode)
+    return isinstance(error, BrokenPipeError)
+
+
 def _run(arguments: list[str], owns_process: bool) -> int:
     if owns_process:  # imports make many objects and no garbage, so collecting only slows the start
         gc.disable()
@@ -98,10 +106,10 @@ def _run(arguments: list[str], owns_process: bool) -> int:
         message = error.message if isinstance(error, UserError) else error
         print(f"error: {worded(message, as_flag)}", file=sys.stderr)
         return 2
-    except BrokenPipeError:  # the reader has seen enough; keep Python's last flush quiet too
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
     except OSError as error:
+        if _is_closed_pipe(error):  # the reader has seen enough; keep Python's last flush quiet too
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 0
         print(f"error: {error}", file=sys.stderr)
         return 1
     finally:

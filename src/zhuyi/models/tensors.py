@@ -21,7 +21,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from zhuyi.errors import UserError, require
-from zhuyi.files import cache_folder, file_digest, write_atomically
+from zhuyi.files import cache_folder, file_digest, open_replaceable, write_atomically
 
 Array = NDArray[Any]
 
@@ -98,7 +98,7 @@ class TensorFile:
         try:
             self._identity = _identity(path)  # taken first, so that any later change shows
             # The file stays open, so a live run that replaces it doesn't disturb a reader.
-            self._stream: io.BufferedReader | io.BufferedRandom = path.open("rb")
+            self._stream: io.BufferedReader | io.BufferedRandom = open_replaceable(path)
             weakref.finalize(self, self._stream.close)
             self.places = self._read_index()
         except (safetensors.SafetensorError, OSError, ValueError, AttributeError) as error:
