@@ -17,7 +17,7 @@ from zhuyi.models.directions import Direction, narrow
 from zhuyi.models.downloading.candidates import candidates, downloaded_candidates
 from zhuyi.models.downloading.opus import PUBLISHER
 from zhuyi.models.downloading.registries import split_name
-from zhuyi.models.hub_errors import HubError, NoNetwork, NoSuchModel, ServerFailure
+from zhuyi.models.hub_errors import HubError, NoAccess, NoNetwork, NoSuchModel, ServerFailure
 from zhuyi.models.locate import STARTER, open_model
 from zhuyi.models.stored import StoredModel, require_one_vocabulary, shared_directions
 from zhuyi.settings import require_range
@@ -191,12 +191,16 @@ class Loader:
 
     def _conclude(self, pair: Pair, found: list[TextTranslator]) -> None:
         """A search that didn't reach every source of models is made again at the next run."""
-        unreached = [each for each in self._failures if isinstance(each, NoNetwork)]
-        if not unreached:
+        if not any(isinstance(failure, NoNetwork) for failure in self._failures):
             with suppress(OSError):
                 _record_of_search(pair).mkdir(parents=True)
-        elif not is_offline() and all(each.model.name != str(STARTER) for each in found):
-            log.warning("%s There may be a better model.", unreached[0].message.text)
+        unreached = (f.message.text for f in self._failures if isinstance(f, NoNetwork | NoAccess))
+        why = next(unreached, None)
+        if any(each.model.name == str(STARTER) for each in found):
+            why = why or "There is no better model."
+            log.warning("%s The bundled model serves instead, and it is much weaker.", why)
+        elif why and not is_offline():
+            log.warning("%s There may be a better model.", why)
 
     def _search_offline(self, pair: Pair) -> TextTranslator | None:
         with offline_mode(), suppress(HubError):
@@ -207,10 +211,8 @@ class Loader:
         """Empty unless each leg has a model. None is downloaded until each has a candidate."""
         waiting = []
         for leg in route:
-            names, has_fallback = (
-                candidates(*leg, self._failures),
-                settles_for_bundled and is_bundled(leg),
-            )
+            names = candidates(*leg, self._failures)
+            has_fallback = settles_for_bundled and is_bundled(leg)
             if not (first := next(names, None)) and not has_fallback:
                 return []
             waiting.append((leg, chain([first] if first else [], names), has_fallback))
@@ -219,8 +221,6 @@ class Loader:
             if not (found := self._first_passing(remaining, leg)):
                 if not has_fallback:
                     return []
-                why = self._failures[0].message.text if self._failures else "There is no better."
-                log.warning("%s The bundled model serves instead, and it is much weaker.", why)
                 found = self.named([str(STARTER)], *leg)
             legs.append(found)
         return legs
@@ -240,7 +240,7 @@ class Loader:
                     return translator
                 failure = HubError(f"{name} fails its self-test: {fault}.")
             self._failures.append(failure)
-            if not isinstance(failure, NoNetwork):
+            if not isinstance(failure, NoNetwork | NoAccess):  # `_conclude` names one of those
                 log.warning(Message(f"{failure.message.text} It is passed over."))
         return None
 

@@ -21,6 +21,7 @@ from zhuyi.models.hub_errors import NoNetwork, ServerFailure
 from zhuyi.models.locate import STARTER, open_model
 from zhuyi.system import is_offline
 from zhuyi.translation import self_test
+from zhuyi.translation.routing import translator_for
 
 EN, DE, FR, ZH = (SENTENCES[language][0] for language in ("en", "de", "fr", "zh"))
 EN_DE, ZH_EN = (("--source-lang", s, "--target-lang", t) for s, t in (("en", "de"), ("zh", "en")))
@@ -266,6 +267,9 @@ def test_a_target_alone_finds_the_source_and_its_model(cli, registry, saved):
     assert translator.review([EN])[0].confidence > 0.5
     assert translator.score([EN], [DE]) == zhuyi.load("firefox:en-de").score([EN], [DE])
     assert default_model(None, "de", [EN]) == "firefox:en-de"
+    assert translator_for(translator._texts, [EN], None, None).model.name == "firefox:en-de"
+    with pytest.raises(zhuyi.UserError, match="through English"):
+        zhuyi.explain(FR, translator)
     registry.requests.clear()
     assert cli("translate", "你好", "--target-lang", "en")[2] == "" and not registry.requests
 
@@ -311,9 +315,12 @@ def test_with_no_network_the_bundled_model_serves(cli, registry, hub):
     assert "Check the network" in cli("translate", EN, *EN_DE)[2]
 
 
-def test_a_registry_that_is_out_of_reach_is_named(cli, registry, hub, made):
+@pytest.mark.parametrize("status", [None, 403])
+def test_a_registry_that_is_out_of_reach_is_named(cli, registry, hub, made, status):
     hub.models[OPUS + "en-de"] = made / "plain"
-    registry.stop()
+    registry.faults[FIREFOX_INDEX] = [status]
+    if not status:
+        registry.stop()
     _, output, messages = cli("translate", EN, *EN_DE)
     assert output == f"{DE}\n" and FIREFOX_INDEX in messages and "a better model" in messages
 
