@@ -237,3 +237,10 @@ def test_without_the_sources_positions_its_order_says_nothing():
 def test_the_direction_follows_the_text():
     text = "The animal didn't cross the street because it was too tired."
     assert zhuyi.explain(text, beam=1).subject.direction.target == "zh"
+
+
+def test_the_command_uses_the_threads_that_it_is_given(cli, trained, tmp_path, monkeypatch):
+    counts = []
+    monkeypatch.setattr(torch, "set_num_threads", counts.append)
+    command = "explain", "七", "--model", trained, "--output", tmp_path / "page.html"
+    assert cli(*command, "--threads", 3, "--layers", 1, "--heads", 1)[0] == 0 and counts == [3]

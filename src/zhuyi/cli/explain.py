@@ -3,6 +3,7 @@ import tempfile
 import webbrowser
 from pathlib import Path
 
+from zhuyi.cli.openmp import wait_without_spinning
 from zhuyi.cli.options import Flag, Numbers, Text, as_typed, given_texts, imported
 from zhuyi.documents.formats import require_fitting_name
 from zhuyi.errors import require
@@ -50,6 +51,7 @@ def explain(
         require_fitting_name(output, "html")
         check_output(output, Path(model) if model else None)
     require_extra("torch", "torch", "The explainer")
+    wait_without_spinning()
     from zhuyi.explainer import explanation, subject
 
     subject.use_threads(threads)

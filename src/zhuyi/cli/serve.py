@@ -5,6 +5,7 @@ from typing import Annotated, Any, get_origin
 from cyclopts import App, Parameter
 from cyclopts.config import Env
 
+from zhuyi.cli.openmp import wait_without_spinning
 from zhuyi.cli.options import DEFAULT_MODEL, Model
 from zhuyi.server.settings import ServerSettings
 
@@ -32,6 +33,7 @@ def _serve(
     server: Annotated[ServerSettings, Parameter(name="*", group="Server")] = _DEFAULT,
 ) -> None:
     """Serve LibreTranslate's and DeepL's APIs, and a page. Each --model is served on its own."""
+    wait_without_spinning()
     from zhuyi.server.run import run
 
     translators = [replace(model, model=(name,)).load() for name in model.model]

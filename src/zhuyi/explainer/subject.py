@@ -33,7 +33,7 @@ def shown_name(model: StoredModel) -> str:
 
 def use_threads(threads: int | None) -> None:
     """PyTorch's own count ignores a container's CPU quota."""
-    torch.set_num_threads(threads or usable_cores())
+    torch.set_num_threads(threads or min(torch.get_num_threads(), usable_cores()))
 
 
 def load_network(model: StoredModel, module: Module | None = None) -> Transformer:
