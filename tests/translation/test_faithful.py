@@ -16,7 +16,7 @@ from helpers import engine_for, random_model
 from zhuyi.models.directions import Direction
 from zhuyi.search.rules import finish
 from zhuyi.tokenizing.subwords import Subwords
-from zhuyi.translation.checking.checks import check
+from zhuyi.translation.checking.checks import Comparison
 from zhuyi.translation.protecting.spelling import UNKNOWN, Spelling
 from zhuyi.translation.segmenting.sentences import paragraphs
 from zhuyi.translation.translator import TextTranslator
@@ -249,9 +249,8 @@ def test_an_unsettled_unknown_token_is_banned_and_warned_of(subwords):
 )  # fmt: skip
 def test_each_kind_of_fault_gets_its_warning(output, kind):
     source = "The shop on the corner is closed today and for all of tomorrow."
-    assert [each.kind for each in check(source, output, Direction("en", "de"))] == [kind] * bool(
-        kind
-    )
+    concerns = Comparison(source, output, Direction("en", "de")).concerns()
+    assert [each.kind for each in concerns] == [kind] * bool(kind)
 
 
 SPANS = ["{0}", "%d", "👍", "http://a.b/c", "~/x/y", "<br/>", "Łódź"]

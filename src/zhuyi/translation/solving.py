@@ -6,7 +6,7 @@ from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from zhuyi.errors import Message
 from zhuyi.search.settings import SearchSettings
 from zhuyi.translation.aligning.restoring import restore
-from zhuyi.translation.checking.checks import Concern, Kind, concerns_about
+from zhuyi.translation.checking.checks import Concern, Kind
 from zhuyi.translation.checking.omissions import OmissionFinder
 from zhuyi.translation.jobs import Answer, Task
 from zhuyi.translation.protecting.spans import find_spans
@@ -211,5 +211,4 @@ def _concerns(draft: Draft) -> Iterator[Concern]:
     for target in draft.missing_terms if draft.segment.terms else ():
         yield Concern("term", f"The term {target} is missing.", target)
     if presenter.translates:
-        found = draft.mismatches, draft.loop, draft.omission
-        yield from concerns_about(draft.segment.text, draft.text, presenter.direction, *found)
+        yield from draft.concerns()

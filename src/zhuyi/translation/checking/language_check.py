@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 from itertools import chain
 
 from zhuyi import languages
@@ -29,6 +30,7 @@ for _code, _words in _FUNCTION_WORDS.items():
         _LANGUAGES_OF_WORD.setdefault(_word, []).append(_code)
 FEW_WORDS, _LONG_SENTENCE = 3, 7
 _WORD = re.compile(r"[^\W\d_]+")
+_HAN = re.compile("[\u4e00-\u9fff]")
 _KANA = re.compile("[ぁ-ゖァ-ヺ]")
 
 
@@ -40,6 +42,8 @@ def other_language(
     Otherwise its language, or `und` if that can't be told. In fewer than `least_words`, only
     another script overrules what is expected.
     """
+    if _plainly_fits(text, languages.base_code(expected)):
+        return None
     if not (own := letters_of(expected).findall(text)):
         if not _WORD.search(text):
             return None
@@ -62,6 +66,21 @@ def other_language(
         return None
     found = detect(text, expected)
     return None if found == language_group(expected) else found
+
+
+def _plainly_fits(text: str, code: str) -> bool:
+    """A shortcut for the usual sentence, which has nothing of another language."""
+    if code == "zh":
+        return bool(_HAN.search(text)) and not _KANA.search(text)
+    if code not in _FUNCTION_WORDS or code in ("ru", "uk"):
+        return False
+    words = _WORD.findall(text.lower())
+    return _foreign_words(code).isdisjoint(words) and "".join(words).isascii()
+
+
+@cache
+def _foreign_words(code: str) -> set[str]:
+    return _LANGUAGES_OF_WORD.keys() - _FUNCTION_WORDS[code].split()
 
 
 def fits_another(text: str, language: str) -> bool:

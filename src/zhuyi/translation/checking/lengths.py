@@ -12,6 +12,7 @@ _LETTERS_PER_CHARACTER = (
     (re.compile("[\uac00-\ud7af]+"), 2.3),
     (re.compile("[\u3040-\u30ff]+"), 1.5),
 )
+_EAST_ASIAN = re.compile("[\u3040-\ud7af]")
 _GLOSS = re.compile(r"（[A-ZÀ-Þ][ -~À-ÿ]{3,60}）")  # a name once more, in its own spelling
 # Beside English, where that is far from 1: the median over the long messages of Django's
 # catalogues, and for German over prose.
@@ -20,13 +21,13 @@ _LENGTHS = {0.8: "he", 0.9: "ar ja ne", 1.1: "ca es it nl pt ro ru tr", 1.17: "d
 
 @cache
 def _wordiness(language: str | None) -> float:
-    code = languages.base_code(language or "und")
+    code = languages.base_code(language or "en")
     return next((ratio for ratio, codes in _LENGTHS.items() if code in codes.split()), 1.0)
 
 
 def length(text: str, language: str | None = None) -> float:
     """In letters of English, or about as many as would say the same."""
-    if text.isascii():
+    if text.isascii() or not _EAST_ASIAN.search(text):
         return len(text) / _wordiness(language)
     letters = float(len(_GLOSS.sub("", text) if "（" in text else text))
     for script, worth in _LETTERS_PER_CHARACTER:

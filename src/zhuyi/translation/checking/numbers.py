@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Decimal
 from functools import cache, lru_cache
+from itertools import pairwise
 from typing import Any
 
 from zhuyi import languages
 from zhuyi.translation.checking.numerals import MAX_DIGITS, Number, find_numbers
+from zhuyi.translation.checking.units import cldr
 
 MIGHT_HOLD_A_NUMBER = re.compile(r"[\d十百千万萬亿億拾佰仟折成元镑块]|分之")
 
@@ -22,6 +24,9 @@ _LANGUAGES_WITH_SCALES = ("en", "de", "fr", "es", "it", "pt", "ro", "zh", "ja", 
 _CLOCK = re.compile(r"\s?(?:[ap]\.?m\b|uhr|h\b|o.clock|[点點时時])", re.I)
 _HOURS_OR_MINUTES = re.compile(r"(?<![\d.,])\d{1,2}(?=\.\d\d\b)|(?<=\d[.:])\d\d\b")
 _IN_A_DATE = re.compile(r"\s?(?:月|年代|世[纪紀])|[/.:-]\d|['’]?s\b|er\b|st\b|nd\b|rd\b|th\b")
+_ONE = re.compile("^(?:one |ein(?=hundert|tausend)|eine )")
+_ENDING = re.compile(r"(?:e[mnrs]?|[mnrs]|fold|mal|jährig\w*|tägig\w*)?")
+_LARGER = frozenset({"hundred", "thousand", "million", "billion"})
 _OTHER_WORDS = {
     2: "twice,both,double,beide,half,hälfte",
     4: "quarter,viertel",
@@ -149,20 +154,27 @@ def _as_words(text: str) -> str:
 def _is_spelt(value: int, output: str, code: str) -> bool:
     if code in ("zh", "ja"):  # `find_numbers` has read their numerals
         return value == 2 and bool(re.search("[双雙俩]", output))
-    output = _as_words(output).replace("ties", "ty")
-    tens = "|".join(each for n in range(20, 100, 10) for each in _spellings(n, code)[:1]) or "#"
-    ones = "|".join(each for n in range(1, 10) for each in _spellings(n, code)[:1]) or "#"
-    larger = "hundred|thousand|[mb]illion" + (f"|{ones}" if value % 10 == 0 else "")
+    words = f" {_as_words(output).replace('ties', 'ty')} "
+    tens, ones = _number_words(code)
+    larger = _LARGER | ones if value % 10 == 0 else _LARGER
     for spelling in _spellings(value, code):
-        spelling = re.sub(
-            "^(?:one |ein(?=hundert|tausend)|eine )", "(?:one |a |eine? ?)?", spelling
-        )
-        ending = r"(?:e[mnrs]?|[mnrs]|fold|mal|jährig\w*|tägig\w*)?"
-        # It must not be a part of "twenty three" or of "three hundred".
-        for match in re.finditer(rf"\b{spelling}{ending}\b(?! (?:{larger})\b)", output):
-            if not re.search(rf"\b(?:{tens}|hundred) $", output[: match.start()]):
-                return True
+        core = _ONE.sub("", spelling)  # "one hundred" may be "a hundred"
+        articles = ("",) if core == spelling else ("", "ein", "eine")
+        for form in (f" {article}{core}" for article in articles):
+            for before, after in pairwise(words.split(form)):
+                ending, following, *_ = (*after.split(" ", 2), "")
+                # It must not be a part of "twenty three" or of "three hundred".
+                is_part = following in larger or before.rpartition(" ")[2] in tens
+                if _ENDING.fullmatch(ending) and not is_part:
+                    return True
     return False
+
+
+@cache
+def _number_words(code: str) -> tuple[set[str], set[str]]:
+    """Those that may stand before another, and those that may follow a multiple of ten."""
+    tens = {each for n in range(20, 100, 10) for each in _spellings(n, code)[:1]}
+    return tens | {"hundred"}, {each for n in range(1, 10) for each in _spellings(n, code)[:1]}
 
 
 @cache
@@ -175,8 +187,6 @@ def _speller(code: str) -> Any:
 @lru_cache(maxsize=4096)
 def _spellings(value: int, code: str) -> list[str]:
     """As a cardinal, an ordinal or a year, and as the name of a month."""
-    from babel import UnknownLocaleError
-    from babel.dates import get_month_names
     from unicode_rbnf import FormatPurpose
 
     found: list[str] = []
@@ -184,21 +194,15 @@ def _spellings(value: int, code: str) -> list[str]:
         with suppress(Exception):  # a language may have no rule for this; the errors share no base
             found += _speller(code).format_number(value, purpose).text_by_ruleset.values()
     for width in ("wide", "abbreviated") if 1 <= value <= 12 else ():
-        with suppress(UnknownLocaleError, ValueError):
-            found.append(get_month_names(width, locale=code)[value])
+        found.append(cldr(code)["months"]["format"][width][value])
     found += _OTHER_WORDS.get(value, "").split(",")
     return [*dict.fromkeys(_as_words(each.casefold()) for each in found if each[:1].isalpha())]
 
 
 def month_name(number: Number, code: str) -> str | None:
     """None for a number that is no month's, and for a language that numbers its months."""
-    from babel import UnknownLocaleError
-    from babel.dates import get_month_names
-
-    with suppress(UnknownLocaleError, ValueError, KeyError):
-        name = str(get_month_names("wide", locale=code)[int(min(number.values))])
-        return None if "月" in name or any(map(str.isdigit, name)) else name
-    return None
+    name = cldr(code)["months"]["format"]["wide"].get(min(number.values, default=0), "月")
+    return None if "月" in name or any(map(str.isdigit, name)) else str(name)
 
 
 def spell_for(number: Number, language: str | None) -> str:

@@ -127,6 +127,8 @@ def _usual(text: str, is_sure: bool = False) -> str:
 def _readings(digits: str) -> set[Decimal]:
     if len(digits) > MAX_DIGITS:
         return set()
+    if digits.isdecimal():
+        return {Decimal(digits)}
     digits, found = re.sub(r"[\s'’，]", "", "0" + digits if digits[0] == "." else digits), set()
     for group, point in (",.", ".,"):
         whole = rf"\d+|[1-9]\d{{0,2}}(?:\{group}\d{{2,3}})*\{group}\d{{3}}"

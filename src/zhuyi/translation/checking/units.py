@@ -74,6 +74,8 @@ def unit_after(text: str, place: int, language: str) -> Unit | None:
 def currency_before(text: str, place: int, language: str) -> Unit | None:
     before = text[max(place - 8, 0) : place].removesuffix(" ").removesuffix("\xa0")
     end = max(place - 8, 0) + len(before)
+    if before[-1:].islower():  # the usual case
+        return None
     if (sign := _LAST_SIGN.search(before)) and (meanings := _of_sign(sign[0])):
         return Unit(end - len(sign[0]), end, meanings)
     if not before.endswith(("币", "金")):  # 人民币5000元
@@ -98,7 +100,7 @@ def with_unit(number: str, meanings: Meanings, language: str) -> str:
     """The number with the unit's name. Of several currencies, the best known one is taken."""
     meaning = next((m for code in _MAJOR if (m := f"currency-{code}") in meanings), min(meanings))
     kind, _, name = meaning.partition("-")
-    form, data = "one" if number == "1" else "other", _cldr(language)
+    form, data = "one" if number == "1" else "other", cldr(language)
     if patterns := data["unit_patterns"].get(meaning):
         pattern = patterns.get("short" if meanings == PERCENT else "long", {})
         return str(pattern.get(form) or pattern.get("other", f"{{0}} {name}")).format(number)
@@ -111,7 +113,8 @@ def with_unit(number: str, meanings: Meanings, language: str) -> str:
 
 
 @cache
-def _cldr(language: str) -> Any:
+def cldr(language: str) -> Any:
+    """Babel's data for a language, or for English if it has none."""
     from babel import localedata
 
     return localedata.LocaleDataDict(
@@ -128,8 +131,9 @@ def _currencies() -> list[str]:
     return sorted({code for code, _, ended, is_tender in everywhere if is_tender and not ended})
 
 
+@cache
 def _currency_names(code: str, language: str) -> list[str]:
-    data = _cldr(language)
+    data = cldr(language)
     names = data["currency_names"].get(code), *data["currency_names_plural"].get(code, {}).values()
     return [name for name in names if name]
 
@@ -137,12 +141,12 @@ def _currency_names(code: str, language: str) -> list[str]:
 @cache
 def _starts_with_noun(language: str) -> bool:
     """As "dollar canadien" does."""
-    names = _cldr(language)["currency_names"]
+    names = cldr(language)["currency_names"]
     return bool(names.get("AUD", "a").split()[0] == names.get("CAD", "b").split()[0])
 
 
 def _head(name: str, language: str) -> str:
-    return re.split(r"[\s-]", name)[0 if _starts_with_noun(language) else -1]
+    return name.replace("-", " ").split()[0 if _starts_with_noun(language) else -1]
 
 
 def _heads(code: str, language: str) -> set[str]:
@@ -159,7 +163,7 @@ def _of_sign(sign: str) -> Meanings:
     if sign in nouns:
         codes = [code for code in _currencies() if _heads(code, "en") & nouns[sign]]
     else:
-        symbols = {**_cldr("en")["currency_symbols"], "USD": "US$", "RUB": "₽", "TRY": "₺"}
+        symbols = {**cldr("en")["currency_symbols"], "USD": "US$", "RUB": "₽", "TRY": "₺"}
         codes = [code for code, symbol in symbols.items() if symbol == sign]
     if not codes and len(sign) > 1:
         return _of_sign(sign[-1])
@@ -189,7 +193,7 @@ def _all_names(language: str) -> Iterator[tuple[str, str]]:
             yield name, f"currency-{code}"
             if name.endswith("币"):
                 yield f"元{name}", f"currency-{code}"
-    for unit, by_width in _cldr(language)["unit_patterns"].items():
+    for unit, by_width in cldr(language)["unit_patterns"].items():
         for width in ("long", "short") if _MEASURES.match(unit) else ():
             for pattern in by_width.get(width, {}).values():
                 with suppress(AttributeError):  # a pattern for each grammatical case
@@ -198,5 +202,5 @@ def _all_names(language: str) -> Iterator[tuple[str, str]]:
                         name.isascii() and name.isalpha() and (len(name) < 2 or name == "in")
                     )
                     if name and "{" not in name and not is_a_word:
-                        yield name, _VARIANT.sub("", unit)
-                        yield re.sub("(?<=met|lit)er", "re", name), _VARIANT.sub("", unit)
+                        yield name, (meaning := _VARIANT.sub("", unit))
+                        yield name.replace("meter", "metre").replace("liter", "litre"), meaning

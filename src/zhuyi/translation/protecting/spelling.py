@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import accumulate
 
 from zhuyi import languages
 from zhuyi.tokenizing.spacing import UNSPACED
@@ -34,7 +35,6 @@ _BEGINNINGS = {
 class Spelling:
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
-        self._known: dict[str, bool] = {}
 
     def knows(self, character: str) -> bool:
         """Whether it has a token, and comes through normalising as it was."""
@@ -49,13 +49,25 @@ class Spelling:
             self._known[character] = known and "<unk>" not in spelt
         return self._known[character]
 
+    @cached_property
+    def _known(self) -> dict[str, bool]:
+        """Normalising leaves Chinese characters alone, so those with a piece need no trial."""
+        pieces = self._tokenizer.source_pieces
+        return {
+            piece: True for piece in pieces if len(piece) == 1 and "\u4e00" <= piece <= "\u9fff"
+        }
+
     def visible(self, text: str) -> str:
         """Without soft hyphens and the like, and with plain marks for those that have no token."""
         if text.isascii():
             return text
         text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
-        unknown = {ord(c): _PLAINER[c] for c in set(text) & _PLAINER.keys() if not self.knows(c)}
-        return text.translate(unknown) if unknown else text
+        return self._unknown_marks.sub(lambda mark: _PLAINER[mark[0]], text)
+
+    @cached_property
+    def _unknown_marks(self) -> re.Pattern[str]:
+        marks = "".join(mark for mark in _PLAINER if not self.knows(mark))
+        return re.compile(f"[{marks}]" if marks else r"\A(?!)")
 
     def unspellable(
         self, text: str, is_source_script: Callable[[str], object]
@@ -99,7 +111,10 @@ class Spelling:
 
     def ends(self, ids: Sequence[int]) -> list[int]:
         """Where each token ends in the decoded text."""
-        return [len(self.decode(ids[:count])) for count in range(1, len(ids) + 1)]
+        unknown, spell = self._tokenizer.unk_id, self._tokenizer.spell
+        prefixes = accumulate(UNKNOWN.encode() if id_ == unknown else spell(id_) for id_ in ids)
+        last = len(self.decode(ids))
+        return [min(len(each.decode("utf-8", "ignore").strip()), last) for each in prefixes]
 
     def recover(self, text: str, source: str, language: str | None) -> str:
         """Put in each unknown letter that the source or the rest of its word settles."""

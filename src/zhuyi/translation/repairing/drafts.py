@@ -1,7 +1,7 @@
 """A sentence's candidate translations, what is wrong with each, and which is best."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -9,10 +9,8 @@ from typing import NamedTuple
 from zhuyi.search.rules import Hypothesis, Request, length_penalty
 from zhuyi.search.settings import SearchSettings
 from zhuyi.translation.aligning.restoring import has_stand_ins
-from zhuyi.translation.checking.checks import Concern, new_loop
-from zhuyi.translation.checking.lengths import shortfall
-from zhuyi.translation.checking.omissions import SUSPECT, Omission
-from zhuyi.translation.checking.quantities import Mismatch, mismatches
+from zhuyi.translation.checking.checks import Comparison, Concern
+from zhuyi.translation.checking.omissions import SUSPECT
 from zhuyi.translation.protecting.glossary import whole_words
 from zhuyi.translation.protecting.inflection import count_forms
 from zhuyi.translation.protecting.spelling import UNKNOWN
@@ -45,35 +43,17 @@ class Attempt(NamedTuple):
         return self.asking(banned=(*self.request.banned, *ids))
 
 
-class Draft:
-    """One hypothesis. Each check is made when it is first needed."""
-
-    omission: Omission | None = None  # until it has been looked for
+class Draft(Comparison):
+    """One hypothesis, beside the source as the model saw it."""
 
     def __init__(self, attempt: Attempt, hypothesis: Hypothesis) -> None:
         self.attempt, self.hypothesis = attempt, hypothesis
-        self.presenter, self.segment = attempt.presenter, attempt.segment
-
-    @cached_property
-    def text(self) -> str:
-        presenter = self.presenter
-        text = presenter.spelling.decode(self.hypothesis.ids)
+        self.presenter, self.segment = presenter, segment = attempt.presenter, attempt.segment
+        text = presenter.spelling.decode(hypothesis.ids)
         if presenter.splits and UNKNOWN in text:
-            source = as_written(self.segment.runs)
-            return presenter.spelling.recover(text, source, presenter.direction.target)
-        return text
-
-    @cached_property
-    def loop(self) -> str | None:
-        return new_loop(self.segment.text, self.text)
-
-    @cached_property
-    def mismatches(self) -> Sequence[Mismatch]:
-        return mismatches(self.segment.text, self.text, self.presenter.direction)
-
-    @cached_property
-    def shortfall(self) -> float:
-        return shortfall(self.segment.text, self.text, self.presenter.direction)
+            written = as_written(segment.runs)
+            text = presenter.spelling.recover(text, written, presenter.direction.target)
+        super().__init__(segment.text, text, presenter.direction)
 
     @cached_property
     def missing_terms(self) -> list[str]:
