@@ -82,7 +82,7 @@ class Summary:
         for place, result in zip(places, results, strict=True):
             self.translated += len(result.tasks)
             self.already_translated += result.layout.already_translated
-            if concerns := result.concerns:
+            if concerns := [c for rank in range(result.count) for c in result.concerns_of(rank)]:
                 self.flagged += 1
                 self.kinds.update({concern.kind for concern in concerns})
                 self.first = self.first or Message(concerns[0].message, place=self._named(place))

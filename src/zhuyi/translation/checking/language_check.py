@@ -11,8 +11,9 @@ from zhuyi.translation.checking.detector import detect, language_group, letters_
 
 _FUNCTION_WORDS = {
     "en": "the of and to in is are was were be it that this for with you your we he she they not have has"
-    " a an no on at by from will i my do what",
-    "de": "der die das und ist sind nicht ein eine einen ich wir sie es mit für auf zu den dem im in an am von wie ihre",
+    " a an no on at by from will i my do what as am or but if his her their who can should would been",
+    "de": "der die das und ist sind nicht ein eine einen ich wir sie es mit für auf zu den dem im in an am von wie ihre"
+    " einer einem eines des bei um aus nach als auch sich hat wird",
     "fr": "le la les des une un et est sont pas je nous vous il elle avec pour dans du de que qui ce votre",
     "es": "el la los las una un y es son está no yo con para por en del de que qué su muy",
     "it": "il la gli le una un e è sono non io con per di del della che questo",

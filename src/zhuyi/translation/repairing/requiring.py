@@ -1,5 +1,6 @@
 """Search again with the missing terms and numbers required, each where attention puts it."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from zhuyi.search.rules import Phrase
@@ -16,6 +17,7 @@ from zhuyi.translation.segmenting.segments import Term
 _MOST_NUMBERS = 3  # more than these, forced into a sentence, make nonsense of it
 _LEAST_SHARE = 0.35  # of a word's attention, for it to count as a translation of some source
 _UNSURE = 0.15  # of a place that is guessed from the source's word order
+_SPARE_TOKENS = 6
 _LEEWAY = 4  # tokens before the first missing phrase that may change, such as its article
 
 
@@ -24,7 +26,7 @@ def require_phrases(searcher: Searcher, sentences: Sequence[Drafts]) -> None:
     attentions = searcher.attentions([sentence.best for sentence in lacking])
     found = searcher.search([*map(_constrained, lacking, attentions)])
     # Forcing a phrase can send a weak model into a loop.
-    looping = [drafts for drafts in found if drafts and (drafts[0].loop or drafts[0].is_capped)]
+    looping = [drafts for drafts in found if drafts and drafts[0].loop]
     again = searcher.search([drafts[0].attempt for drafts in looping], may_repeat=False)
     for drafts, others in zip(looping, again, strict=True):
         drafts += others
@@ -39,14 +41,14 @@ def _lost(sentence: Drafts) -> list[Quantity]:
 
 
 def _required(sentence: Drafts) -> Iterator[Term]:
-    """The terms, the stand-ins, the numbers that are lost, and those that were kept."""
+    """The terms and the stand-ins. If a number is lost, also it and those that were kept."""
     draft, lost = sentence.best, _lost(sentence)
     segment, language = draft.segment, draft.presenter.direction.target
     yield from segment.terms
     for name in segment.stand_ins:
         yield from (Term(name, *place) for place in whole_words(name, segment.text)[:1])
     numbers = [Term(spelt(each, segment.text, language), each.start, each.end) for each in lost]
-    for number in find_numbers(segment.text) if sentence.is_repaired else ():
+    for number in find_numbers(segment.text) if lost else ():
         is_kept = all(number != each.number for each in lost)
         if is_kept and number.written not in segment.stand_ins:
             kept = whole_words(number.written, draft.text)[:1]
@@ -63,6 +65,7 @@ def _constrained(sentence: Drafts, attention: Attention) -> Attempt:
     tokenizer, request = model.tokenizer, draft.attempt.request
     units = [unit.span() for unit in UNIT.finditer(text)] or [(0, 0)]
     located, phrases, taken, unwanted = [], [], set(), set()
+    added = 0  # tokens of the missing phrases
     sound = len(draft.hypothesis.ids) if len(sentence.shown) == 1 else 0  # tokens at the start
     for term in _required(sentence):
         source = term.start, term.end
@@ -74,12 +77,12 @@ def _constrained(sentence: Drafts, attention: Attention) -> Attempt:
                 attention.tokens_before(term.start),
             )
             phrases.append(Phrase(tuple(ids), place, _UNSURE, not term.inflects))
-            sound = 0
+            sound, added = 0, added + len(ids)
             continue
         else:
             stretch = attention.best_stretch(source, units)
             sound = min(sound, attention.target_tokens(*stretch)[0] - _LEEWAY)
-            own = text[slice(*stretch)]
+            own, added = text[slice(*stretch)], added + len(tokenizer.encode_phrase(term.target))
             if term.target in draft.missing_terms and len(own) > 1:
                 is_part = own.lower() in term.target.lower()
                 unwanted |= {own} if not is_part and len(whole_words(own, text)) == 1 else set()
@@ -93,10 +96,11 @@ def _constrained(sentence: Drafts, attention: Attention) -> Attempt:
     needed = {id_ for phrase in phrases for id_ in phrase.ids}
     spellings = [tokenizer.encode_phrase(word) for word in sorted(unwanted)]
     banned = [ids[0] for ids in spellings if len(ids) == 1 and ids[0] not in needed]
-    cap = request.max_length + sum(len(phrase.ids) for phrase in phrases)
+    # Under a looser cap, unlikely hypotheses would run on for most of the search's time.
+    cap = len(draft.hypothesis.ids) * math.exp(max(draft.shortfall, 0)) + added + _SPARE_TOKENS
     attempt = draft.attempt.banning(*banned).asking(
         phrases=tuple(phrases),
-        max_length=min(cap, model.config.max_length),
+        max_length=min(max(int(cap), request.min_length + added + 1), model.config.max_length),
         prefix=max(request.prefix, draft.hypothesis.ids[: max(sound, 0)], key=len),
     )
     return attempt._replace(unwanted=frozenset([*unwanted, *_debris(draft)]))

@@ -29,7 +29,9 @@ class Searcher:
         if not attempts:
             return []
         settings = self.settings
-        if attempts[0].presenter.translates:  # the runners-up may be needed
+        if (
+            attempts[0].presenter.translates and not attempts[0].request.phrases
+        ):  # the runners-up may be needed
             settings = replace(settings, n_best=settings.width)
         if not may_repeat:
             settings = replace(settings, no_repeat_ngram=_LOOP_NGRAM)
