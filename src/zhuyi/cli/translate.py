@@ -1,3 +1,4 @@
+import gc
 import json as jsonlib
 import logging
 import os
@@ -182,6 +183,7 @@ def _check(
 
 
 def _translate_document(run: FileRun, texts: list[str], format: Format | None) -> None:
+    gc.set_threshold(100_000)  # a document is many small objects, and hardly any cycles
     if run.input or not format:
         run.translate_path(format)
     elif texts:

@@ -76,11 +76,11 @@ def _unique_pairs(old: Sequence[str], new: Sequence[str], blocks: Sequence[Block
 def rising(pairs: Sequence[Pair]) -> list[Pair]:
     """The most pairs that are in order on both sides."""
     ends: list[int] = []  # for each length of a chain, the index of the pair that ends the best
-    previous = []
+    last_olds, previous = list[int](), []
     for index, (old, _) in enumerate(pairs):
-        length = bisect_left(ends, old, key=lambda each: pairs[each][0])
+        length = bisect_left(last_olds, old)
         previous.append(ends[length - 1] if length else -1)
-        ends[length : length + 1] = [index]
+        ends[length : length + 1], last_olds[length : length + 1] = [index], [old]
     chain, index = [], ends[-1] if ends else -1
     while index >= 0:
         chain.append(pairs[index])

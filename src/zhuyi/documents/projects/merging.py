@@ -170,6 +170,8 @@ class Merge:
 
     def _joined_from_elsewhere(self) -> set[int]:
         """A joined piece has the place of one of its passages. These are the others."""
+        if all(len(piece.records) < 2 for piece in self.pieces):
+            return set()
         in_place = sorted((self._changes.staying | self._changes.changed).items())
         pairs = [(self.piece_of[old], new) for new, old in in_place if old in self.piece_of]
         firsts = [next(same) for _, same in groupby(pairs, key=lambda pair: pair[0])]
