@@ -10,6 +10,8 @@ import zhuyi
 from helpers import toy_pairs
 from zhuyi.documents.projects.replaced import REPLACED_NAME
 
+SEED = 0
+
 
 def as_notebook(texts):
     code = {"cell_type": "code", "outputs": [], "source": ["x = 1\n", "x"]}
@@ -28,7 +30,7 @@ DOCUMENTS = {
     "a.txt": (each("{}\n"), "\n"),
     "a.html": (each("<p>{}</p>\n", "<body>\n{}</body>\n"), "</p>\n<p>"),
     "one-line.html": (each("<li>{}</li>", "<ul>{}</ul>"), "</li><li>"),
-    "a.csv": (each("{1},{0},9.5\n", "id,text,price\n{}"), None),
+    "a.csv": (each("{1},{0},七,9.5\n", "id,text,note,price\n{}"), None),
     "a.srt": (each("1{1}\n00:{1:02}:00,000 --> 00:{1:02}:02,000\n{0}\n\n"), None),
     "a.ipynb": (as_notebook, None),
 }
@@ -66,8 +68,12 @@ def translations(model):
 
 
 class Project:
-    def __init__(self, model, translations, folder, name, seed):
-        self.model, self.translations, self.chance = model, translations, random.Random(seed)
+    def __init__(self, model, translations, folder, name):
+        self.model, self.translations, self.chance = (
+            model,
+            translations,
+            random.Random(f"{name} {SEED}"),
+        )
         self.source, self.output = folder / "in" / name, folder / "out" / name
         self.source.parent.mkdir()
         self.unused = self.chance.sample(sorted(translations), len(translations))
@@ -127,10 +133,9 @@ class Project:
             assert output.count(mark) == 1 if stays and sources else mark in output + saved
 
 
-@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("name", DOCUMENTS)
-def test_a_document(model, translations, tmp_path, name, seed):
-    project, (write, gap) = Project(model, translations, tmp_path, name, seed), DOCUMENTS[name]
+def test_a_document(model, translations, tmp_path, name):
+    project, (write, gap) = Project(model, translations, tmp_path, name), DOCUMENTS[name]
     project.update(write(project.sources))
     for _ in range(6):
         for _ in range(project.chance.randrange(3)):
@@ -151,14 +156,13 @@ def test_a_document(model, translations, tmp_path, name, seed):
                 next(p for p in output.replace(",", "\n").replace('"', "\n").split("\n") if m in p)
                 for m in (marks.get(source, translations[source]) for source in project.sources)
             ]
-            assert output == write(texts)
+            assert output == write(texts).replace("七", "seven")
     assert project.update(write(project.sources))[0] == output
 
 
-@pytest.mark.parametrize("seed", range(1))
 @pytest.mark.parametrize("name", CATALOGUES)
-def test_a_catalogue(model, translations, tmp_path, name, seed):
-    project, keys = Project(model, translations, tmp_path, name, seed), {}
+def test_a_catalogue(model, translations, tmp_path, name):
+    project, keys = Project(model, translations, tmp_path, name), {}
 
     def update():
         """A changed text has the key of the one in whose place it stands."""

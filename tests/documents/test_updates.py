@@ -1,5 +1,6 @@
 """An output that follows its source, `--check`, and several languages in one run."""
 
+import csv
 import json
 import shutil
 import subprocess
@@ -142,6 +143,35 @@ def test_a_notebook_that_was_run_in_both_languages_stays_valid(run):
     assert run()[0] == 0
     assert json.loads(Path("en/b.ipynb").read_text())["cells"][0]["source"] == ["edited"]
     assert '\\"1\\"' in Path("en", REPLACED_NAME).read_text()
+
+
+@pytest.mark.parametrize("delimiter", ",;")
+def test_a_table_that_a_spreadsheet_has_saved_keeps_its_cells(run, delimiter):
+    write("zh/b.csv", f"id,name,note,price\n1,{NUMBER},{DATE},5\n2,{TIME},七,6")
+    run()
+    rows = [
+        ["id", "name", "note", "price"],
+        ["1", "Mine, all; mine", DAY, "5"],
+        ["2", HOUR, "", "6"],
+    ]
+    with Path("en/b.csv").open("w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file, delimiter=delimiter).writerows(rows)
+    edit("zh/b.csv", "七,6", f"九,6\n3,{DATE},九,7")
+    assert run()[0] == 0
+    rows[2:] = ["2", HOUR, "nine", "6"], ["3", DAY, "nine", "7"]
+    assert (
+        list(csv.reader(Path("en/b.csv").read_text("utf-8-sig").splitlines(), delimiter=delimiter))
+        == rows
+    )
+
+
+def test_a_page_that_an_editor_has_laid_out_anew_stays_well_formed(run):
+    write("zh/b.html", f"<body><div><p>{DATE}</p></div></body>")
+    run()
+    write("en/b.html", "<body>\n <div>\n  <p>edited</p>\n </div>\n <p>mine</p>\n</body>")
+    edit("zh/b.html", "</div>", "<p>七</p></div>")
+    assert run()[2].endswith("<p>mine</p>\n")
+    assert read("en/b.html") == ["<body><div><p>edited</p><p>seven</p></div></body>"]
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="there is no git")

@@ -20,9 +20,9 @@ from zhuyi.translation.scheduling.cancellation import check_cancelled
 from zhuyi.translation.session import Session
 
 FROM_MEMORY = "memory"
-ANY_TEXT = ("text", "markdown", "html")  # the formats in which no text is malformed
 
 _SAMPLED_CHARACTERS = 20_000  # of a document that can be cut at any line
+_CUT_ANYWHERE = ("text", "markdown", "html")
 
 OnPassage = Callable[[Passage, Result], None]
 
@@ -70,7 +70,7 @@ def settle_languages(session: Session, sources: Iterable[tuple[Source, Format]])
         with suppress(UserError):
             if format not in BINARY:
                 sample = source.unheard()
-                if format in ANY_TEXT and len(sample.text) > _SAMPLED_CHARACTERS:
+                if format in _CUT_ANYWHERE and len(sample.text) > _SAMPLED_CHARACTERS:
                     sample = sample.with_text(sample.text[:_SAMPLED_CHARACTERS])
                 sample.only = [(0, _SAMPLED_CHARACTERS)] if format in CATALOGUES else None
                 runs += _undeclared(parse(sample, format))

@@ -63,6 +63,8 @@ def _problems(update: Update, path: Path, target: Path) -> Iterator[str]:
     for each in update.compared():
         place = each.passage.place
         place = f"{path}, {place}" if place.startswith("line ") else place
+        if update.format == "xcstrings":  # one file for all languages
+            place += f" ({update.source.target_lang})"
         if each.status in _PROBLEMS:
             is_behind = False  # there is no need to say so twice
             yield f"{target}: {_PROBLEMS[each.status]}: {place}"

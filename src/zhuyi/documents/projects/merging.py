@@ -55,18 +55,18 @@ class Merge:
         ]
         for piece in self.pieces:
             if not all(old in self._new_of for old in piece.records):
-                waiting += self._joined_in(piece)
+                waiting += self.sources_of(piece)
         while waiting:
             if (new := waiting.pop()) in self.renewed:
                 continue
             self.renewed.add(new)
             waiting += [other for passage in blocks[new].passages for other in parts[passage]]
             if (number := self.piece_of.get(self.old_of.get(new, -1))) is not None:
-                waiting += self._joined_in(self.pieces[number])
+                waiting += self.sources_of(self.pieces[number])
             elif self._is_deleted(new):  # a cell needs its row, and a subtitle its timing
                 waiting += [n for n in (new - 1, new + 1) if self._is_needed_by(n, new)]
 
-    def _joined_in(self, piece: Piece) -> list[int]:
+    def sources_of(self, piece: Piece) -> list[int]:
         return [self._new_of[old] for old in piece.records if old in self._new_of]
 
     def _is_deleted(self, new: int) -> bool:
@@ -113,6 +113,20 @@ class Merge:
         lasting = zip(piece.records, parts, strict=True)
         return {self._new_of[old]: part.strip() for old, part in lasting if old in self._new_of}
 
+    def tears_a_frame(self, made: Sequence[Block]) -> bool:
+        """Whether a passage goes, moves or gets other tags, though its own are on other lines."""
+        successors = {old: new for new, old in self._changes.changed.items()} | self._new_of
+        for number, piece in enumerate(self.pieces):
+            near = self.pieces[max(number - 1, 0) : number + 2]
+            if not piece.records or all(each.records or each.block.passages for each in near):
+                continue
+            frame, new = self._records[piece.records[0]].frame, successors.get(piece.records[0])
+            if piece.block.frame != frame and (
+                new is None or new in self._changes.moved or made[new].frame != frame
+            ):
+                return True
+        return False
+
     def text(
         self,
         written: Mapping[int, Block],
@@ -148,14 +162,14 @@ class Merge:
             if new in self.renewed:
                 placed = _Placed(written[new], new, None)
             elif new in self.old_of:
-                placed = _Placed(reframed(piece, new), max(self._joined_in(piece)), number)
+                placed = _Placed(reframed(piece, new), max(self.sources_of(piece)), number)
             else:
                 continue
             if is_in_place:
                 slots[number].append(placed)
                 added = self._added_after(number)
                 cursor = slots[added[-1] if added else number]
-            elif not any(each in self._changes.staying for each in self._joined_in(piece)):
+            elif not any(each in self._changes.staying for each in self.sources_of(piece)):
                 cursor.append(placed)
                 for follower in self._added_after(number) if self._blocks[new].passages else ():
                     cursor += [slots[follower].pop(0)] if slots[follower] is not cursor else []
@@ -165,7 +179,7 @@ class Merge:
         output = [*first, *(placed for slot in slots for placed in slot)]
         for block, _, number in output:
             if number is not None and self.pieces[number].is_recut:
-                self.stamps |= dict.fromkeys(self._joined_in(self.pieces[number]), block.stamp)
+                self.stamps |= dict.fromkeys(self.sources_of(self.pieces[number]), block.stamp)
         return self._joined(output, records)
 
     def _joined_from_elsewhere(self) -> set[int]:

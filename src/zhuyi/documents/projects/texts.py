@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from zhuyi.documents.base import Document, Patches, Rendering
+from zhuyi.documents.base import Document, Patches, Rendering, Source
 from zhuyi.documents.formats import parse
 from zhuyi.documents.projects import adopting
 from zhuyi.documents.projects.blocks import (
@@ -25,9 +25,10 @@ from zhuyi.documents.projects.lock import BlockRecord, FileRecord
 from zhuyi.documents.projects.matching import Piece, pieces_of, share, source_changes
 from zhuyi.documents.projects.merging import Merge
 from zhuyi.documents.projects.replaced import Replaced
+from zhuyi.documents.projects.structure import delimiter_of, is_sound, redelimited
 from zhuyi.documents.projects.update import Compared, Part, Request, Status, Update
-from zhuyi.documents.translating import ANY_TEXT, FROM_MEMORY, Translated
-from zhuyi.errors import UserError
+from zhuyi.documents.translating import FROM_MEMORY, Translated
+from zhuyi.errors import require
 from zhuyi.translation.remembering.shown import as_shown
 from zhuyi.translation.runs import Runs, text_run
 
@@ -50,9 +51,21 @@ class TextUpdate(Update):
         return keys_of(self._blocks)
 
     @cached_property
+    def _delimiters(self) -> tuple[str, str]:
+        """The output's and the source's. A spreadsheet saves a table with its own."""
+        if self.format != "csv":
+            return "", ""
+        return delimiter_of(self.existing.text), delimiter_of(self.source.text)
+
+    @cached_property
+    def _output(self) -> Source:
+        text = redelimited(self.existing.text, *self._delimiters)
+        return self.existing if text is self.existing.text else self.existing.with_text(text)
+
+    @cached_property
     def _parsed_output(self) -> tuple[Patches, list[Block]]:
         # What its reader would notice is no news about this run.
-        document = parse(self.existing.unheard(), self.format)
+        document = parse(self._output.unheard(), self.format)
         assert isinstance(document, Patches)
         return document, blocks_of(document)
 
@@ -65,11 +78,11 @@ class TextUpdate(Update):
         if self.record.passages:
             source = self._patches, self._blocks, self._keys
             return adopting.from_format_1(self.record, *source, *self._parsed_output)
-        return adopting.guessed(self._blocks, self._keys, len(self.existing.text))
+        return adopting.guessed(self._blocks, self._keys, len(self._output.text))
 
     @cached_property
     def _unedited(self) -> list[Block] | None:
-        return unedited_blocks(self.existing.text, self._records) if self.output else []
+        return unedited_blocks(self._output.text, self._records) if self.output else []
 
     @cached_property
     def _merge(self) -> Merge:
@@ -138,14 +151,17 @@ class TextUpdate(Update):
 
     def _texts_in(self, piece: Piece) -> list[str]:
         """What a reader sees in a piece of the output, for each passage that it has there."""
-        document, blocks = self._parsed_output
-        first = bisect_left(blocks, piece.block.start, key=lambda block: block.start)
-        last = bisect_left(blocks, piece.block.end, key=lambda block: block.start)
+        passages = self._parsed_output[0].passages
         return [
-            as_shown(document.passages[n].runs).strip() if self._sizes[n] == 1 else block.text
-            for block in blocks[first:last]
+            as_shown(passages[n].runs).strip() if self._sizes[n] == 1 else block.text
+            for block in self._blocks_in(piece)
             for n in block.passages
         ] or [piece.block.text]
+
+    def _blocks_in(self, piece: Piece) -> list[Block]:
+        """As the format's reader cuts them."""
+        blocks, ends = self._parsed_output[1], (piece.block.start, piece.block.end)
+        return blocks[slice(*(bisect_left(blocks, n, key=lambda b: b.start) for n in ends))]
 
     @cached_property
     def _sizes(self) -> Counter[int]:
@@ -230,19 +246,34 @@ class TextUpdate(Update):
         for new, record in enumerate(self._new_records):
             if (edited := merge.stamps.get(new, "")) != record.edited:
                 self._new_records[new] = record._replace(edited=edited)
-        if self.is_kept and self.format not in ANY_TEXT:
-            self._require_well_formed(text)
-        return (self.existing if self.output else self.source).encode(text)
+        if not self.output:
+            return self.source.encode(text)
+        is_torn = self.format == "html" and merge.tears_a_frame(made)
+        if is_torn or (self.is_kept and not is_sound(text, self._output, self.source, self.format)):
+            text = self._laid_out_as_the_source(made, written)
+        return self.existing.encode(redelimited(text, *reversed(self._delimiters)))
 
-    def _require_well_formed(self, text: str) -> None:
-        try:
-            parse(self.existing.unheard().with_text(text), self.format)
-        except UserError:
-            raise UserError(
-                f"The source's changes don't fit the edits in {self.existing.name}, which is kept "
-                "as it is. Make the same changes in it by hand.",
-                "{overwrite} replaces it.",
-            ) from None
+    def _laid_out_as_the_source(self, made: Sequence[Block], written: dict[int, Block]) -> str:
+        """Passages keep their text. Whatever else people have changed is only saved."""
+        texts = {}
+        for piece in self._merge.pieces:
+            if news := self._merge.sources_of(piece):
+                parts = [block.text for block in self._blocks_in(piece)]
+                is_split = piece.is_split and all(parts) and self.format == "html"
+                texts[min(news)] = piece.block.text if is_split else next(filter(None, parts), "")
+        texts |= {new: block.text for new, block in written.items()}
+        text = "".join(
+            b.before + texts.get(new, "") + b.after + b.tail for new, b in enumerate(made)
+        )
+        require(
+            is_sound(text, self._output, self.source, self.format),
+            f"The source's changes don't fit the edits in {self._output.name}, which is kept.",
+            "{overwrite} replaces it.",
+        )
+        present = "".join(text.split()) + "".join("".join(e.text.split()) for e in self.replaced)
+        edited = (piece.block.whole for piece in self._merge.pieces if self._merge.is_edited(piece))
+        self.replaced += [Replaced(e.strip()) for e in edited if "".join(e.split()) not in present]
+        return text
 
     def _record(self, new: int, made: Block) -> BlockRecord:
         """It is of what Zhuyi wrote, or would have, whatever a person has made of that."""
