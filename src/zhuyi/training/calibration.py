@@ -15,7 +15,7 @@ from zhuyi.search.settings import SearchSettings
 from zhuyi.translation.scheduling.scheduler import Scheduler
 
 _SENTENCES, _LONGEST = 200, 30
-_QUANTILE = 1.0
+_QUANTILE = 0.9  # of the sentences' largest inputs: to clip a rare one costs less than coarse steps
 
 
 @torch.inference_mode()
