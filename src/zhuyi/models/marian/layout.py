@@ -78,12 +78,12 @@ def read_config(settings: Mapping[str, Any], shapes: Shapes, origin: str) -> Mod
         "transformer-ffn-activation": ACTIVATIONS,
         "transformer-decoder-dim-ffn": (0, settings.get("transformer-dim-ffn")),
     }
-    for key, values in (supported | ({"dec-cell": ("ssru",)} if is_recurrent else {})).items():
+    for key, choices in (supported | ({"dec-cell": ("ssru",)} if is_recurrent else {})).items():
         found = settings.get(key)
         require(
-            found is None or found in values,
+            found is None or found in choices,
             f"{origin}: Zhuyi can't run a model whose '{key}' is {found!r}. "
-            f"It can run {' or '.join(map(repr, values))}.",
+            f"It can run {' or '.join(map(repr, choices))}.",
         )
 
     def rows(name: str) -> int:

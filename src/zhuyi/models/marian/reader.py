@@ -234,8 +234,8 @@ def _read_facts(model: Path) -> Sequence[str | None]:
     elif (folder / "model_info.json").is_file():  # translateLocally's
         info = read_json(folder / "model_info.json")
         sources = info.get("srcTags")
-        is_single = isinstance(sources, dict) and len(sources) == 1
-        facts = [next(iter(sources)) if is_single else None, info.get("trgTag"), None]
+        [source] = sources if isinstance(sources, dict) and len(sources) == 1 else [None]
+        facts = [source, info.get("trgTag"), None]
     elif (folder / "README.md").is_file():  # OPUS-MT's
         text = read_small_file(folder / "README.md").decode("utf-8", "replace")
         for index, side in enumerate(("source", "target")):
