@@ -11,6 +11,7 @@ from io import BytesIO
 import pytest
 from fontTools.fontBuilder import FontBuilder
 from fontTools.pens.ttGlyphPen import TTGlyphPen
+from pdfminer.fontmetrics import FONT_METRICS
 from pypdf import PdfReader
 
 from pdf_files import PICTURE, characters, encrypted, lines, make_pdf, pixels, stream, text
@@ -185,6 +186,19 @@ def test_a_number_in_the_next_column_is_no_part_of_a_paragraph():
 def test_text_under_a_black_box_is_not_brought_to_light():
     page = text(20, 300, "Public words") + text(20, 200, "Secret words") + "15 195 100 16 re f"
     assert passages(make_pdf(page)) == ["Public words"]
+
+
+def test_a_listing_in_a_proportional_font_is_code():
+    widths, listing = FONT_METRICS["Times-Roman"][1], ""
+    for y, line in ((200, "while value return limit"), (188, "  break")):
+        for word in re.finditer(r"\w+", line):
+            gap = (6 * len(word[0]) - sum(widths[c] for c in word[0]) / 100) / (len(word[0]) + 1)
+            listing += f"{gap:.3f} Tc " + text(20 + 6 * word.start() + gap, y, word[0])
+    spaced = "1 Tc " + text(20, 340, "This heading only has wide letters")
+    assert passages(make_pdf(text(20, 300, PARAGRAPH) + listing + spaced)) == [
+        "This heading only has wide letters",
+        PARAGRAPH.replace("\n", " "),
+    ]
 
 
 def test_a_typewritten_letter_is_prose():

@@ -39,6 +39,7 @@ _MEANINGLESS = re.compile("[\0-\x08\x0e-\x1f\x7f-\x9f\ud800-\uf8ff\ufffd-\uffff]
 _TEX_TEXT = {code: chr(code) for code in range(33, 127)} | {16: "“", 17: "”", 21: "–", 22: "—"}
 _TEX_TEXT |= {n + at: text for at in (11, 27) for n, text in enumerate("ﬀﬁﬂﬃﬄ")} | {39: "’"}
 _TEX_TEXT |= {code: chr(code) for code in range(192, 255)} | {96: "‘", 255: "ß"}
+_OWN_CODE = re.compile(rb"dup (\d+) ?/([\w.]+) put")  # in a Type 1 font's header
 _TEX_SIZE = re.compile("([Bb]igg?|display|text)$")  # as in "parenleftbig"
 _TEX_SYMBOLS = {"angbracketleft": "⟨", "angbracketright": "⟩", "bardbl": "‖", "epsilon1": "ϵ"}
 _TEX_SYMBOLS |= {"prime": "′", "lscript": "ℓ", "latticetop": "⊤", "phi1": "φ"}
@@ -93,6 +94,10 @@ class Decoder:
         if entry(dictionary, "/BaseFont") == "/Symbol" and not encoding:
             font.cid2unicode = dict(enumerate(charset_encoding["/Symbol"]))
         names, code = {}, 0
+        if not encoding and (file := entry(entry(dictionary, "/FontDescriptor"), "/FontFile")):
+            names = {
+                int(n): name.decode() for n, name in _OWN_CODE.findall(file.get_data()[:20_000])
+            }
         for name in entry(encoding, "/Differences", ()):
             if isinstance(name, int):
                 code = name

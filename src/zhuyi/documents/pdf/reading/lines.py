@@ -11,6 +11,7 @@ from statistics import median
 from zhuyi.documents.pdf.content import Glyph, Shape, box_of
 from zhuyi.documents.pdf.geometry import Box, BoxIndex
 from zhuyi.documents.pdf.layout import Role
+from zhuyi.documents.pdf.reading.listings import mark_listings
 from zhuyi.documents.pdf.scripts import IDEOGRAPHIC
 
 # Gaps, in ems. Between the last two, a gap is a space if the next or the previous line spans it.
@@ -54,6 +55,7 @@ def text_of(glyphs: Sequence[Glyph]) -> str:
 
 def find_lines(glyphs: Sequence[Glyph], shapes: BoxIndex[Shape]) -> list[Line]:
     rows = _joined_rows(list(_rows(_without_doubles(glyphs))))
+    mark_listings(rows)
     rows = [_spaced(_with_accents(row)) for row in rows]
     cell_starts = (glyph for row in rows for _, glyph, gap in _gaps(row) if gap > 1.5)
     tab_stops = BoxIndex((Box(glyph.x, glyph.y, glyph.x, glyph.y), glyph) for glyph in cell_starts)
@@ -185,11 +187,11 @@ def _spaced(row: list[Glyph]) -> list[Glyph]:
     gaps = list(_gaps(row))
     between_letters = [gap for a, b, gap in gaps if a.text.isalpha() and b.text.isalpha()]
     tracking = median(between_letters) if len(between_letters) > 3 else 0
-    least = _SPACE + (tracking if 0 < tracking < 0.5 else 0)
+    tracking = tracking if 0 < tracking < 0.5 else 0
     row[0].follows_space = False
     for before, glyph, gap in gaps:
-        glyph.follows_space = gap > (0.03 if glyph.follows_space else least)
-        if before.font.is_monospaced and glyph.font.is_monospaced and gap < 0.21:
+        glyph.follows_space = gap > (0.03 if glyph.follows_space else _SPACE + tracking)
+        if before.font.is_monospaced and glyph.font.is_monospaced and gap < 0.21 + 2 * tracking:
             glyph.follows_space = False  # TeX loosens an address at its punctuation
         if glyph.follows_space and IDEOGRAPHIC.match(before.text) and IDEOGRAPHIC.match(glyph.text):
             glyph.follows_space = gap > 0.7
