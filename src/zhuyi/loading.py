@@ -180,6 +180,11 @@ class Loader:
                 if legs := self._open_route(route, settles_for_bundled):
                     self._conclude(pair, legs)
                     return PivotTranslator(legs[0], legs[1], target) if legs[1:] else legs[0]
+            if is_offline() and all(isinstance(each, NoNetwork) for each in self._failures):
+                raise NoNetwork(
+                    f"No model for {source} → {target} is downloaded, and Zhuyi is told to stay "
+                    f"offline. `zhuyi models get {base_code(source)}-{base_code(target)}` gets one."
+                )
         for failure in self._failures:
             why = f"No model for {source} → {target} can be had. {failure.message.text}"
             raise type(failure)(why, *failure.message.advice)

@@ -221,6 +221,7 @@ def test_offline_contacts_nothing(cli, registry, hub, made, corpus, tmp_path, mo
     ):
         status, _, message = cli(*command, "--offline")
         assert status == 2 and "stay offline" in message
+    assert "`zhuyi models get en-de`" in cli("translate", "x", *EN_DE, "--offline")[2]
     assert cli("models", "list", "--offline")[0] == 0
     with pytest.raises(NoNetwork):
         open_translators(LoadSettings((name,), offline=True))
