@@ -145,15 +145,18 @@ class Drafts:
             self._rank()
 
     def merit(self, draft: Draft) -> Merit:
-        is_visible, score = bool(VISIBLE.search(draft.text)), draft.hypothesis.score
+        is_visible, score = bool(VISIBLE.search(draft.text)), self._faultless_score(draft)
         is_usable = is_visible and not (draft.lacks_stand_ins or draft.has_unknown)
         if not self.is_repaired:
             return Merit(is_usable, not draft.lacks_terms, True, score)
         if faults := sum([_MISMATCH_COSTS[mismatch.kind] for mismatch in draft.mismatches]):
             tokens = len(draft.hypothesis.ids) + 1
             score -= faults / length_penalty(tokens, self._settings.length_penalty)
-        score -= _SHORTFALL_WEIGHT * max(draft.shortfall, 0)
         return Merit(is_usable, not draft.lacks_terms, not (draft.loop or draft.is_capped), score)
+
+    def _faultless_score(self, draft: Draft) -> float:
+        lack = max(draft.shortfall, 0) if self.is_repaired else 0
+        return draft.hypothesis.score - _SHORTFALL_WEIGHT * lack
 
     def _has_faults(self, draft: Draft) -> bool:
         if self.is_repaired and (draft.loop or draft.mismatches):
@@ -161,11 +164,11 @@ class Drafts:
         return draft.lacks_stand_ins or draft.lacks_terms
 
     def _rank(self) -> None:
-        """A merit is at most the score, so most drafts need no checking to stay behind."""
+        """A draft that would stay behind even if it had no fault needs no checking."""
         merits = {draft: self.merit(draft) for draft in self.shown}
         floor, behind = min(merits.values()), []
         for draft in self.all[len(merits) :]:
-            if Merit(True, True, True, draft.hypothesis.score) > floor:
+            if Merit(True, True, True, self._faultless_score(draft)) > floor:
                 merits[draft] = self.merit(draft)
             else:
                 behind.append(draft)

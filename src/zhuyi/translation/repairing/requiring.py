@@ -97,10 +97,11 @@ def _constrained(sentence: Drafts, attention: Attention) -> Attempt:
     spellings = [tokenizer.encode_phrase(word) for word in sorted(unwanted)]
     banned = [ids[0] for ids in spellings if len(ids) == 1 and ids[0] not in needed]
     # Under a looser cap, unlikely hypotheses would run on for most of the search's time.
-    cap = len(draft.hypothesis.ids) * math.exp(max(draft.shortfall, 0)) + added + _SPARE_TOKENS
+    expected = int(len(draft.hypothesis.ids) * math.exp(max(draft.shortfall, 0))) + _SPARE_TOKENS
+    cap = min(max(expected, request.min_length + 1), request.max_length) + added
     attempt = draft.attempt.banning(*banned).asking(
         phrases=tuple(phrases),
-        max_length=min(max(int(cap), request.min_length + added + 1), model.config.max_length),
+        max_length=min(cap, model.config.max_length),
         prefix=max(request.prefix, draft.hypothesis.ids[: max(sound, 0)], key=len),
     )
     return attempt._replace(unwanted=frozenset([*unwanted, *_debris(draft)]))
