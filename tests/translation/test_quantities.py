@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from zhuyi.models.directions import Direction
@@ -79,3 +81,15 @@ def test_a_quantity_is_written_with_its_unit(source, written):
 )  # fmt: skip
 def test_the_model_is_shown_rare_numerals_in_plainer_forms(written, shown):
     assert in_usual_numerals(written) == (shown or written)
+
+
+def test_any_mix_of_numerals_and_units_can_be_read_and_written():
+    parts = "0 5 12 007 1,200 .5 ٣ ５ 万 亿 千 十 五 两 零 点 分之 折 成 壹 拾 佰 元 角 块 人民币 月 世纪 年代 % $ R$ km"
+    parts = [*parts.split(), " million", "B", " ", "，", ":", "9" * 40]
+    chance = random.Random(0)
+    for _ in range(1500):
+        text, other = ("".join(chance.choices(parts, k=chance.randint(1, 6))) for _ in range(2))
+        assert in_usual_numerals(text)
+        for language in ("en", "de"):
+            for _, wanted, _ in mismatches(text, other, Direction("zh", language)):
+                assert not wanted or spelt(wanted, text, language), text

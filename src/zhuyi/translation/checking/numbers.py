@@ -24,6 +24,7 @@ _LANGUAGES_WITH_SCALES = ("en", "de", "fr", "es", "it", "pt", "ro", "zh", "ja", 
 _CLOCK = re.compile(r"\s?(?:[ap]\.?m\b|uhr|h\b|o.clock|[点點时時])", re.I)
 _HOURS_OR_MINUTES = re.compile(r"(?<![\d.,])\d{1,2}(?=\.\d\d\b)|(?<=\d[.:])\d\d\b")
 _IN_A_DATE = re.compile(r"\s?(?:月|年代|世[纪紀])|[/.:-]\d|['’]?s\b|er\b|st\b|nd\b|rd\b|th\b")
+_MOST_SPELT = 10**15
 _ONE = re.compile("^(?:one |ein(?=hundert|tausend)|eine )")
 _ENDING = re.compile(r"(?:e[mnrs]?|[mnrs]|fold|mal|jährig\w*|tägig\w*)?")
 _LARGER = frozenset({"hundred", "thousand", "million", "billion"})
@@ -56,7 +57,7 @@ def missing_among(
         return []
     code = languages.base_code(language or "en")
     values.update(map(Decimal, _HOURS_OR_MINUTES.findall(output)))
-    values.update(round(min(number.values)) for number in present if number.fraction)
+    values.update(min(number.values).to_integral_value() for number in present if number.fraction)
     lenient = set() if code in _LANGUAGES_WITH_SCALES else {v for n in present for v in n.unscaled}
     return [
         number
@@ -117,7 +118,7 @@ def _is_there_in_another_form(
         return _has_the_share(number, output, values, code)
     if _has_the_same_digits(number, after, output, values):
         return True
-    for value in (int(v) for v in number.values if v == v.to_integral_value() and v < 10**15):
+    for value in (int(v) for v in number.values if v == v.to_integral_value() and v < _MOST_SPELT):
         # 1 is often "a", and the minutes of 9:00 and 9:30 are "o'clock" and "half past".
         if value == 1 or (before[-1:] == ":" and value in (0, 30)):
             return True
@@ -132,19 +133,19 @@ def _has_the_share(share: Number, output: str, values: set[Decimal], code: str) 
     """As a rounded percentage, as two numbers ("two thirds", "5 in 1,000"), or as a price."""
     assert share.fraction
     percent, (part, whole) = min(share.values), share.fraction
-    if {round(percent), round(percent, 1), percent / 100} & values:
+    if {Decimal(f"{percent:.0f}"), Decimal(f"{percent:.1f}"), percent / 100} & values:
         return True
     if share.is_discount and re.search(rf"\b{100 - percent:.0f} ?(?:%|percent) of\b", output):
         return True
-    pairs = [(part, whole), (percent / 100).as_integer_ratio()]
-    pairs += [(percent, 100)] if re.search(r"(?i)per ?cent|prozent|%", output) else []
-    return any(
-        all(
-            n == 1 or n in values or (n == int(n) and _is_spelt(int(n), output.casefold(), code))
-            for n in (pair[:1] if pair == (percent, 100) and len(pairs) > 2 else pair)
-        )
-        for pair in pairs
-    )
+
+    def is_there(n: Decimal | int) -> bool:
+        is_whole = n == int(n) and n < _MOST_SPELT
+        return n == 1 or n in values or (is_whole and _is_spelt(int(n), output.casefold(), code))
+
+    if re.search(r"(?i)per ?cent|prozent|%", output) and is_there(percent):
+        return True
+    lowest_terms = (percent / 100).as_integer_ratio()
+    return all(map(is_there, (part, whole))) or all(map(is_there, lowest_terms))
 
 
 def _as_words(text: str) -> str:
@@ -222,7 +223,7 @@ def spell_for(number: Number, language: str | None) -> str:
     if value is None:
         return number.written
     for power, word in _WRITTEN_SCALES.get(code, {}).items():
-        if value >= 10**power and (short := value.scaleb(-power)) == round(short, 3):
+        if value >= 10**power and (short := value.scaleb(-power)) == Decimal(f"{short:.3f}"):
             return _in_digits(short, language) + word
     return _in_digits(value, language)
 

@@ -73,7 +73,7 @@ def mismatches(source: str, output: str, direction: Direction) -> Sequence[Misma
             taken = [mismatch.found for mismatch in found]
             found.append(Mismatch("unit", quantity, min(same, key=taken.__contains__)))
         elif not same and re.fullmatch(r"\d{2,}", quantity.number.written):
-            is_hour = min(quantity.number.values) <= 24 and re.search(
+            is_hour = min(quantity.number.values, default=0) <= 24 and re.search(
                 r"\d:|:\d|[点时]|[ap]\.?m", source
             )
             is_digits = quantity.number.written in output

@@ -118,9 +118,8 @@ def cldr(language: str) -> Any:
     """Babel's data for a language, or for English if it has none."""
     from babel import localedata
 
-    return localedata.LocaleDataDict(
-        localedata.load(language if localedata.exists(language) else "en")
-    )
+    data: Any = localedata.load(language if localedata.exists(language) else "en")
+    return localedata.LocaleDataDict(data)
 
 
 @cache

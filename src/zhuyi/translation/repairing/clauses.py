@@ -97,7 +97,7 @@ def _part(whole: Attempt, start: int, end: int) -> Attempt:
 def _joined(
     searcher: Searcher, whole: Attempt, places: Sequence[Span], parts: Sequence[Drafts]
 ) -> list[Draft]:
-    joined, source = [], whole.segment.text
+    joined, source = list[Draft](), whole.segment.text
     for rank in range(max(len(part.shown) for part in parts)):
         drafts = [part.shown[min(rank, len(part.shown) - 1)] for part in parts]
         text = drafts[0].text

@@ -56,8 +56,8 @@ def _pairs(draft: Draft) -> Iterator[tuple[Quantity, Quantity]]:
 
 def _likeness(found: Quantity, wanted: Quantity) -> float:
     """A model mostly gets the scale wrong, or one digit."""
-    digits = (
+    ours, theirs = (
         re.sub(r"\D", "", f"{min(each.number.values, default=0):f}").strip("0")[:20]
         for each in (found, wanted)
     )
-    return SequenceMatcher(None, *digits).ratio() + 0.3 * bool(found.unit & wanted.unit)
+    return SequenceMatcher(None, ours, theirs).ratio() + 0.3 * bool(found.unit & wanted.unit)
