@@ -165,6 +165,18 @@ def test_a_table_that_a_spreadsheet_has_saved_keeps_its_cells(run, delimiter):
     )
 
 
+def test_a_table_follows_its_sources_columns_but_not_a_persons(run):
+    write("zh/b.csv", f"id,name\n1,{NUMBER}\n2,{DATE}")
+    run()
+    edit("en/b.csv", DAY, "edited")
+    write("zh/b.csv", f"id,price,name\n1,5,{NUMBER}\n2,6,{DATE}")
+    run()
+    assert read("en/b.csv") == [f"id,price,name\n1,5,{WORDS}\n2,6,edited"]
+    write("en/b.csv", f"price,id,name\n5,1,{WORDS}\n6,2,edited")
+    edit("zh/b.csv", "2,6", "3,7,七\n2,6")
+    assert "Columns of en/b.csv have been moved" in run()[2]
+
+
 def test_a_page_that_an_editor_has_laid_out_anew_stays_well_formed(run):
     write("zh/b.html", f"<body><div><p>{DATE}</p></div></body>")
     run()

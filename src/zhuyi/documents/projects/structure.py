@@ -30,6 +30,15 @@ def is_sound(merged: str, output: Source, source: Source, format: Format) -> boo
     return False
 
 
+def has_moved_columns(table: str, source: str) -> bool:
+    """Going by the headers that both have."""
+    if not (delimiter := delimiter_of(source)):
+        return False
+    ours, theirs = (_rows(text.partition("\n")[0], delimiter) or [[]] for text in (table, source))
+    shared = {*ours[0]} & {*theirs[0]} - {""}
+    return any(ours[0].index(name) != theirs[0].index(name) for name in shared)
+
+
 def _unpaired_tags(page: str) -> set[str]:
     tags = Counter(re.findall(r"<(/?)([a-z][\w-]*)", page.lower()))
     return {name for _, name in tags if tags["", name] != tags["/", name]}

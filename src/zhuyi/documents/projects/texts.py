@@ -25,7 +25,12 @@ from zhuyi.documents.projects.lock import BlockRecord, FileRecord
 from zhuyi.documents.projects.matching import Piece, pieces_of, share, source_changes
 from zhuyi.documents.projects.merging import Merge
 from zhuyi.documents.projects.replaced import Replaced
-from zhuyi.documents.projects.structure import delimiter_of, is_sound, redelimited
+from zhuyi.documents.projects.structure import (
+    delimiter_of,
+    has_moved_columns,
+    is_sound,
+    redelimited,
+)
 from zhuyi.documents.projects.update import Compared, Part, Request, Status, Update
 from zhuyi.documents.translating import FROM_MEMORY, Translated
 from zhuyi.errors import require
@@ -248,6 +253,12 @@ class TextUpdate(Update):
                 self._new_records[new] = record._replace(edited=edited)
         if not self.output:
             return self.source.encode(text)
+        require(
+            self.format not in ("csv", "tsv") or not has_moved_columns(text, self.source.text),
+            f"Columns of {self._output.name} have been moved, so new rows wouldn't fit. Put them "
+            "back in the source's order, with any of your own at the end.",
+            "{overwrite} replaces it.",
+        )
         is_torn = self.format == "html" and merge.tears_a_frame(made)
         if is_torn or (self.is_kept and not is_sound(text, self._output, self.source, self.format)):
             text = self._laid_out_as_the_source(made, written)
