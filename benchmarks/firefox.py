@@ -2,7 +2,9 @@
 
 python benchmarks/firefox.py FOLDER SOURCE --wasm PACKAGE [--no-shortlist] [--lines 200]
 
-Each side runs in a process of its own: text to text, greedy, on one thread. For PACKAGE:
+Each side runs in a process of its own: text to text, greedy, on one thread and the same core. A
+model with random weights never ends a sentence, and the peers stop it at twice the source's length:
+give `--extra-tokens` the sources' mean length, so that Zhuyi writes as much. For PACKAGE:
 
 npm install @browsermt/bergamot-translator@0.4.9
 echo '{"type": "commonjs"}' > node_modules/@browsermt/bergamot-translator/worker/package.json
@@ -11,6 +13,7 @@ echo '{"type": "commonjs"}' > node_modules/@browsermt/bergamot-translator/worker
 import argparse
 import itertools
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -22,7 +25,6 @@ from pathlib import Path
 from typing import Any
 
 Translate = Callable[[list[str]], list[str]]
-ROUNDS = 3
 
 
 def open_zhuyi(files: dict[str, Any]) -> Translate:
@@ -32,7 +34,7 @@ def open_zhuyi(files: dict[str, Any]) -> Translate:
 
     translator = zhuyi.load(files["model"], "native", threads=1)
     logging.getLogger("zhuyi").setLevel(logging.ERROR)
-    return lambda lines: translator.translate(lines, beam=1, split=False)
+    return lambda lines: translator.translate(lines, beam=1, split=False, **files["options"])
 
 
 def open_fxtranslate(files: dict[str, Any]) -> Translate:
@@ -68,7 +70,9 @@ class Side:
 
 
 @contextmanager
-def sides_for(folder: Path, wasm: Path | None, shortlist: bool) -> Iterator[tuple[dict, Path]]:
+def sides_for(
+    folder: Path, wasm: Path | None, shortlist: bool, **options: int | None
+) -> Iterator[tuple[dict, Path]]:
     """The sides by name, and a folder of just the files that they use."""
     with tempfile.TemporaryDirectory() as scratch:
         used = Path(scratch)
@@ -80,6 +84,7 @@ def sides_for(folder: Path, wasm: Path | None, shortlist: bool) -> Iterator[tupl
             "model": str(next(used.glob("model*.bin"))),
             "vocabularies": [vocabularies[0], vocabularies[-1]],
             "shortlist": str(next(used.glob("lex.*"))) if shortlist else None,
+            "options": options,  # Zhuyi's
         }
         sides = {
             name: Side(sys.executable, __file__, "serve", name, json.dumps(files))
@@ -96,12 +101,15 @@ def sides_for(folder: Path, wasm: Path | None, shortlist: bool) -> Iterator[tupl
 
 
 def speed(arguments: argparse.Namespace, lines: list[str]) -> None:
-    with sides_for(arguments.folder, arguments.wasm, not arguments.no_shortlist) as (sides, _):
-        for side in sides.values():
-            side.run(lines[:20], singly=False)  # also waits until all have started
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # the sides inherit it
+    given = arguments.folder, arguments.wasm, not arguments.no_shortlist
+    with sides_for(*given, max_extra_tokens=arguments.extra_tokens) as (sides, _):
+        # This also waits until all have started.
+        sizes = {n: len("".join(side.run(lines[:20], False)[0])) for n, side in sides.items()}
+        print(f"Characters written for the first 20 lines: {sizes}")
         for cell, singly in (("In batches", False), ("One sentence at a time", True)):
             times = {name: [] for name in sides}
-            for _, (name, side) in itertools.product(range(ROUNDS), sides.items()):
+            for _, (name, side) in itertools.product(range(arguments.rounds), sides.items()):
                 times[name].append(side.run(lines, singly)[1][arguments.clock])
             rates = {name: len(lines) / statistics.median(each) for name, each in times.items()}
             shown = ", ".join(f"{name} {rate:,.0f}" for name, rate in rates.items())
@@ -117,6 +125,8 @@ def main() -> None:
     parser.add_argument("source", type=Path)
     parser.add_argument("--wasm", type=Path, help="without it, that engine is left out")
     parser.add_argument("--lines", type=int)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--extra-tokens", type=int)
     parser.add_argument("--no-shortlist", action="store_true")
     parser.add_argument("--clock", choices=["wall", "cpu"], default="wall")
     arguments = parser.parse_args()
