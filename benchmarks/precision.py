@@ -1,6 +1,6 @@
 """What int8 costs in BLEU, against float32.
 
-python benchmarks/precision.py MODEL SOURCE REFERENCE --target-lang de [--lines 500]
+python benchmarks/precision.py MODEL SOURCE REFERENCE --target-lang de [--lines 500] [--beams 1]
 """
 
 import argparse
@@ -18,17 +18,19 @@ def main() -> None:
     parser.add_argument("reference", type=Path)
     parser.add_argument("--target-lang", required=True)
     parser.add_argument("--lines", type=int)
+    parser.add_argument("--beams", type=int, nargs="+", default=[1, 4])
+    parser.add_argument("--precisions", nargs="+", default=["int8", "float32"])
     asked = parser.parse_args()
     sources = read_all_lines(asked.source)[: asked.lines]
     references = read_all_lines(asked.reference)[: asked.lines]
 
-    for precision in ("int8", "float32"):
+    for precision in asked.precisions:
         translator = zhuyi.load(
             asked.model, "native", precision=precision, target_lang=asked.target_lang
         )
         logging.getLogger("zhuyi").setLevel(logging.ERROR)
         print(translator._texts.engine.description)
-        for beam in (1, 4):
+        for beam in asked.beams:
             output = translator.translate(sources, beam=beam, split=False)
             bleu = zhuyi.evaluate(output, references, target_lang=asked.target_lang)["bleu"]
             print(f"  beam {beam}: BLEU {bleu:.2f}", flush=True)
