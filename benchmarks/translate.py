@@ -47,6 +47,8 @@ Times = dict[tuple[int, int, int], float]  # by workers, MKL, and tokens in a ba
 def open_zhuyi(
     model: str, language: str | None, threads: int = CORES, split: bool | None = False
 ) -> Translate:
+    if threads == 1:  # or Python's share of the work would go to another core
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     translator = zhuyi.load(model, "native", threads, precision="int8", target_lang=language)
     logging.getLogger("zhuyi").setLevel(logging.ERROR)
     return lambda lines, beam: translator.translate(lines, beam=beam, split=split)
