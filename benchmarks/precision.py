@@ -8,6 +8,7 @@ import logging
 from pathlib import Path
 
 import zhuyi
+from zhuyi.evaluation import bleu_metric
 from zhuyi.reading.lines import read_all_lines
 
 
@@ -23,6 +24,7 @@ def main() -> None:
     asked = parser.parse_args()
     sources = read_all_lines(asked.source)[: asked.lines]
     references = read_all_lines(asked.reference)[: asked.lines]
+    metric = bleu_metric(references, asked.target_lang, None)
 
     for precision in asked.precisions:
         translator = zhuyi.load(
@@ -32,7 +34,7 @@ def main() -> None:
         print(translator._texts.engine.description)
         for beam in asked.beams:
             output = translator.translate(sources, beam=beam, split=False)
-            bleu = zhuyi.evaluate(output, references, target_lang=asked.target_lang)["bleu"]
+            bleu = metric.corpus_score(output, [references]).score
             print(f"  beam {beam}: BLEU {bleu:.2f}", flush=True)
 
 

@@ -189,6 +189,8 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def main() -> None:
+    from zhuyi.evaluation import bleu_metric  # here, so that the sides' memory is their own
+
     asked = parse_arguments()
     sources, references = (
         read_all_lines(p)[: asked.lines] for p in (asked.source, asked.reference)
@@ -223,14 +225,15 @@ def main() -> None:
             sides = {"bare": Side(*ours), **sides}
             for name, side, seconds, ratios in compare(sides, lines, beam, singly, asked.rounds):
                 tokens = sum(len(stored.tokenizer.encode_target(line)) + 1 for line in side.output)
-                scores = zhuyi.evaluate(
-                    side.output, references[: len(lines)], target_lang=direction.target
+                wanted = references[: len(lines)]
+                bleu = bleu_metric(wanted, direction.target, None).corpus_score(
+                    side.output, [wanted]
                 )
                 print(
                     f"  {name:<13}{statistics.median(ratios):5.2f}x the time "
                     f"({min(ratios):.2f} to {max(ratios):.2f}) "
                     f"{tokens / seconds:7,.0f} tokens/s {1000 * seconds / len(lines):7.2f} ms a "
-                    f"line  CPU {side.cpu_seconds:6.2f} s  BLEU {scores['bleu']:5.2f}  "
+                    f"line  CPU {side.cpu_seconds:6.2f} s  BLEU {bleu.score:5.2f}  "
                     f"peak {side.peak_mb:4.0f} MB",
                     flush=True,
                 )
