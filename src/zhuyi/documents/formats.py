@@ -63,7 +63,6 @@ _FORMATS: dict[Format, tuple[str, str]] = {
 }
 # A binary file is not one text. An e-mail's parts may each have another encoding.
 BINARY, CATALOGUES = get_args(BinaryFormat), get_args(CatalogueFormat)
-ARCHIVES = BINARY
 MAX_BINARY_BYTES = 200 * 2**20
 _HEAD_BYTES = 4096
 

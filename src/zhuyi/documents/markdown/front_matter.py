@@ -32,7 +32,7 @@ def add_front_matter(patches: Patches, text: str) -> int:
 
 
 def _yaml_values(text: str, start: int, end: int) -> Iterator[tuple[Span, str]]:
-    import yaml
+    import yaml  # type: ignore[import-untyped]
 
     for found in _IN_YAML.finditer(text, start, end):
         with suppress(yaml.YAMLError, RecursionError):
