@@ -76,7 +76,7 @@ def translated(path: Path, translator: zhuyi.Translator | None, output: Path) ->
     document = pdf.read(Source(path.name, path.read_bytes()))
     language = target_language(document)
     if translator:
-        translator.translate_file(path, output, target_lang=language, beam=1)
+        translator.translate_file(path, output, target_lang=language, beam=1, overwrite=True)
     else:
         translations = [stand_in(passage.runs) for passage in document.passages]
         output.write_bytes(document.render(translations, language))
