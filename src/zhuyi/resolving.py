@@ -121,9 +121,9 @@ def _table(
 def _files(table: object) -> list[Path]:
     """One path or a tuple of them. A table's own entries are pairs, and never texts."""
     names = table if isinstance(table, tuple | list) else [table]
-    if not all(isinstance(name, str | os.PathLike) for name in names):
+    paths = [user_path(name) for name in names if isinstance(name, str | os.PathLike)]
+    if len(paths) < len(names):
         return []
-    paths = [*map(user_path, names)]
     is_a_lone_pair = names is table and not any(map(os.path.lexists, paths))
     return [] if is_a_lone_pair and all(isinstance(name, str) for name in names) else paths
 

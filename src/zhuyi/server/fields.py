@@ -16,7 +16,7 @@ class Fields(BaseModel):
     media_types: ClassVar[tuple[str, ...]] = ("application/json", _FORM)
 
     api_key: str | None = Field(
-        None,
+        default=None,
         validation_alias=AliasChoices("api_key", "auth_key", "token"),
         description="Or send it as `Authorization: Bearer KEY`.",
     )
@@ -45,7 +45,9 @@ class PairFields(Fields):
     source: str = Field(min_length=1, max_length=40, description="A language code, or auto.")
     target: str = Field(min_length=1, max_length=40, description="A language code.")
     model: str | None = Field(
-        None, max_length=1000, description="A name from /models. By default, the first that fits."
+        default=None,
+        max_length=1000,
+        description="A name from /models. By default, the first that fits.",
     )
 
     @property
@@ -55,7 +57,8 @@ class PairFields(Fields):
 
 class GlossaryFields(PairFields):
     glossary: dict[str, str] = Field(
-        {}, description="Source terms and the target terms that must appear. In a form, as JSON."
+        default={},
+        description="Source terms and the target terms that must appear. In a form, as JSON.",
     )
 
     @field_validator("glossary", mode="before")
@@ -70,9 +73,9 @@ class TranslateFields(GlossaryFields, TextFields):
     )
 
     format: Literal["text", "html"] = "text"
-    alternatives: int = Field(0, ge=0, le=MAX_ALTERNATIVES)
+    alternatives: int = Field(default=0, ge=0, le=MAX_ALTERNATIVES)
     alignment: bool = Field(
-        False, description="Link the words of a plain text and its translation."
+        default=False, description="Link the words of a plain text and its translation."
     )
 
 
@@ -81,17 +84,23 @@ class FileFields(GlossaryFields):
 
     file: bytes = Field(strict=True, json_schema_extra={"format": "binary"})
     name: str = Field(max_length=1000, description="By default, the uploaded file's own.")
-    encoding: str | None = Field(None, max_length=40, description="By default, it is detected.")
-    columns: str | list[str] = Field([], description="Of a table. Repeat the field for several.")
+    encoding: str | None = Field(
+        default=None, max_length=40, description="By default, it is detected."
+    )
+    columns: str | list[str] = Field(
+        default=[], description="Of a table. Repeat the field for several."
+    )
 
     model_config = ConfigDict(json_schema_extra=lambda schema: schema["required"].remove("name"))
 
 
 class ExplainFields(TranslateFields):
     translation: _Translation | list[_Translation] = Field(
-        [], description="The one to explain, shaped like `q`. By default, the model's own."
+        default=[], description="The one to explain, shaped like `q`. By default, the model's own."
     )
-    either_way: bool = Field(False, description="Turn the pair round if `q` is in the target.")
+    either_way: bool = Field(
+        default=False, description="Turn the pair round if `q` is in the target."
+    )
 
     @property
     def translations(self) -> list[str]:
@@ -105,8 +114,8 @@ class ExperimentFields(PairFields):
     model_config = ConfigDict(extra="allow")  # the explainer checks its own fields
 
     q: str = Field(min_length=1)
-    source: str = Field(UNNAMED, max_length=40)
-    target: str = Field(UNNAMED, max_length=40)
+    source: str = Field(default=UNNAMED, max_length=40)
+    target: str = Field(default=UNNAMED, max_length=40)
 
     @property
     def texts(self) -> list[str]:
@@ -118,11 +127,15 @@ class DeepLFields(Fields):
 
     text: Annotated[str, Field(min_length=1)] | Annotated[list[str], Field(min_length=1)]
     target_lang: str = Field(min_length=1, max_length=40)
-    source_lang: str = Field("auto", max_length=40)
+    source_lang: str = Field(default="auto", max_length=40)
     tag_handling: Literal["html", "xml"] | None = None
-    ignore_tags: list[str] = Field([], max_length=1000, description="In a form, with commas.")
+    ignore_tags: list[str] = Field(
+        default=[], max_length=1000, description="In a form, with commas."
+    )
     # To ignore these would give other words than those that were asked for.
-    glossary_id: None = Field(None, description="Not supported. The server may have a glossary.")
+    glossary_id: None = Field(
+        default=None, description="Not supported. The server may have a glossary."
+    )
     formality: Literal["default", "prefer_more", "prefer_less"] = "default"
 
     @field_validator("ignore_tags", mode="before")

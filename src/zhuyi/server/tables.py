@@ -51,7 +51,8 @@ def _served_pairs(path: Path, catalogue: Catalogue) -> list[Pair]:
     require(len(offered) <= _MAX_PAIRS, f"A table serves at most {_MAX_PAIRS} pairs.", _NARROW)
     served, errors, names_its_target = [], [], True
     for pair in offered:
-        wanted = Selection(*(None if code == UNNAMED else code for code in pair))
+        source, target = (None if code == UNNAMED else code for code in pair)
+        wanted = Selection(source, target)
         try:
             found = read_corpus([path], wanted, None, quiet=True)
         except UserError as error:

@@ -18,12 +18,12 @@ def read(source: Source) -> Patches:
     require(cells and cells.text == "[", f"{source.name} is not a notebook of format 4.")
     assert cells
     found, patches = [], Patches(source)
-    for number, cell in enumerate((cells.children or {}).values(), 1):
-        fields = cell.children or {}
+    for number, entry in enumerate((cells.children or {}).values(), 1):
+        fields = entry.children or {}
         if {"cell_type", "source"} <= fields.keys() and fields["cell_type"].text == '"markdown':
             found.append(_Cell(source, fields["source"], f"cell {number}"))
         else:
-            patches.edit(*cell.span, lambda _: None)  # so that an update takes it whole
+            patches.edit(*entry.span, lambda _: None)  # so that an update takes it whole
     links = (link for cell in found for link in markdown.links_to_anchors(cell.part.text))
     anchors = {*source.linked_anchors, *(anchor for file, anchor in links if not file)}
     for cell in found:
@@ -57,10 +57,10 @@ class _Cell:
                 patches.source.text, line.value[0] + 1, line.value[1] - 1
             )
         ][-len(self.part.text) :]  # a byte-order mark is no part of the text
-        for start, end, write, passage in cell.edits:
+        for start, end, write, index in cell.edits:
             last = spans[end - 1][1] if end else spans[0][0]
             written = partial(self._written, cell, first, write)
-            number = None if passage is None else first + passage
+            number = None if index is None else first + index
             patches.edit(spans[start][0] if start < end else last, last, written, number)
 
     def _written(self, cell: Patches, first: int, write: Writer, whole: Rendering) -> str | None:

@@ -60,11 +60,13 @@ def parse_yaml(source: Source) -> Node:
             value = first, first + len(text[first:end].rstrip(" \t\r\n"))
             is_text = event.tag in (None, "!", "tag:yaml.org,2002:str")
             return Node(start, opening, value, event.value if is_text else None, event.style or "")
-        is_list, children, done = isinstance(event, yaml.SequenceStartEvent), {}, first
+        is_list, done = isinstance(event, yaml.SequenceStartEvent), first
+        children: dict[str | int, Node] = {}
         while not isinstance(inner := next(events), yaml.CollectionEndEvent):
             if is_list:
                 dash = _UP_TO_A_DASH.match(text, done).end()  # type: ignore[union-attr]
-                key, child = len(children), node(inner, dash, dash + 1, depth + 1)
+                key: str | int = len(children)
+                child = node(inner, dash, dash + 1, depth + 1)
             else:
                 name = node(inner, 0, 0, depth + 1)
                 colon = _COLON.match(text, name.end).end()  # type: ignore[union-attr]

@@ -88,8 +88,8 @@ def _rules(spreadsheet: Element) -> Iterator[Formula]:
     """Those of validations and conditional formats."""
     for each in spreadsheet.walk("content-validation"):
         base = _area(each.attributes.get("table:base-cell-address", ""))
-        condition = in_a1_form(each.attributes.get("table:condition", ""))
-        yield Formula(condition, base._replace(bottom=LAST_ROW))
+        rule = in_a1_form(each.attributes.get("table:condition", ""))
+        yield Formula(rule, base._replace(bottom=LAST_ROW))
     for format in spreadsheet.walk("conditional-format"):
         for address in _RANGE.findall(format.attributes.get("calcext:target-range-address", "")):
             for condition in format.elements("condition"):

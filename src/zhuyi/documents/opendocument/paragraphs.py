@@ -135,8 +135,8 @@ class Paragraph:
                 inline.add_markup("point", _Kept(format, leaf.span), BREAK)
             else:
                 is_field = leaf.qualified_name.startswith(self._prefix) and leaf.text.strip()
-                kind = "word" if is_field and leaf.name not in _POINTS else "point"
-                inline.add_markup(kind, _Kept(format, leaf.span))
+                is_word = is_field and leaf.name not in _POINTS
+                inline.add_markup("word" if is_word else "point", _Kept(format, leaf.span))
         self._switch_to(self._usual)
 
     def write(self, translation: Runs, rendering: Rendering) -> str:

@@ -1,7 +1,8 @@
 // Requests to the server. Each one gives its reply, or throws a Problem.
 import { tabMemory } from "./dom.js";
 
-const NEEDS_A_CHANGE = /(key|too_long|too_large|over_limit|format|unreadable|damaged|encoding|no_text|password|scan|font)$/;
+const NEEDS_A_CHANGE =
+  /(key|too_long|too_large|over_limit|format|unreadable|damaged|encoding|no_text|password|scan|font)$/;
 const PATIENCE_MILLISECONDS = 10_000;
 
 export class Problem extends Error {

@@ -22,7 +22,8 @@ def learn_shortlist(dataset: Dataset, model: StoredModel) -> Shortlist:
     chosen = np.random.default_rng(0).permutation(len(dataset))[:_MOST_PAIRS]
     pairs = [[np.unique(side) for side in dataset[index]] for index in chosen.tolist()]
     source_size = config.source_vocab_size or config.vocab_size
-    lists = _best_targets(*zip(*pairs, strict=True), source_size, config.vocab_size)
+    sources, targets = zip(*pairs, strict=True)
+    lists = _best_targets(sources, targets, source_size, config.vocab_size)
     if not tokenizer.is_shared:  # a name can then be copied only if its spelling is listed
         target_ids = {piece: id_ for id_, piece in enumerate(tokenizer.target_pieces)}
         for token, piece in enumerate(tokenizer.source_pieces):
