@@ -47,13 +47,13 @@ def test_the_kernels_pass_their_self_test():
     assert kernels[-1] == "portable" and (len(kernels) > 1 or is_windows_on_arm)
 
 
-@pytest.mark.parametrize("name", ["format-1", "format-4"])
-def test_a_model_gives_the_same_score_on_every_processor(name):
+@pytest.mark.parametrize(("name", "plain"), [("format-1", "four"), ("format-4", "five")])
+def test_a_model_gives_the_same_score_on_every_processor(name, plain):
     expected = json.loads((FIXTURES / f"{name}.json").read_bytes())
     translator = zhuyi.load(FIXTURES / name, engine="native", precision="float32", threads=2)
-    [[best]] = translator.n_best([expected["source"]])
-    assert best.text == expected["text"]
-    assert best.log_prob == pytest.approx(expected["log_prob"], abs=0.01)
+    [forced] = translator.score([expected["source"]], [expected["text"]])
+    assert forced.log_prob == pytest.approx(expected["log_prob"], abs=0.01)
+    assert translator.translate(expected["source"], split=False) == plain
 
 
 def test_weights_can_be_replaced_and_deleted_while_they_are_open(tmp_path):

@@ -40,8 +40,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class LoadSettings:
     model: tuple[str, ...] = ()
-    """A model's folder or file, firefox:en-de, argos:en-de, or a hub name, which may end in
-    @REVISION. Repeat it for an ensemble. Unset, the languages choose one."""
+    """A path, firefox:en-de, argos:en-de or a hub's NAME[@REVISION]. Repeat it for an ensemble."""
     source_lang: str | None = None
     """The language to translate from."""
     target_lang: str | None = None

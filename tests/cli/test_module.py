@@ -4,14 +4,13 @@ import json
 import sys
 
 import pytest
+from fastapi.testclient import TestClient
 
 import zhuyi
 from helpers import ROOT, SMALL, toy_pairs, write_pairs
 from zhuyi.cli import main
 from zhuyi.server import run
-from zhuyi.server.catalogue import Catalogue
-from zhuyi.server.explaining import Explainer
-from zhuyi.server.fields import ExplainFields
+from zhuyi.server.app import create_app
 
 MODULE = "--module", "examples.rotary:Rotary"
 
@@ -53,8 +52,9 @@ def test_the_server_explains_a_subclass(cli, rotary, monkeypatch):
     served = []
     monkeypatch.setattr(run, "run", lambda *given: served.extend(given))
     assert cli("serve", "--model", rotary, *MODULE)[0] == 0
-    fields = ExplainFields(q="七", source="zh", target="en")
-    assert Explainer(Catalogue(served[0]), served[1]).page(fields).startswith("<!doctype html>")
+    fields = {"q": "七", "source": "zh", "target": "en"}
+    reply = TestClient(create_app(*served), "http://localhost").post("/explain", json=fields)
+    assert reply.text.startswith("<!doctype html>")
 
 
 def test_info_needs_no_module(cli, rotary):

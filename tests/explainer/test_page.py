@@ -381,7 +381,7 @@ def test_the_slider_moves_through_training(reader, learned):
     page, marks = reader.open(path, view="history"), set()
     for snapshot in explanation.history.snapshots[::2]:
         assert reader.texts("#snapshot-translation") == snapshot.translations
-        assert explanation.sentences[0].translation in reader.texts(".grows h4")[1]
+        assert explanation.sentences[0].translation in reader.texts(".grows h3")[1]
         assert str(snapshot.step) in page.inner_text(".timeline output")
         assert reader.numbers(".grows .chip small") == shown_as_percent(
             np.exp(snapshot.log_probs[0])

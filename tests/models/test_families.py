@@ -228,7 +228,7 @@ def test_fine_tuning_keeps_only_the_settings_that_suit_the_new_task(summariser, 
         data = {"corpus": pairs, "valid_corpus": pairs, "steps": 1, "threads": 1, "clean": False}
         return open_model(zhuyi.train(init=summariser, out=tmp_path / name, **data, **languages))
 
-    translator = tuned("translator", list(zip(SOURCES, TARGETS, strict=True)), **EN_DE)
+    translator = tuned("translator", list(zip(SOURCES, TARGETS, strict=True))[:3], **EN_DE)
     shortener = tuned("shortener", [("The house is small. Twice!", "house")])
     kept = [(m.split, m.generation.no_repeat_ngram) for m in (translator, shortener)]
     assert kept == [(True, 0), (False, 2)]

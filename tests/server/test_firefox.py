@@ -58,6 +58,7 @@ def test_a_text_is_translated_swapped_and_restored_and_a_file_is_translated(serv
     tab.find("#text").send_keys(driver.Keys.CONTROL, "z")
     tab.wait_for("#result", ANSWER)
     assert tab.typed() == "三百四十二"
+    tab.client.execute_script("document.querySelector('#file').hidden = false")  # for the driver
     tab.find("#file").send_keys(str(saved("七", "a.txt")))
     tab.wait_for("#files li", "a.en.txt")
     tab.find("#files .remove").click()

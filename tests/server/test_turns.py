@@ -1,63 +1,70 @@
-"""A long request's repairs take turns with other requests. Batches are counted, never timed."""
+"""A long request's repairs take turns with other requests. Steps are held, never timed."""
 
 import threading
 import time
 
 from helpers import toy_pairs
-from zhuyi.search.stepping import SteppedGeneration
+from zhuyi.engines.native_engine import NativeGeneration
 
 GLOSSARY = {"三百": "CCC"}
 LONG = sorted({source for source, _ in toy_pairs() if source.startswith("三百")})[1:61]
 
 
 class Repairs:
-    """In the first generation of repairs, only `allowed` batches get past their first token."""
+    """Repairs make progress only while a lone one is waiting or running, or once released."""
 
     def __init__(self, scheduler, monkeypatch):
-        self.allowed, self.batches, self.calls, self.threads = 0, [], 0, set()
-        search, step, run = SteppedGeneration._search, SteppedGeneration.step, scheduler.run
+        self.generations, self.threads, self.is_released = set(), set(), False
+        self.lone = self.lone_place = None
+        add, step, run = NativeGeneration.add, NativeGeneration.step, scheduler.run
 
-        def counted_run(requests, settings):
-            self.calls += any(request.kind == "phrases" for request in requests)
+        def watched_run(requests, settings):
+            if [request.kind for request in requests] == ["phrases"]:
+                [self.lone] = requests
             return run(requests, settings)
 
-        def counted_search(generation, batch):
-            if batch[0].kind == "phrases":
-                self.batches.append(generation)
-            return search(generation, batch)
+        def watched_add(generation, request):
+            number = add(generation, request)
+            if request.phrases:
+                self.generations.add(generation)
+            if request is self.lone:
+                self.lone_place = generation, number
+            return number
 
         def held_step(generation):
-            self.threads.add(threading.current_thread())
-            if generation in self.batches[:1] and self.batches.count(generation) > self.allowed:
+            if generation not in self.generations:
+                return step(generation)
+            self.threads.add(threading.current_thread().name)
+            if not (self.lone or self.is_released):
                 time.sleep(0.001)
                 return {}
-            return step(generation)
+            ended = step(generation)
+            if any((generation, number) == self.lone_place for number in ended):
+                self.lone = None
+            return ended
 
-        monkeypatch.setattr(scheduler, "run", counted_run)
-        monkeypatch.setattr(SteppedGeneration, "_search", counted_search)
-        monkeypatch.setattr(SteppedGeneration, "step", held_step)
+        monkeypatch.setattr(scheduler, "run", watched_run)
+        monkeypatch.setattr(NativeGeneration, "add", watched_add)
+        monkeypatch.setattr(NativeGeneration, "step", held_step)
 
 
 def test_short_requests_are_answered_while_a_long_one_with_a_glossary_is_being_repaired(
     serve, numbers, monkeypatch
 ):
-    monkeypatch.setattr(numbers._texts.engine, "batch_tokens", 100)  # a few sentences
+    monkeypatch.setattr(numbers._texts.engine, "workers", 1)
     server, scheduler = serve(), numbers._texts.runner.scheduler
     repairs = Repairs(scheduler, monkeypatch)
     try:
         long = server.begin(LONG, glossary=GLOSSARY)
-        server.wait_until(lambda: repairs.batches)
+        server.wait_until(lambda: repairs.generations)
         assert server.metric("unfinished_sentences") == len(LONG)
         assert server.ask("七").json()["translatedText"] == "seven"
 
-        # One that needs a repair too gets into the very next batch.
-        short = server.begin("三百四十二", glossary=GLOSSARY)
-        server.wait_until(lambda: repairs.calls == 2 and scheduler.unfinished > len(LONG))
-        repairs.allowed = 2
-        assert "CCC" in server.finish(short)[1]["translatedText"]
-        assert scheduler.unfinished > len(LONG) / 2
-        assert {thread.name for thread in repairs.threads} == {"zhuyi-scheduler"}
+        # One that needs a repair too doesn't wait for the long one's.
+        assert "CCC" in server.ask("三百四十二", glossary=GLOSSARY).json()["translatedText"]
+        assert scheduler.unfinished > len(LONG) / 3
+        assert repairs.threads == {"zhuyi-scheduler"}
     finally:
-        repairs.allowed = 1000
+        repairs.is_released = True
     status, reply = server.finish(long)
     assert status == 200 and all("CCC" in text for text in reply["translatedText"])

@@ -257,7 +257,7 @@ def test_validation_gives_the_loss_of_a_token_and_the_mean_bleu_of_the_direction
         ValidationPair("我喜欢猫。", "I like cats.", 0),
         ValidationPair("I like tea.", "我爱茶。", 1),
     ]
-    result = Validator(open_model("starter"), pairs, 2, 1, False)(zhuyi.nn.load())
+    result = Validator(open_model("starter"), pairs, 2, 1)(zhuyi.nn.load())
     translator = zhuyi.load(precision="float32")
     scores = [
         translator.score(*pair[:2], target_lang=language)[0]

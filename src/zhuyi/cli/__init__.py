@@ -53,7 +53,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 @contextmanager
 def _offline_process() -> Iterator[None]:
     """The variable reaches every thread, and every process that the command starts."""
-    before, os.environ["ZHUYI_OFFLINE"] = os.environ.get("ZHUYI_OFFLINE", ""), "1"
+    before, os.environ["ZHUYI_OFFLINE"] = os.environ.get("ZHUYI_OFFLINE", "0"), "1"
     try:
         yield
     finally:

@@ -171,7 +171,7 @@ function outcome() {
   return el(
     "div",
     { id: "outcome", class: "panel", "aria-live": "polite" },
-    el("div", { class: "top" }, el("h4", {}, title()), restore),
+    el("div", { class: "top" }, el("h3", { class: "minor" }, title()), restore),
     body,
   );
 }

@@ -59,9 +59,9 @@ function snapshotTranslation({ translations, log_probs }) {
   return el(
     "div",
     { class: "grows" },
-    el("h4", {}, t("snapshot-translation")),
+    el("h3", { class: "minor" }, t("snapshot-translation")),
     el("p", { id: "snapshot-translation", class: "translation" }, translations[state.sentence]),
-    el("h4", {}, t("snapshot-chances", current().translation)),
+    el("h3", { class: "minor" }, t("snapshot-chances", current().translation)),
     chips.slice(facts.forced),
   );
 }

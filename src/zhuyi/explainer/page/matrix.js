@@ -52,12 +52,14 @@ function overlay({ values, maskAt }, reach, withNumbers) {
   return grid;
 }
 
-// Matrices share their labels, which are made and measured once.
+// Matrices share their labels, which are made and measured once for each language of the page.
 const madeLabels = new WeakMap();
 
 function labelsOf(tokens) {
-  if (!madeLabels.has(tokens))
+  const { lang } = document.documentElement;
+  if (madeLabels.get(tokens)?.lang !== lang)
     madeLabels.set(tokens, {
+      lang,
       element: el("div", {}, tokens.map(tokenLabel)),
       longest: Math.ceil(Math.max(...tokens.map((token) => tokenWidth(token, LABEL_PIXELS)))) + 1,
     });

@@ -70,6 +70,10 @@ export const english = {
     damaged: ({ error }) => `This file is damaged, or isn't what its name says. ${error}`,
     encoding: () =>
       "This file's encoding can't be told, or some of its text is damaged. Save it again as UTF-8.",
+    password: () => "This file has a password. Save a copy without it.",
+    scan: () => "This PDF is a scan, with no text in it. Add its text first, with a tool such as OCRmyPDF.",
+    font: () => "This PDF's fonts don't say which letters they draw. OCRmyPDF can read it afresh.",
+    no_font: () => "This server has no font to set that language in a PDF. Tell whoever runs it.",
     over_limit: ({ error }) => `${error} Split it into parts.`,
     line_too_long: () => "A line or a sentence is too long. Split it into shorter ones.",
     unreadable: () => "This can't be read. It may be a folder, or it may have been moved.",
