@@ -52,14 +52,12 @@ function overlay({ values, maskAt }, reach, withNumbers) {
   return grid;
 }
 
-// Matrices share their labels, which are made and measured once for each language of the page.
+// Matrices share their labels, which are made and measured once.
 const madeLabels = new WeakMap();
 
 function labelsOf(tokens) {
-  const { lang } = document.documentElement;
-  if (madeLabels.get(tokens)?.lang !== lang)
+  if (!madeLabels.has(tokens))
     madeLabels.set(tokens, {
-      lang,
       element: el("div", {}, tokens.map(tokenLabel)),
       longest: Math.ceil(Math.max(...tokens.map((token) => tokenWidth(token, LABEL_PIXELS)))) + 1,
     });

@@ -29,7 +29,7 @@ export function predictionView() {
   const table = el(
     "table",
     { class: "predictions", style: `--layers:${layers.length}` },
-    el("thead", {}, el("tr", {}, el("th"), heading)),
+    el("thead", {}, el("tr", {}, el("td"), heading)),
     el("tbody", {}, rows),
   );
   return section(

@@ -35,7 +35,6 @@ const ruler = el("canvas").getContext("2d");
 
 // The width of a token's label, in type of so many pixels.
 export function tokenWidth({ text, read }, pixels) {
-  ruler.lang = document.documentElement.lang; // which decides what system-ui is
   const widthIn = (weight, part) => {
     ruler.font = `${weight} ${pixels}px system-ui, sans-serif`;
     return ruler.measureText(part).width;
