@@ -153,6 +153,17 @@ def test_formulas_code_citations_and_note_marks_are_placeholders():
     ]
 
 
+def test_a_raised_accent_stays_with_its_symbol_and_its_line():
+    hat = text(64.5, 302.6, "\xc3")  # a circumflex, after a stretched space
+    page = text(20, 300, "We insert") + hat + text(62.5, 300, "{S|W} = 2 into the sum")
+    assert passages(make_pdf(page)) == ["We insert <Ω̂ = 2> into the sum"]
+
+
+def test_a_string_in_code_is_code_in_any_font():
+    page = text(20, 300, PARAGRAPH) + text(20, 200, '{C|print("}some words{C|")}')
+    assert passages(make_pdf(page)) == [PARAGRAPH.replace("\n", " ")]
+
+
 def test_a_fraction_is_one_placeholder():
     fraction = text(57, 304, "1", 7) + "57 302 4 0.4 re f " + text(57, 296.5, "4", 7)
     page = text(20, 300, "We need") + fraction + text(64, 300, "of the cake")

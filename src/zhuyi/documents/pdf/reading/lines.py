@@ -122,7 +122,7 @@ def _rows(glyphs: Sequence[Glyph]) -> Iterator[list[Glyph]]:
             is_formula = glyph.font.is_math or row[-1].font.is_math or row[-1].size < 0.85 * em
             if glyph.size < 0.5 * size and glyph.text.isalpha() and len(row) == 1:
                 continues = False  # after an initial
-            elif abs(rise) < 0.25:
+            elif abs(rise) < (0.5 if glyph.text in _ACCENTS else 0.25):
                 continues = gap > -1.1 or (is_near and is_formula)
             elif is_script or is_formula:
                 is_near &= gap > -1 or glyph.font.is_math or row[-1].y != baseline
@@ -132,7 +132,7 @@ def _rows(glyphs: Sequence[Glyph]) -> Iterator[list[Glyph]]:
             if not continues:
                 yield row
                 row = []
-        is_first = not row or (row[-1].font.hangs and len(row) == 1)
+        is_first = not row or (len(row) == 1 and (row[0].font.hangs or row[0].text in _ACCENTS))
         if is_first or (glyph.size > 1.1 * size and not glyph.font.hangs):
             baseline, size = glyph.y, glyph.size
         right = max(right, glyph.right) if row else glyph.right

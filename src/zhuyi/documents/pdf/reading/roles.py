@@ -70,13 +70,18 @@ def _kind_of_text(text: str) -> _Kind:
 
 def _words(line: Line, monospaced_is_code: bool) -> list[_Word]:
     words: list[_Word] = []
-    for glyph in line.glyphs:
+    # Chinese in a string of code has a font of its own, so only the quotes show what it is.
+    quotes = [n for n, g in enumerate(line.glyphs) if g.text == '"' and g.font.is_monospaced]
+    quoted = {n for ends in zip(quotes[::2], quotes[1::2], strict=False) for n in range(*ends)}
+    for index, glyph in enumerate(line.glyphs):
         kind, rise = _kind_of_text(glyph.text), (glyph.y - line.baseline) / line.size
         if rise > 0.15 and glyph.size < 0.9 * line.size:
             kind = "raised"
         elif glyph.font.is_math or (abs(rise) > 0.1 and kind in ("word", "number")):
             kind = "math"
-        elif glyph.font.is_monospaced and monospaced_is_code and kind != "ideographs":
+        elif monospaced_is_code and (
+            index in quoted or (glyph.font.is_monospaced and kind != "ideographs")
+        ):
             kind = "code"
         if words and words[-1].kind == kind != "sign" and not glyph.follows_space:
             words[-1].glyphs.append(glyph)
@@ -122,10 +127,11 @@ def _is_stacked(word: _Word, rest: list[_Word]) -> bool:
 
 def _is_variable(word: _Word, long_words: list[_Word]) -> bool:
     """A single letter that is Greek, italic or bold where the words beside it are not."""
-    if word.kind != "word" or len(word.text) > 1:
+    letter, *rest = unicodedata.normalize("NFD", word.text) or " "
+    if word.kind != "word" or not all(map(unicodedata.combining, rest)):
         return False
     font, others = word.glyphs[0].font, [each.glyphs[0] for each in long_words]
-    if "Α" <= word.text <= "ω":
+    if "Α" <= letter <= "ω":
         return not any("Α" <= glyph.text <= "ω" for glyph in others)
     return (font.is_italic and not any(glyph.font.is_italic for glyph in others)) or (
         font.is_bold and not any(glyph.font.is_bold for glyph in others)
