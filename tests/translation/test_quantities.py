@@ -47,6 +47,7 @@ def test_a_lost_number_is_written_as_the_target_language_would():
         ("en de", "5 percent", "5 %", ""), ("en de", "5%", "5", "unit"), ("en de", "5 people", "5 %", "unit"),
         ("zh en", "5公里", "5 miles", "unit"), ("zh en", "5公里", "5 km", ""),
         ("zh en", "35平方米", "35 square rice", "unit"), ("zh en", "800米", "800 metres", ""),
+        ("zh en", "见 1.4 节", "see section 1.4", ""), ("zh en", "从0.98，100步后", "0.98, after 100 steps", ""),
         ("zh en", "壹拾贰万元", "120,000 yuan", ""), ("zh en", "壹拾贰万元", "10,000 yuan", "lost added"),
         ("zh en", "万分之五", "0.05%", ""), ("zh en", "万分之五", "500", "lost added"),
         ("zh en", "三分之一", "one third", ""), ("zh en", "三分之二", "a quarter", "lost"),

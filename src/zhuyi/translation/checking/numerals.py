@@ -22,7 +22,8 @@ _SCALE = "|".join(
     f"(?P<e{power}>{words})" for power, words in sorted(_SCALES.items(), reverse=True)
 )
 _DIGITS = re.compile(
-    r"(?P<digits>\d{1,3}(?:[ \xa0\u202f\u2009'’]\d{3}(?!\d))+(?:[.,]\d+)?|\d+(?:[.,]\d+|，\d{3}(?!\d))*"
+    r"(?P<digits>\d{1,3}(?:[ \xa0\u202f\u2009'’]\d{3}(?!\d))+(?:[.,]\d+)?"
+    r"|\d{1,3}(?:，\d{3}(?!\d))+(?:\.\d+)?|\d+(?:[.,]\d+)*"
     r"|(?<![^\s(])\.\d+)"
     rf"(?:[多余餘]?[\s-]?(?:{_SCALE})(?![a-zà-ÿ米克瓦卡])|(?P<letter>[kmb])(?![a-z]))?",
     re.I,

@@ -41,7 +41,7 @@ _EVERYDAY_NAMES = {  # which CLDR lacks, in some language
     "length-kilometer": "km 千米",
     "length-meter": "公尺",
     "length-micrometer": "µm μm micron microns",
-    "other-word": "块 元旦 元素 元月 元宵 圆形 pc 年级 年代",
+    "other-word": "块 元旦 元素 元月 元宵 圆形 pc 年级 年代 节",
 }
 
 
