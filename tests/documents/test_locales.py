@@ -114,6 +114,7 @@ def test_rails_plurals_get_the_targets_forms():
         ("sa.yaml", "apiVersion: v1\nkind: ServiceAccount\nmetadata:\n  name: web\n", None),
         ("ci.yml", "os:\n  - linux\nscript: Make it\n", None),
         ("app.properties", "save=Save\nbye=\\u518d\\u89c1\n", "properties"),
+        ("app.properties", "close=Schließen\nwindow=Fenêtre\n", "properties"),
         ("swing.properties", "# a=Save\n", None),
         ("messages.properties", "a=b\n", "properties"),
         ("application.properties", "port=80\nname=Shop\ndriver=org.h2.Driver\n", None),

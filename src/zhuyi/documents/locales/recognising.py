@@ -50,5 +50,5 @@ def _has_mostly_text(head: bytes) -> bool:
 
 def _is_text(value: str) -> bool:
     value = re.sub(r"\\u[0-9a-fA-F]{4}", "é", value)
-    is_label = re.match(r"[A-Z][a-z]+(?![\w/-])|[^\x00-\x7f]", value) and not is_code(value)
+    is_label = re.match(r"[A-Z][a-zß-ɏ]+(?![\w/-])|[^\x00-\x7f]", value) and not is_code(value)
     return bool(is_label or is_prose(value) or re.fullmatch("[|>][-+]?", value))
