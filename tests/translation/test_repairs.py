@@ -15,6 +15,7 @@ from zhuyi.search.rules import finish
 from zhuyi.tokenizing.subwords import Subwords
 from zhuyi.translation.aligning.alignment import Attention
 from zhuyi.translation.checking.omissions import coverage_of
+from zhuyi.translation.repairing import completing, drafts
 from zhuyi.translation.translator import TextTranslator
 
 TEXT = "I have 45 blue coats, and my old aunt sells them. Ich habe viele Mäntel, oh. <b> R$ 7%"
@@ -241,6 +242,25 @@ def test_a_long_input_is_searched_in_batches_beside_the_caller_and_keeps_its_ord
 @pytest.fixture(scope="module")
 def bundled():
     return zhuyi.load("starter", threads=1)
+
+
+def test_a_model_loaded_for_one_direction_still_scores_the_way_back(monkeypatch):
+    for module in (completing, drafts):  # every sentence is suspected of an omission
+        monkeypatch.setattr(module, "SUSPECT", -1.0)
+    translator, source = (
+        zhuyi.load("starter", target_lang="en", threads=1),
+        "我们明天去图书馆看书。",
+    )
+    runner, targets = translator._texts.runner, []
+    force = runner.force
+
+    def recorded(pairs, attention):
+        targets.extend(runner.model.tokenizer.decode(target) for _, target in pairs)
+        return force(pairs, attention)
+
+    monkeypatch.setattr(runner, "force", recorded)
+    translator.translate(source)
+    assert source in targets
 
 
 def test_coverage_from_a_forced_pass_is_the_native_searchs(bundled):

@@ -80,6 +80,15 @@ def _filled_in(direction: Direction, source: str | None, target: str | None) -> 
     return replace(direction, source=direction.source or source, target=direction.target or target)
 
 
+def reverse_of(directions: Sequence[Direction], direction: Direction) -> Direction | None:
+    """The way back, if a model with these directions has one."""
+    source, target = direction.source, direction.target
+    if not source or not target or languages.base_code(source) == languages.base_code(target):
+        return None
+    found = matching(directions, target, source)
+    return _filled_in(found[0], target, source) if any(each.target for each in found) else None
+
+
 def choose(
     directions: Sequence[Direction], source: str | None, target: str | None, model: str
 ) -> Direction:

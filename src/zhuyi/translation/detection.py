@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from zhuyi import languages
 from zhuyi.errors import Message, UserError
-from zhuyi.models.directions import Direction, choose, describe, matching, narrow
+from zhuyi.models.directions import Direction, choose, describe, matching, narrow, reverse_of
 from zhuyi.models.stored import StoredModel
 from zhuyi.tokenizing.chinese import to_simplified
 from zhuyi.translation.checking.detector import (
@@ -34,7 +34,7 @@ def direction_for(
     Where a tenth of the text is in the usual source language, the rest is taken to be quoted.
     """
     usual = choose(model.directions, source_lang, target_lang, model.name)
-    if source_lang or target_lang or not (back := reverse_of(model, usual)):
+    if source_lang or target_lang or not (back := reverse_of(model.directions, usual)):
         return usual
     few = texts[:: len(texts) // _SAMPLE_TEXTS + 1]
     samples = [sample for text in few if not is_only_data(sample := prose(text))]
@@ -42,16 +42,6 @@ def direction_for(
         return usual
     is_turned = 2 * found.count(usual.target) > len(found) > 10 * found.count(usual.source)
     return back if is_turned else usual
-
-
-def reverse_of(model: StoredModel, direction: Direction) -> Direction | None:
-    """The model's way back, if it has one."""
-    source, target = direction.source, direction.target
-    if not source or not target or languages.base_code(source) == languages.base_code(target):
-        return None
-    if not any(each.target for each in matching(model.directions, target, source)):
-        return None
-    return narrow(model.directions, target, source, model.name)[0]
 
 
 def _side_of(sample: str, direction: Direction) -> str | None:

@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import count, islice, pairwise
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from zhuyi import languages
 from zhuyi.errors import Message, UserError, require
 from zhuyi.models.directions import Direction, choose
 from zhuyi.models.generation import GenerationDefaults
-from zhuyi.models.stored import StoredModel
+from zhuyi.models.stored import StoredModel, shared_directions
 from zhuyi.reading.lines import MAX_LINE_CHARACTERS
 from zhuyi.search.generation import Engine
 from zhuyi.search.rules import Request, length_penalty
@@ -62,8 +62,12 @@ class TextTranslator:
         self.model, self.engine, self.members = model, engine, members or [model]
         self.runner, self._spelling = Runner(model, engine), Spelling(model.tokenizer)
         self.lines_per_block = max(LINES_PER_BLOCK, engine.batch_tokens // 2)  # a GPU takes more
-        self._target_lang, self._omissions = target_lang, OmissionFinder(model)
+        self._target_lang = target_lang
         self._announced: set[str | None] = set()  # languages that have had their notice
+
+    @cached_property
+    def _omissions(self) -> OmissionFinder:
+        return OmissionFinder(self.model, shared_directions(self.members))
 
     def run(self, texts: Sequence[Runs], options: Options, first_line: int = 0) -> list[Result]:
         prepare, results = self._preparer(texts, options, first_line), dict[int, Result]()

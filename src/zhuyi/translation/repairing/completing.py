@@ -5,7 +5,6 @@ from collections.abc import Container, Sequence
 
 from zhuyi.search.rules import length_penalty
 from zhuyi.translation.checking.omissions import SUSPECT, Omission, OmissionFinder, coverage_of
-from zhuyi.translation.detection import reverse_of
 from zhuyi.translation.repairing.clauses import add_by_clauses, is_divisible
 from zhuyi.translation.repairing.drafts import Attempt, Draft, Drafts
 from zhuyi.translation.repairing.searching import Searcher
@@ -58,7 +57,7 @@ def complete(searcher: Searcher, finder: OmissionFinder, sentences: Sequence[Dra
         draft: _REVERSE_WEIGHT * reverse
         - _EVIDENCE_WEIGHT * max(draft.evidence - draft.shortfall, 0)
         - (0 if draft in known else _SECOND_SEARCH_COST)
-        for draft, reverse in zip(rivals, _reverse_scores(searcher, rivals), strict=True)
+        for draft, reverse in zip(rivals, _reverse_scores(searcher, finder, rivals), strict=True)
     }
     for sentence, drafts in contenders.items():
         drafts.sort(key=lambda draft: -sentence.merit(draft).score - gains.get(draft, 0))
@@ -78,11 +77,13 @@ def _contenders(sentence: Drafts, known: Container[Draft]) -> list[Draft]:
     return first if sentence.best in known else [sentence.best, *first]
 
 
-def _reverse_scores(searcher: Searcher, drafts: Sequence[Draft]) -> list[float]:
+def _reverse_scores(
+    searcher: Searcher, finder: OmissionFinder, drafts: Sequence[Draft]
+) -> list[float]:
     """How likely each draft makes its source, by a two-way model. What it left out is unlikely."""
     model, pairs = searcher.runner.model, {}
     for draft in drafts:
-        if back := reverse_of(model, draft.presenter.direction):
+        if back := finder.reverse_of(draft.presenter.direction):
             pair = model.encode(draft.text, back), model.encode_target(draft.segment.text, back)
             pairs[draft] = [
                 [*ids[: model.config.max_length - 1], ids[-1]][: len(ids)] for ids in pair
