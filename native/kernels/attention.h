@@ -9,22 +9,23 @@ namespace zhuyi {
 namespace {
 
 // Decoding is bound by reading the slots from memory. So while one sentence's are worked on, the
-// next one's are asked for, a few at a time.
+// next one's are asked for, at an even pace, since the processor takes only a few at a time.
 class Lookahead {
 public:
     Lookahead(const Attention& a, size_t bytes)
-        : a_(a), bytes_(bytes), share_((a.next.count + 2 * a.heads - 1) / (2 * a.heads)) {}
+        : a_(a), bytes_(bytes), calls_(2 * a.heads * ((a.seen.count + 3) / 4)) {}
 
-    void fetch_some() {  // twice for each head is enough
-        for (int i = 0; i < share_ && done_ < a_.next.count; ++i)
+    void fetch_some() {  // once for every four keys, or values, of a head
+        credit_ += a_.next.count;
+        for (; credit_ >= calls_ && done_ < a_.next.count; credit_ -= calls_)
             prefetch_all<char>(a_.next.slots[done_++], a_.offset, bytes_);
     }
 
 private:
     const Attention& a_;
     const size_t bytes_;
-    const int share_;
-    int done_ = 0;
+    const int calls_;
+    int credit_ = 0, done_ = 0;
 };
 
 // Scale `index` of a slot: the heads' keys' come first, and then their values'.
@@ -37,10 +38,11 @@ inline float* weights_of(const Attention& a, int query, int head) {
 }
 
 template <class Stored, int kQueries>
-inline void score_keys(const Attention& a, int first_query, int head) {
+inline void score_keys(const Attention& a, int first_query, int head, Lookahead& lookahead) {
     const int count = a.seen.count, start = head * a.d_k, end = start + a.d_k;
     const float* query = a.query + first_query * a.query_stride;
     for (int first = 0; first < count; first += 4) {  // four keys at a time; the last repeats
+        if constexpr (sizeof(Stored) == 1) lookahead.fetch_some();
         const std::byte* slots[4];
         UNROLLED for (int j = 0; j < 4; ++j) slots[j] =
             a.seen.slots[first + j < count ? first + j : count - 1] + a.offset;
@@ -83,7 +85,7 @@ inline void softmax(float* scores, int count, const float* bias) {
 
 // One head's outputs from `at` on: the sum of those values, by each query's weights.
 template <class Stored, int kQueries, int kVectors>
-inline void weigh(const Attention& a, int first_query, int head, int at) {
+inline void weigh(const Attention& a, int first_query, int head, int at, Lookahead& lookahead) {
     constexpr int kWidth = kVectors * kLanes;
     const float* weights = weights_of(a, first_query, head);
     const size_t stride = size_t(a.heads) * padded(a.seen.count);
@@ -91,6 +93,7 @@ inline void weigh(const Attention& a, int first_query, int head, int at) {
     for (; at + kWidth <= (head + 1) * a.d_v; at += kWidth) {
         Vec sums[kQueries][kVectors] = {};
         for (int key = 0; key < a.seen.count; ++key) {
+            if (sizeof(Stored) == 1 && key % 4 == 0) lookahead.fetch_some();
             const std::byte* slot = a.seen.slots[key] + a.offset;
             const Stored* values = reinterpret_cast<const Stored*>(slot) + a.heads * a.d_k + at;
             Vec factors[kQueries];
@@ -109,7 +112,7 @@ inline void weigh(const Attention& a, int first_query, int head, int at) {
             store(out + q * a.out_stride + at + kLanes * i, sums[q][i]);
     }
     if constexpr (kWidth > kPanel)
-        weigh<Stored, kQueries, kVectors - kPanel / kLanes>(a, first_query, head, at);
+        weigh<Stored, kQueries, kVectors - kPanel / kLanes>(a, first_query, head, at, lookahead);
 }
 
 // Queries share the reading of the keys and values. Each one's arithmetic is as if it were alone.
@@ -117,14 +120,14 @@ template <class Stored, int kQueries = kRegisters / 8>
 void attend_heads(const Attention& a, int query, int first, int last, Lookahead& lookahead) {
     for (; query + kQueries <= a.queries; query += kQueries) {
         for (int head = first; head < last; ++head)
-            lookahead.fetch_some(), score_keys<Stored, kQueries>(a, query, head);
+            score_keys<Stored, kQueries>(a, query, head, lookahead);
         for (int head = first; head < last; ++head)
             for (int q = query; q < query + kQueries; ++q)
                 softmax(weights_of(a, q, head), a.seen.count,
                         a.bias ? a.bias + head * a.bias_stride - q : nullptr);
         constexpr int kVectors = kQueries == 1 ? 64 / kLanes : 4;
         for (int head = first; head < last; ++head)
-            lookahead.fetch_some(), weigh<Stored, kQueries, kVectors>(a, query, head, head * a.d_v);
+            weigh<Stored, kQueries, kVectors>(a, query, head, head * a.d_v, lookahead);
     }
     if constexpr (kQueries > 1)
         if (query < a.queries) attend_heads<Stored, kQueries / 2>(a, query, first, last, lookahead);
