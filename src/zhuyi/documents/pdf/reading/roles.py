@@ -127,7 +127,7 @@ def _is_stacked(word: _Word, rest: list[_Word]) -> bool:
 
 def _is_variable(word: _Word, long_words: list[_Word]) -> bool:
     """A single letter that is Greek, italic or bold where the words beside it are not."""
-    letter, *rest = unicodedata.normalize("NFD", word.text) or " "
+    letter, *rest = list(unicodedata.normalize("NFD", word.text) or " ")
     if word.kind != "word" or not all(map(unicodedata.combining, rest)):
         return False
     font, others = word.glyphs[0].font, [each.glyphs[0] for each in long_words]
