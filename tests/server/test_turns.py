@@ -15,7 +15,7 @@ class Repairs:
 
     def __init__(self, scheduler, monkeypatch):
         self.generations, self.threads, self.is_released = set(), set(), False
-        self.lone = self.lone_place = None
+        self.lone, self.lone_places = None, []  # a sentence may be repaired more than once
         add, step, run = NativeGeneration.add, NativeGeneration.step, scheduler.run
 
         def watched_run(requests, settings):
@@ -28,18 +28,19 @@ class Repairs:
             if request.phrases:
                 self.generations.add(generation)
             if request is self.lone:
-                self.lone_place = generation, number
+                self.lone_places.append((generation, number))
             return number
 
         def held_step(generation):
             if generation not in self.generations:
                 return step(generation)
             self.threads.add(threading.current_thread().name)
-            if not (self.lone or self.is_released):
+            is_queued = self.lone_places or scheduler.unfinished > len(LONG)
+            if not ((self.lone and is_queued) or self.is_released):
                 time.sleep(0.001)
                 return {}
             ended = step(generation)
-            if any((generation, number) == self.lone_place for number in ended):
+            if any((generation, number) in self.lone_places for number in ended):
                 self.lone = None
             return ended
 
@@ -62,7 +63,8 @@ def test_short_requests_are_answered_while_a_long_one_with_a_glossary_is_being_r
 
         # One that needs a repair too doesn't wait for the long one's.
         assert "CCC" in server.ask("三百四十二", glossary=GLOSSARY).json()["translatedText"]
-        assert scheduler.unfinished > len(LONG) / 3
+        _, admitted_before = repairs.lone_places[0]
+        assert admitted_before < len(LONG) / 2
         assert repairs.threads == {"zhuyi-scheduler"}
     finally:
         repairs.is_released = True
