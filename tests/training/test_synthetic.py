@@ -31,7 +31,7 @@ def translated(monkeypatch):
     """The lines that the run asks for. Their translations name the direction."""
     seen = []
 
-    def translate(self, lines, model, direction):
+    def translate(self, lines, model, direction, beam):
         seen.extend(lines)
         return [f"{direction.source} to {direction.target} {len(line)}" for line in lines]
 
@@ -83,11 +83,28 @@ def test_with_both_ways_each_language_is_back_translated_into_the_other(run, tra
     assert [section.may_augment for section in dataset.sections] == [True, True, False, False]
 
 
+def test_back_translations_are_greedy_and_may_go_without_the_tag(run, tmp_path):
+    lines = [
+        "委员会昨晚表示，这项备受争议的法案将在下个月提交议会表决。",
+        "尽管遭到强烈反对，当局仍然决定继续推进这个耗资巨大的项目。",
+        "分析人士认为，双方的分歧短期内难以弥合。",
+    ]
+    run |= {"monolingual": write_lines(tmp_path / "prose", lines), "clean": False}
+    greedy, beam = (zhuyi.load("starter").translate(lines, beam=width) for width in (1, 4))
+    assert greedy != beam
+    out = prepared(**run, tag_back_translations=False)
+    made = texts(out)[-3:]
+    assert [tag for tag, *_ in made] == [">>zh<<"] * 3
+    assert [source.removeprefix(">>zh<<").strip() for _, source, _ in made] == greedy
+    with pytest.raises(zhuyi.UserError, match="'tag_back_translations' was False"):
+        zhuyi.train(**run)
+
+
 def test_a_stopped_run_translates_no_line_twice(run, translated, monkeypatch):
-    def stop(self, lines, model, direction, real=Synthesiser.translate):
+    def stop(self, lines, model, direction, beam, real=Synthesiser.translate):
         if len(translated) == 4:
             raise KeyboardInterrupt
-        return real(self, lines, model, direction)
+        return real(self, lines, model, direction, beam)
 
     monkeypatch.setattr("zhuyi.training.preparing.synthetic._CHUNK_LINES", 2)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):

@@ -28,6 +28,7 @@ class TrainKeywords(TypedDict, total=False):
     teacher: PathName | None
     monolingual: PathName | Sequence[PathName] | None
     back_translations: PathName | None
+    tag_back_translations: bool | None
     dry_run: bool | None
     minutes: float | None
     steps: int | None

@@ -113,6 +113,8 @@ class TrainOptions:
     """Text in one of the two languages. The teacher or a reverse model makes its other side."""
     back_translations: Path | None = None
     """Keep the back-translations in this folder, and use those that another run left there."""
+    tag_back_translations: bool | None = None
+    """Mark back-translated sources, so that the model can tell them from real ones (yes)."""
     dry_run: bool | None = None
     """Print what cleaning would drop and the plan, and write nothing."""
 

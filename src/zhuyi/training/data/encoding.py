@@ -31,9 +31,11 @@ class DatasetEncoder:
         held_out: bool,
         max_length: int,
         keeps_validation_pairs: bool,
+        tags_back_translations: bool,
     ) -> None:
         self._model, self._max_length, self._held_out = model, max_length, held_out
         self._valid, self._keeps_validation_pairs = valid, keeps_validation_pairs
+        self._tags_back_translations = tags_back_translations
         self._valid_pairs = {pair for _, pairs in valid for pair in pairs}
         self._valid_sources = {source for source, _ in self._valid_pairs}
         self._valid_targets = {target for _, target in self._valid_pairs}
@@ -135,7 +137,7 @@ class DatasetEncoder:
     def _encode(self, pair: Pair, place: int, back_translated: bool = False) -> Example:
         model, direction = self._model, self._model.directions[place]
         tokenizer = model.tokenizer
-        if not back_translated:
+        if not (back_translated and self._tags_back_translations):
             return encode_pair(pair, model, direction)
         if BACK_TRANSLATED not in tokenizer.tags:  # a pretrained vocabulary has no token for it
             return encode_pair((f"BT: {pair[0]}", pair[1]), model, direction)

@@ -158,12 +158,18 @@ class Preparation:
             keeps_validation_pairs = True
         elif not valid:
             valid, held_out = hold_out(real or synthetic), True
-        encoder = DatasetEncoder(model, valid, held_out, longest, keeps_validation_pairs)
+        encoder = DatasetEncoder(
+            model, valid, held_out, longest, keeps_validation_pairs, self._tags_back_translations
+        )
         encoder.write(self.folder.dataset, [*cleaned, *rehearsed])
         for _, cleaner in cleaned:
             if cleaner:
                 cleaner.report(with_examples=bool(settings.dry_run))
         return model
+
+    @property
+    def _tags_back_translations(self) -> bool:
+        return self.settings.tag_back_translations is not False
 
     def _rehearses(self, model: StoredModel) -> bool:
         if self.settings.rehearse is not None:
@@ -197,7 +203,7 @@ class Preparation:
             )
         directions = new_directions(described)
         tags = [*dict.fromkeys(each.prefix for each in directions if each.prefix)]
-        if any(corpus.origin == "back-translated" for corpus in corpora):
+        if self._tags_back_translations and any(c.origin == "back-translated" for c in corpora):
             tags.append(BACK_TRANSLATED)
         characters = sum(corpus.characters for corpus in corpora)
         preset = planning.choose_preset(settings, characters, self.hardware)

@@ -99,6 +99,7 @@ def _in_effect(
             "both_ways": False,
             "clean": not isinstance(tokenizer, Symbols),
             "split_digits": True,
+            "tag_back_translations": True,
             "separate_vocabularies": not tokenizer.is_shared,
             "split": model.split is not False,
         }

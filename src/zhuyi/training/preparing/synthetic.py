@@ -182,11 +182,15 @@ class Synthesiser:
             return list(read_json(path)["translations"])
         with naming_failures(path.parent):
             path.parent.mkdir(parents=True, exist_ok=True)
-        translations = self.translate(lines, model, direction)
+        # A back-translation is only read, never learnt, so it isn't worth the time of a beam.
+        beam = 1 if origin == "back-translated" else Options.beam
+        translations = self.translate(lines, model, direction, beam)
         write_json(path, {"translations": translations})
         return translations
 
-    def translate(self, lines: list[str], model: str | None, direction: Direction) -> list[str]:
+    def translate(
+        self, lines: list[str], model: str | None, direction: Direction, beam: int = Options.beam
+    ) -> list[str]:
         if model not in self._translators:
             name = model or self.train(reverse_settings(self.settings, self.run.reverse_model))
             threads, device = self.settings.threads, self.settings.device or "auto"
@@ -194,7 +198,7 @@ class Synthesiser:
             module = self.module if is_subclass else None
             asked = LoadSettings((str(name),), threads=threads, device=device)
             self._translators[model] = open_translator(asked, module)
-        options = Options(source_lang=direction.source, target_lang=direction.target)
+        options = Options(beam=beam, source_lang=direction.source, target_lang=direction.target)
         return Session(self._translators[model], options).translate(lines)
 
 
