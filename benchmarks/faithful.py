@@ -63,7 +63,7 @@ def cut(reference: str, chance: random.Random) -> str:
 
 def compared(texts, direction, pairs: list[tuple[str, str]]) -> list[Comparison]:
     """Each pair as if the model had written it, with the coverage of a forced pass."""
-    model, finder = texts.model, OmissionFinder(texts.model, texts.model.directions)
+    model, finder = texts.model, OmissionFinder(texts.model)
     found = [Comparison(*pair, direction) for pair in pairs]
     short = [each for each in found if each.shortfall > 0]  # no other can be an omission
     for start in range(0, len(short), 100):

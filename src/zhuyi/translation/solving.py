@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 
 from zhuyi.errors import Message
+from zhuyi.models.directions import Direction
 from zhuyi.search.settings import SearchSettings
 from zhuyi.translation.aligning.restoring import restore
 from zhuyi.translation.checking.checks import Concern, Kind
@@ -28,8 +29,14 @@ _COPIED = Concern("short", "The model wrote nothing, so the text is copied.")
 class Solver:
     """Fills in each task's answers and concerns."""
 
-    def __init__(self, runner: Runner, finder: OmissionFinder, settings: SearchSettings) -> None:
-        self._searcher, self._finder = Searcher(runner, settings), finder
+    def __init__(
+        self,
+        runner: Runner,
+        finder: OmissionFinder,
+        learnt: Sequence[Direction],
+        settings: SearchSettings,
+    ) -> None:
+        self._searcher, self._finder, self._learnt = Searcher(runner, settings), finder, learnt
         self._lists: dict[Task, Attempt] = {}  # these go clause by clause from the start
         self._unsettled: dict[Task, Drafts] = {}
 
@@ -85,7 +92,7 @@ class Solver:
         divided = {s: None for s in sentences if _loses_numbers(s) and is_divisible(s)}
         add_by_clauses(searcher, [*divided])
         require_phrases(searcher, [s for s in sentences if s not in divided or _lacks_terms(s)])
-        complete(searcher, self._finder, sentences)
+        complete(searcher, self._finder, sentences, self._learnt)
         failed = {t: s.best for t, s in self._unsettled.items() if _lacks_terms(s)}
         self._restart({t: _shown_again(t, d, terms_as_stand_ins=True) for t, d in failed.items()})
         self._drop_lost_stand_ins(also_terms=failed)

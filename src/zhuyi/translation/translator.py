@@ -64,10 +64,12 @@ class TextTranslator:
         self.lines_per_block = max(LINES_PER_BLOCK, engine.batch_tokens // 2)  # a GPU takes more
         self._target_lang = target_lang
         self._announced: set[str | None] = set()  # languages that have had their notice
+        self._omissions = OmissionFinder(model)
 
     @cached_property
-    def _omissions(self) -> OmissionFinder:
-        return OmissionFinder(self.model, shared_directions(self.members))
+    def _learnt(self) -> Sequence[Direction]:
+        """Lazy, because a pivot's members share no direction, and a pivot never asks."""
+        return shared_directions(self.members)
 
     def run(self, texts: Sequence[Runs], options: Options, first_line: int = 0) -> list[Result]:
         prepare, results = self._preparer(texts, options, first_line), dict[int, Result]()
@@ -77,7 +79,7 @@ class TextTranslator:
             return [task for index in indices for task in results[index].tasks]
 
         settings = options.search(self._generation(options))
-        solver = Solver(self.runner, self._omissions, settings)
+        solver = Solver(self.runner, self._omissions, self._learnt, settings)
         if len(batches := _batches(texts, self.lines_per_block // _BATCHES_PER_BLOCK)) == 1:
             solver.solve(tasks_of(batches[0]))
         else:

@@ -1,10 +1,10 @@
 """The signs of an omission: a short translation, and source words that nothing attends to."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import cache
 from typing import NamedTuple
 
-from zhuyi.models.directions import Direction, reverse_of
+from zhuyi.models.directions import Direction
 from zhuyi.models.stored import StoredModel
 from zhuyi.search.engine import Floats
 from zhuyi.tokenizing.spacing import needs_space
@@ -39,9 +39,8 @@ def coverage_of(attention: Floats) -> Floats:
 
 
 class OmissionFinder:
-    def __init__(self, model: StoredModel, learnt: Sequence[Direction]) -> None:
-        """`learnt` also has the directions that loading left out, which serve to score back."""
-        self._model, self.reverse_of = model, partial(reverse_of, learnt)
+    def __init__(self, model: StoredModel) -> None:
+        self._model = model
         self._token: Callable[[int], _Token] = cache(self._read_token)
         self._prefix_tokens = cache(lambda direction: len(model.encode("", direction)) - 1)
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Container, Sequence
 
+from zhuyi.models.directions import Direction, reverse_of
 from zhuyi.search.rules import length_penalty
 from zhuyi.translation.checking.omissions import SUSPECT, Omission, OmissionFinder, coverage_of
 from zhuyi.translation.repairing.clauses import add_by_clauses, is_divisible
@@ -39,7 +40,13 @@ def find_omissions(
             )
 
 
-def complete(searcher: Searcher, finder: OmissionFinder, sentences: Sequence[Drafts]) -> None:
+def complete(
+    searcher: Searcher,
+    finder: OmissionFinder,
+    sentences: Sequence[Drafts],
+    learnt: Sequence[Direction],
+) -> None:
+    """`learnt` also has the directions that loading left out, which serve to score back."""
     repaired = [sentence for sentence in sentences if sentence.is_repaired]
     find_omissions(searcher, finder, [sentence.best for sentence in repaired])
     suspect = [sentence for sentence in repaired if sentence.best.evidence > SUSPECT]
@@ -57,7 +64,7 @@ def complete(searcher: Searcher, finder: OmissionFinder, sentences: Sequence[Dra
         draft: _REVERSE_WEIGHT * reverse
         - _EVIDENCE_WEIGHT * max(draft.evidence - draft.shortfall, 0)
         - (0 if draft in known else _SECOND_SEARCH_COST)
-        for draft, reverse in zip(rivals, _reverse_scores(searcher, finder, rivals), strict=True)
+        for draft, reverse in zip(rivals, _reverse_scores(searcher, learnt, rivals), strict=True)
     }
     for sentence, drafts in contenders.items():
         drafts.sort(key=lambda draft: -sentence.merit(draft).score - gains.get(draft, 0))
@@ -78,12 +85,12 @@ def _contenders(sentence: Drafts, known: Container[Draft]) -> list[Draft]:
 
 
 def _reverse_scores(
-    searcher: Searcher, finder: OmissionFinder, drafts: Sequence[Draft]
+    searcher: Searcher, learnt: Sequence[Direction], drafts: Sequence[Draft]
 ) -> list[float]:
     """How likely each draft makes its source, by a two-way model. What it left out is unlikely."""
     model, pairs = searcher.runner.model, {}
     for draft in drafts:
-        if back := finder.reverse_of(draft.presenter.direction):
+        if back := reverse_of(learnt, draft.presenter.direction):
             pair = model.encode(draft.text, back), model.encode_target(draft.segment.text, back)
             pairs[draft] = [
                 [*ids[: model.config.max_length - 1], ids[-1]][: len(ids)] for ids in pair
