@@ -10,6 +10,7 @@ namespace {
 
 // Decoding is bound by reading the slots from memory. So while one sentence's are worked on, the
 // next one's are asked for, at an even pace, since the processor takes only a few at a time.
+// Only int8 slots are: with float ones it gained nothing on Zen 3.
 class Lookahead {
 public:
     Lookahead(const Attention& a, size_t bytes)
