@@ -26,9 +26,12 @@ else
     python "$here/starter_corpora.py" "$data" "$work" --model "$before"
     python "$here/starter_vocabulary.py" "$before" "$work/start-$stage"
   fi
-  # Each stage back-translates another fifth of the Chinese prose, with the newest model.
-  xzcat "$data"/zh-en/mono/*.zh.xz | awk "NR % 5 == $stage % 5" >"$work/prose-$stage.zh"
-  start=(--init "$work/start-$stage" --monolingual "$work/prose-$stage.zh")
+  # Each stage back-translates another part of the large files of prose, with the newest model.
+  mono=$data/zh-en/mono prose=$work/prose-$stage
+  xzcat "$mono"/*.zh.xz | awk "NR % 2 == $stage % 2" >"$prose.zh"
+  xzcat "$mono"/wikipedia.en.xz | awk "NR % 3 == $stage % 3" >"$prose.en"
+  xzcat "$mono"/{current-events,factbook}.en.xz >>"$prose.en"
+  start=(--init "$work/start-$stage" --monolingual "$prose.zh" --monolingual "$prose.en")
 fi
 
 # Each stage has its own seed, or it would repeat the batches of the one before.
