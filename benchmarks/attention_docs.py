@@ -26,7 +26,7 @@ DOCS = Path(__file__).parent.parent / "docs"
 EXAMPLE = "我昨天在图书馆读了一本新书。"
 WHOLE: Parts = frozenset()
 LONGEST_CELL = 70  # characters
-PICTURE_STYLE = """main > section, .explainer { padding: 1rem }
+PICTURE_STYLE = """main > section, #app { padding: 1rem }
 main > section:not(#answer) { width: fit-content } main > .controls { position: static }"""
 
 Cell = str | tuple[str, str]  # the same in both languages, or English and Chinese
@@ -163,7 +163,7 @@ def take_pictures(model: str) -> None:
         "1": ("机器学习", "view=positions", "#embeddings"),
         **{str(n): ("机器学习", steps, f"#step-{n}") for n in range(2, 6)},
         "answer": (EXAMPLE, "view=answer", "#answer .panel"),
-        "experiments": (EXAMPLE, "view=experiments&without=scaling", ".explainer"),
+        "experiments": (EXAMPLE, "view=experiments&without=scaling", "#app"),
     }
     for text, names in groupby(pictures, key=lambda name: pictures[name][0]):
         target = None if text == EXAMPLE else "machine learning"
