@@ -37,7 +37,12 @@ fi
 # Each stage has its own seed, or it would repeat the batches of the one before.
 zhuyi train --recipe "$here/starter-zh-en.toml" --data "$work" --out "$work/run-$stage" \
   --seed "$stage" "${start[@]}" "$@"
-zhuyi export --model "$work/run-$stage" --format zhuyi --precision float16 --out "$work/stage-$stage"
+trained=$work/run-$stage
+if ((stage > 1)); then # the mean of a stage's first and last weights validates better than either
+  trained=$work/mean-$stage
+  [[ -d $trained ]] || zhuyi average --model "$work/start-$stage" --model "$work/run-$stage" --out "$trained"
+fi
+zhuyi export --model "$trained" --format zhuyi --precision float16 --out "$work/stage-$stage"
 # Several of the corpora are share-alike.
 python - "$work/stage-$stage/config.json" <<'END'
 import sys

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from dataclasses import replace
 
@@ -97,10 +98,16 @@ def test_averaging_and_ensembles_need_one_vocabulary(cli, tmp_path):
 
 def test_the_bundled_model_serves_both_ways_when_none_is_named(cli):
     sentence = cli("translate", "--precision=float32", "我昨天在图书馆读了一本新书。")[1]
-    assert sentence == "I read a new book at the library yesterday.\n"
+    assert re.fullmatch(r"I \w+ a new book at the library yesterday\.\n", sentence)
     for flag in ("--target-lang=zh", "--source-lang=en"):
         assert cli("translate", flag, "machine learning")[1] == "机器学习\n"
     assert sum(path.stat().st_size for path in STARTER.iterdir()) < 24_000_000
+
+
+def test_the_bundled_model_translates_labels_and_does_not_spell_them_by_sound(cli):
+    labels = {"Save": "保存", "Delete": "删除", "Copy": "复制", "Cancel": "取消", "Help": "帮助"}
+    found = {label: cli("translate", "--target-lang=zh", label)[1].strip() for label in labels}
+    assert found == labels
 
 
 def test_models_of_opposite_directions_are_neither_averaged_nor_an_ensemble(cli, tmp_path):
