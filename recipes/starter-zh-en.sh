@@ -41,7 +41,7 @@ trained=$work/run-$stage
 if ((stage > 1)); then # the mean of a stage's first and last weights validates better than either
   trained=$work/mean-$stage
   rm -rf "$trained" # the run may have trained on since
-  zhuyi average --model "$work/start-$stage" --model "$work/run-$stage" --out "$trained"
+  zhuyi average --model "$work/start-$stage" --model "$work/run-$stage"/snapshots/step-* --out "$trained"
 fi
 zhuyi export --model "$trained" --format zhuyi --precision float16 --out "$work/stage-$stage"
 # Several of the corpora are share-alike.
