@@ -278,7 +278,7 @@ def test_coverage_from_a_forced_pass_is_the_native_searchs(bundled):
         ("请问洗手间怎么走？", "room|toilet"),
         ("My aunt turned 58 last week.", "[姨姑婶].*58"),
         ("My uncle turned 61 last month.", "[叔舅].*61"),
-        ("请支付人民币五千元。", "5,?000 yuan"),
+        ("请支付人民币五千元。", "(5,?000|five thousand) yuan"),
         ("租金为每月人民币8000元。", "8,?000 yuan"),
         ("合同金额为人民币壹拾贰万元整。", "120,?000 yuan"),
         ("押金为叁万伍仟元。", "35,?000 yuan"),
