@@ -97,7 +97,7 @@ def test_averaging_and_ensembles_need_one_vocabulary(cli, tmp_path):
 
 def test_the_bundled_model_serves_both_ways_when_none_is_named(cli):
     sentence = cli("translate", "--precision=float32", "我昨天在图书馆读了一本新书。")[1]
-    assert sentence == "I studied a new book at the library yesterday.\n"
+    assert sentence == "I read a new book at the library yesterday.\n"
     for flag in ("--target-lang=zh", "--source-lang=en"):
         assert cli("translate", flag, "machine learning")[1] == "机器学习\n"
     assert sum(path.stat().st_size for path in STARTER.iterdir()) < 24_000_000
