@@ -355,7 +355,14 @@ def test_a_killed_worker_ends_the_job_and_the_same_command_resumes(run):
     with start(run, TORCHRUN) as process:
         wait_for(lambda: saved_step(run["out"]) >= 2, process)
         workers = subprocess.check_output(["pgrep", "-P", str(process.pid)]).split()
-        os.kill(int(workers[-1]), signal.SIGKILL)
+        # Paused, torchrun can't end the other worker before that one has said what happened.
+        process.send_signal(signal.SIGSTOP)
+        try:
+            os.kill(int(workers[-1]), signal.SIGKILL)
+            state = ["ps", "-o", "stat=", "-p", workers[0]]
+            wait_for(lambda: subprocess.check_output(state).startswith(b"Z"), process)
+        finally:
+            process.send_signal(signal.SIGCONT)
         messages = process.stderr.read()
     assert process.returncode != 0 and "lost contact with another worker" in messages, messages
     with start(run, TORCHRUN) as process:
